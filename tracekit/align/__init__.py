@@ -1,0 +1,1 @@
+"""Ties device operations to launches, requests, batches and ranks."""

@@ -1,0 +1,117 @@
+"""From a trace and options to requests that own device operations."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tracekit.align.activity import Activity
+from tracekit.align.attribution import attribute
+from tracekit.align.candidates import Candidate
+from tracekit.align.choice import Choice, Chooser
+from tracekit.align.families import Families
+from tracekit.align.owners import Owners, whole_capture
+from tracekit.align.periods import find_periods
+from tracekit.align.ranks import Steps, find_steps
+from tracekit.align.requests import Requests, from_batches, from_owners
+from tracekit.align.selection import Selection, on_devices, select, skip_first
+from tracekit.core.arrays import Ints, Mask
+from tracekit.core.options import Options
+from tracekit.core.trace import Trace
+from tracekit.core.vocabulary import Truncation
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where the requests came from. `name` is nvtx, period or capture."""
+
+    name: str
+    unit: str
+    choice: Choice | None = None
+    widened: bool = False
+    overlapping: int = 0
+    period_operations: int | None = None
+    period_kernels: int | None = None
+    membership: str | None = None
+
+
+@dataclass(frozen=True)
+class Alignment:
+    activity: Activity
+    families: Families
+    options: Options
+    source: Source
+    candidates: list[Candidate]
+    kernel_total_ns: int
+    owners: Owners
+    steps: Steps
+    requests: Requests
+    selection: Selection
+    batch_sizes: Ints
+
+    def counted_owners(self) -> Mask:
+        """The owners, of every rank, behind the requests in the statistics."""
+        chosen = self.requests.owners_of(self.requests.counted, len(self.owners))
+        return self.steps.worst(chosen) > 0
+
+
+def align(trace: Trace, options: Options) -> Alignment:
+    activity = Activity(trace, options.communication)
+    selection = select(activity, options)
+    families = Families(activity.ranges)
+    chooser = Chooser(activity, families)
+    source, owners = _from_ranges(activity, chooser, options) or _without_ranges(activity, selection)
+
+    eligible = on_devices(activity, owners, selection)
+    steps = find_steps(activity, owners, eligible)
+    choice = source.choice
+    # A batch that the window cuts matters only to those members that it cuts too.
+    truncation = owners.truncation if choice and choice.batches else selection.truncate(owners.spans, owners.truncation)
+    truncation = np.maximum(steps.worst(truncation), steps.incomplete(eligible) * Truncation.CAPTURE_EDGE)
+    owners = replace(owners, truncation=truncation.astype(np.int8))
+    kept = steps.slowest(owners)
+
+    if choice and choice.batches:
+        ranges, every = (choice.requests, choice.batches), options.membership == "all"
+        requests, tied = from_batches(activity, families, ranges, owners, kept, every, pooled=steps.any_ranks)
+        requests = replace(requests, truncation=selection.truncate(requests.spans, requests.truncation))
+        source = replace(source, membership="ids" if tied else options.membership)
+    else:
+        requests = from_owners(activity, families, choice.requests if choice else None, owners, steps, kept)
+    sizes = requests.membership.member_counts(len(owners)) if requests.membership else np.ones(len(owners), np.int64)
+    shown = selection.touches(requests.spans) & np.append(eligible, True)[requests.owner]
+    requests = requests if shown.all() else requests.select(np.flatnonzero(shown))
+    requests, selection = skip_first(activity, owners, requests, selection, options.skip, source.unit)
+    return Alignment(
+        activity,
+        families,
+        options,
+        source,
+        chooser.candidates,
+        chooser.kernel_total_ns,
+        owners,
+        steps,
+        requests,
+        selection,
+        sizes,
+    )
+
+
+def _from_ranges(activity: Activity, chooser: Chooser, options: Options) -> tuple[Source, Owners] | None:
+    ops = activity.ops
+    for choice in chooser.proposals(options):
+        owners, widened, overlapping = attribute(activity, (choice.batches or choice.requests).rows, options)
+        # Ranges that merely coincide with the work, such as concurrent requests on a front end, cannot own it.
+        owned_ns = int(ops.spans[ops.computes & (owners.of_op >= 0)].total) if choice.enclosed_kernel_ns else 0
+        if 2 * owned_ns >= choice.enclosed_kernel_ns or options.attribution == "thread":
+            return Source("nvtx", choice.unit, choice, widened, overlapping), owners
+    return None
+
+
+def _without_ranges(activity: Activity, selection: Selection) -> tuple[Source, Owners]:
+    periods = find_periods(activity, np.isin(activity.ops.device, selection.devices))
+    if periods:
+        return Source(
+            "period", "step", period_operations=periods.operations, period_kernels=periods.kernels
+        ), periods.owners
+    owners = whole_capture(activity, selection.operations(activity), (selection.low, selection.high))
+    return Source("capture", "request"), owners

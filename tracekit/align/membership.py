@@ -1,0 +1,151 @@
+"""Finds the batches that served each request, and which part of each batch counts toward it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tracekit.align.owners import Owners
+from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask, expand, factorize, run_heads, run_tails, take
+from tracekit.core.intervals import Intervals, Lanes
+
+
+@dataclass(frozen=True)
+class Membership:
+    """Pairs of request and batch, sorted by request and then the batch's start.
+
+    Under continuous batching only a request's first and last batch are paired with it. Those between them are the
+    run `chain[between.start:between.end]`, so nothing here grows with requests times batches.
+    """
+
+    request: Ints
+    batch: Ints
+    between: Intervals
+    chain: Ints
+    chain_lane: Ints
+
+    def batch_counts(self) -> Ints:
+        return np.bincount(self.request, minlength=len(self.between)) + self.between.lengths
+
+    def member_counts(self, batch_count: int) -> Ints:
+        steps = np.bincount(self.between.start, minlength=len(self.chain) + 1)
+        steps -= np.bincount(self.between.end, minlength=len(self.chain) + 1)
+        counts = np.bincount(self.batch, minlength=batch_count)
+        counts[self.chain] += np.cumsum(steps)[:-1]
+        return counts
+
+    def select(self, rows: Ints) -> "Membership":
+        """The membership of some requests, given in rising order."""
+        renumbered = np.full(len(self.between), -1)
+        renumbered[rows] = np.arange(len(rows))
+        kept = renumbered[self.request] >= 0
+        return Membership(
+            renumbered[self.request[kept]], self.batch[kept], self.between[rows], self.chain, self.chain_lane
+        )
+
+
+class Shares(NamedTuple):
+    """The stretch of time that each pair, and each batch of the chain, gives to a member. They never overlap."""
+
+    paired: Intervals
+    chained: Intervals
+
+
+def _pairs_only(request: Ints, batch: Ints, request_count: int) -> Membership:
+    nothing = np.zeros(request_count, np.int64)
+    return Membership(request, batch, Intervals(nothing, nothing), nothing[:0], nothing[:0])
+
+
+def _axis(lane_count: int, *spans: Intervals) -> Lanes:
+    filled = [part for part in spans if len(part)]
+    low, high = min(int(part.start.min()) for part in filled), max(int(part.end.max()) for part in filled)
+    return Lanes.alike(lane_count, low, high)
+
+
+def by_ids(requests: Intervals, ids: pl.Series, batches: Owners, listing: Ints, listed: pl.Series) -> Membership:
+    """Each request gets the batches that list its id. Ids may be reused, so time tells their holders apart."""
+    known = ids.drop_nulls().unique(maintain_order=True)
+    key, listed_key = (_positions(texts, known) for texts in (ids, listed))
+    listing, listed_key = listing[listed_key >= 0], listed_key[listed_key >= 0]
+    order = np.argsort(listed_key, kind="stable")
+    listing, listed_key = listing[order], listed_key[order]
+    distinct = run_heads(listed_key, listing)
+    listing, listed_key = listing[distinct], listed_key[distinct]
+
+    axis = _axis(len(known) + 1, requests, batches.spans)
+    listed_at = batches.host.start[listing] + axis.shift[listed_key]
+    placed = axis.place(key, requests)
+    holders = np.argsort(placed.start, kind="stable")
+    next_holder = axis.extents.end[key] + 1
+    followed = np.flatnonzero(~run_tails(key[holders]))
+    next_holder[holders[followed]] = placed.start[holders[followed + 1]]
+    first = np.searchsorted(listed_at, placed.start)
+    stop = np.searchsorted(listed_at, np.maximum(placed.end, next_holder))
+    # A request can join a batch whose range is already open.
+    earlier = take(listing, first - 1, 0)
+    joins = (take(listed_key, first - 1, -2) == key) & (batches.host.end[earlier] > requests.start)
+    first -= joins & ((first == stop) | (np.bincount(key + 1)[key + 1] == 1))
+    request, position = expand(first, stop)
+    return _pairs_only(request, listing[position], len(requests))
+
+
+def _positions(texts: pl.Series, known: pl.Series) -> Ints:
+    return texts.cast(pl.Enum(known), strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+
+
+def by_time(requests: Intervals, pid: Ints, batches: Owners, eligible: Mask, every: bool, pooled: bool) -> Membership:
+    """Each request gets the last batch, or every batch, inside its lifetime.
+
+    Where every request's process has batches of its own, they are replicas and only those count, unless `pooled`.
+    """
+    chain = np.flatnonzero(eligible)
+    lane, chain_lane = np.zeros(len(requests), np.int32), np.zeros(len(chain), np.int32)
+    if not pooled and np.isin(pid, batches.pid[chain]).all():
+        chain = chain[np.argsort(batches.pid[chain], kind="stable")]
+        pids, chain_lane = factorize(batches.pid[chain])
+        lane[:] = np.searchsorted(pids, pid)
+    axis = _axis(int(chain_lane.max(initial=0)) + 1, requests, batches.spans)
+    placed, shift = axis.place(lane, requests), axis.shift[chain_lane]
+    first = np.searchsorted(np.maximum.accumulate(batches.host.start[chain] + shift), placed.start)
+
+    def stop_of(ends: Ints) -> Ints:
+        return np.searchsorted(np.minimum.accumulate((ends[chain] + shift)[::-1])[::-1], placed.end, "right")
+
+    # A batch has served a request only once its device work is done, however early or late its range closes.
+    stop = stop_of(np.where(batches.has_work, batches.work_end, batches.host.end))
+    stop = np.where(stop > first, stop, stop_of(batches.host.end))
+    served = np.flatnonzero(stop > first)
+    if not every:
+        return _pairs_only(served, chain[stop[served] - 1], len(requests))
+    several = np.flatnonzero(stop > first + 1)
+    request, position = np.concatenate([several, served]), np.concatenate([first[several], stop[served] - 1])
+    order = np.argsort(request, kind="stable")
+    inner = np.minimum(first + 1, len(chain))
+    return Membership(
+        request[order], chain[position[order]], Intervals(inner, np.maximum(stop - 1, inner)), chain, chain_lane
+    )
+
+
+def _take_turns(group: Ints, batch: Ints, batches: Owners) -> Intervals:
+    """Where a group's batches overlap, the earlier one counts until its last operation ends."""
+    spans = batches.spans[batch]
+    if not len(batch):
+        return spans
+    shift = _axis(int(group[-1]) + 1, batches.spans).shift[group]
+    busy_until = np.maximum.accumulate(np.maximum(batches.work_end[batch], spans.start) + shift)
+    start = np.maximum(spans.start, np.append(BEFORE_ALL, busy_until[:-1]) - shift)
+    end = np.minimum(spans.end, np.where(run_tails(group), AFTER_ALL, np.roll(start, -1)))
+    return Intervals(start, np.maximum(end, start))
+
+
+def share_out(membership: Membership, requests: Intervals, batches: Owners) -> Shares:
+    request, between = membership.request, membership.between
+    paired = _take_turns(request, membership.batch, batches)
+    chained = _take_turns(membership.chain_lane, membership.chain, batches)
+    long = np.flatnonzero(between.lengths[request] > 0)
+    heads, tails = long[::2], long[1::2]
+    paired.end[heads] = np.minimum(paired.end[heads], chained.start[between.start[request[heads]]])
+    paired.start[tails] = chained.start[between.end[request[tails]]]
+    paired.end[tails] = np.maximum(paired.end[tails], paired.start[tails])
+    return Shares(paired.clip(requests.start[request], requests.end[request]), chained)

@@ -1,0 +1,31 @@
+"""The NVTX ranges that known stacks put around a batch or a step."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Preset:
+    stack: str
+    pattern: str
+    unit: str
+    # Each distinct name is a different program, and only the heaviest one is the step.
+    one_name: bool = False
+
+
+# Outermost first: the servers run TensorRT or ONNX Runtime inside their own ranges.
+PRESETS = (
+    Preset("TensorRT-LLM", r"\[Executor\] _forward_step \d+.*", "step"),
+    Preset("vLLM", r"execute_context_\d+\(.*\)_generation_\d+\(.*\)", "step"),
+    Preset("vLLM", r"gpu_model_runner: forward", "step"),
+    Preset("SGLang", r"scheduler\.run_batch", "step"),
+    Preset("Triton", r"BackendThread .+", "batch"),
+    Preset("Triton", r"Run \S+_\d+(?:_\d+)?", "batch"),
+    Preset("DeepStream", r".*buffer_process batch_num=\d+", "batch"),
+    Preset("ONNX Runtime", r"Batch-.* Forward", "batch"),
+    Preset("TensorRT", r"ExecutionContext::enqueue(?:V\d)?", "batch"),
+    Preset("JAX", r"XlaModule:#.*hlo_module=.*#", "step", one_name=True),
+)
+
+# The names that docs/recording.md suggests, which need no flag.
+OWN_REQUEST = r"request (?P<id>\S+)"
+OWN_BATCH = r"batch \S+ ids=(?P<ids>.*)"

@@ -1,0 +1,87 @@
+"""Finds processes that run in lock-step, and pairs their ranges or periods into steps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracekit.align.activity import Activity
+from tracekit.align.candidates import MIN_REPEATS
+from tracekit.align.owners import Owners
+from tracekit.core.arrays import Ints, Mask, factorize, max_by, median, run_heads, take
+from tracekit.core.vocabulary import Kind
+
+_PAIRED_SHARE = 0.9
+# How far partners' ends may stray, as a share of the cycle. Communication proves a tie, so it earns more slack.
+_DRIFT_WITH_COMMUNICATION, _OFFSET_WITHOUT = 0.25, 0.1
+
+
+@dataclass(frozen=True)
+class Steps:
+    """For each owner: its step, and how many ranks that step should have. Without ranks each owner is a step."""
+
+    step: Ints
+    ranks: Ints
+
+    @property
+    def any_ranks(self) -> bool:
+        return bool(np.any(self.ranks > 1))
+
+    def slowest(self, owners: Owners) -> Mask:
+        order = np.lexsort((owners.pid, -owners.spans.lengths, self.step))
+        chosen = np.zeros(len(owners), bool)
+        chosen[order[run_heads(self.step[order])]] = True
+        return chosen
+
+    def worst(self, values: Ints) -> Ints:
+        """For each owner, the greatest value in its step."""
+        return max_by(self.step, values, len(self.step))[self.step]
+
+    def incomplete(self, eligible: Mask) -> Mask:
+        return np.bincount(self.step[eligible], minlength=len(self.step))[self.step] < self.ranks
+
+
+def find_steps(activity: Activity, owners: Owners, eligible: Mask) -> Steps:
+    step, ranks = np.arange(len(owners)), np.ones(len(owners), np.int32)
+    lanes = factorize(owners.lane[eligible])[0]
+    if len(lanes) < 2:
+        return Steps(step, ranks)
+    communicates = owners.having(activity.ops.kind == Kind.COMMUNICATION)
+    names = take(activity.ranges.name, owners.range_row, -1)
+    groups: list[list[Ints]] = []
+    for lane in lanes:
+        rows = np.flatnonzero(eligible & (owners.lane == lane))
+        rows = rows[np.argsort(owners.spans.end[rows], kind="stable")]
+        for group in groups:
+            if all(owners.pid[member[0]] != owners.pid[rows[0]] for member in group):
+                mine, theirs = _partners(owners, rows, group[0], communicates, names)
+                if len(mine):
+                    step[mine] = theirs
+                    group.append(rows)
+                    break
+        else:
+            groups.append([rows])
+    for group in groups:
+        ranks[np.concatenate(group)] = len(group)
+    return Steps(step, ranks)
+
+
+def _nearest(sorted_times: Ints, times: Ints) -> Ints:
+    return np.searchsorted(sorted_times[:-1] + np.diff(sorted_times) // 2, times)
+
+
+def _partners(owners: Owners, rows: Ints, leader: Ints, communicates: Mask, names: Ints) -> tuple[Ints, Ints]:
+    """Paired owners of two lanes, or none if the lanes are independent. Collectives align ends, not starts."""
+    mine, theirs = owners.spans.end[rows], owners.spans.end[leader]
+    nearest = _nearest(theirs, mine)
+    paired = np.flatnonzero(_nearest(mine, theirs)[nearest] == np.arange(len(rows)))
+    partner = nearest[paired]
+    # Each edge of the capture may cut one step of one rank.
+    if len(paired) < max(MIN_REPEATS, _PAIRED_SHARE * (max(len(rows), len(leader)) - 2)):
+        return rows[:0], rows[:0]
+    offsets, cycle = mine[paired] - theirs[partner], median(np.diff(theirs))
+    if communicates[rows].mean() >= 0.5 and communicates[leader].mean() >= 0.5:
+        close = np.abs(offsets - median(offsets)) <= _DRIFT_WITH_COMMUNICATION * cycle
+    else:
+        scale = min(cycle, median(owners.spans[leader].lengths))
+        close = (np.abs(offsets) <= _OFFSET_WITHOUT * scale) & (names[rows[paired]] == names[leader[partner]])
+    return (rows[paired], leader[partner]) if close.mean() >= _PAIRED_SHARE else (rows[:0], rows[:0])

@@ -1,0 +1,145 @@
+"""The rows of the request table, from owners alone or from request ranges and their batches."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from tracekit.align.activity import Activity
+from tracekit.align.attribution import range_spans
+from tracekit.align.choice import RangeSet
+from tracekit.align.families import Families
+from tracekit.align.ids import group_values, listed_ids, own_ids
+from tracekit.align.membership import Membership, by_ids, by_time
+from tracekit.align.owners import Owners
+from tracekit.align.ranks import Steps
+from tracekit.core.arrays import Ints, Mask, max_by, run_tails, sort_order
+from tracekit.core.intervals import Intervals
+from tracekit.core.vocabulary import Truncation
+
+# A batch's own id or payload may be its number or its size. It ties requests only if it fits nearly all of them.
+_TAGGED_SHARE = 0.9
+
+
+@dataclass(frozen=True)
+class Requests:
+    """In order of start. `owner` is the request itself, or its last batch, or -1.
+
+    The cycle is measured along `lane`, between values of `beat`: the start of the request, or of its first rank.
+    """
+
+    id: pl.Series
+    spans: Intervals
+    pid: Ints
+    thread: Ints
+    range_row: Ints
+    truncation: Ints
+    owner: Ints
+    lane: Ints
+    beat: Ints
+    membership: Membership | None = None
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    @property
+    def counted(self) -> Mask:
+        return self.truncation == Truncation.NONE
+
+    def select(self, rows: Ints) -> "Requests":
+        columns = ("spans", "pid", "thread", "range_row", "truncation", "owner", "lane", "beat")
+        picked = {name: getattr(self, name)[rows] for name in columns}
+        membership = self.membership.select(rows) if self.membership else None
+        return replace(self, id=self.id.gather(rows), membership=membership, **picked)
+
+    def owners_of(self, chosen: Mask, owner_count: int) -> Mask:
+        """The owners whose work serves any of the chosen requests."""
+        if self.membership:
+            return self.membership.select(np.flatnonzero(chosen)).member_counts(owner_count) > 0
+        return np.bincount(self.owner[chosen], minlength=owner_count) > 0
+
+
+def _display_ids(given: pl.Series | None, count: int, from_name: bool) -> pl.Series:
+    # A payload that repeats is a size or a tag, and would not name a request.
+    if given is not None and not given.null_count() and (from_name or given.n_unique() == count):
+        return given
+    return pl.Series(np.arange(count)).cast(pl.String)
+
+
+def from_owners(
+    activity: Activity, families: Families, ranges: RangeSet | None, owners: Owners, steps: Steps, kept: Mask
+) -> Requests:
+    rows = np.flatnonzero(kept)
+    given = own_ids(activity, families, ranges, owners.range_row[rows]) if ranges else None
+    leader = steps.step[rows]
+    return Requests(
+        id=_display_ids(given, len(rows), ranges is not None and "(?P<id>" in ranges.pattern),
+        spans=owners.spans[rows],
+        pid=owners.pid[rows],
+        thread=owners.thread[rows],
+        range_row=owners.range_row[rows],
+        truncation=owners.truncation[rows],
+        owner=rows,
+        lane=owners.lane[leader],
+        beat=owners.spans.start[leader],
+    )
+
+
+def from_batches(
+    activity: Activity,
+    families: Families,
+    ranges: tuple[RangeSet, RangeSet],
+    batches: Owners,
+    kept: Mask,
+    every: bool,
+    pooled: bool,
+) -> tuple[Requests, bool]:
+    """Requests with their batches, and whether ids tied them."""
+    request_ranges, batch_ranges = ranges
+    spans, truncation = range_spans(activity, request_ranges.rows)
+    order = sort_order(spans.start, spans.end)
+    rows, spans, truncation = request_ranges.rows[order], spans[order], truncation[order]
+    thread = activity.ranges.thread[rows]
+    pid = activity.threads.pid[thread]
+    ids = own_ids(activity, families, request_ranges, rows)
+    membership = None if ids is None else _tie_by_ids(activity, families, batch_ranges, batches, kept, spans, ids)
+    tied = membership is not None
+    membership = membership or by_time(spans, pid, batches, kept, every, pooled)
+
+    request, batch, count = membership.request, membership.batch, len(rows)
+    spans = Intervals(spans.start, np.maximum(spans.end, max_by(request, batches.work_end[batch], count)))
+    truncation = np.where(truncation > 0, truncation, np.maximum(max_by(request, batches.truncation[batch], count), 0))
+    owner = np.full(count, -1)
+    owner[request[run_tails(request)]] = batch[run_tails(request)]
+    # A request that waits beyond the last batch, or ends before the first, was served outside the capture.
+    first_batch, last_batch = batches.spans.start[[0, -1]]
+    beyond = (owner < 0) & ((spans.end <= first_batch) | (spans.start >= last_batch))
+    truncation[beyond & (truncation == Truncation.NONE)] = Truncation.CAPTURE_EDGE
+    shown = _display_ids(ids, count, "(?P<id>" in request_ranges.pattern)
+    lane = activity.threads.process[thread]
+    return Requests(
+        shown, spans, pid, thread, rows, truncation.astype(np.int8), owner, lane, spans.start, membership
+    ), tied
+
+
+def _tie_by_ids(
+    activity: Activity,
+    families: Families,
+    ranges: RangeSet,
+    batches: Owners,
+    kept: Mask,
+    spans: Intervals,
+    ids: pl.Series,
+) -> Membership | None:
+    rows = np.flatnonzero(kept)
+    lists = group_values(activity, families, ranges, batches.range_row[rows], "ids")
+    if lists is not None:
+        listing, listed = listed_ids(lists)
+        membership = by_ids(spans, ids, batches, rows[listing], listed)
+        return membership if len(membership.request) else None
+    tags = own_ids(activity, families, ranges, batches.range_row[rows])
+    if tags is None:
+        return None
+    membership = by_ids(spans, ids, batches, rows, tags)
+    during = batches.spans.start[membership.batch] < spans.end[membership.request]
+    return membership if len(np.unique(membership.request[during])) >= _TAGGED_SHARE * len(spans) else None

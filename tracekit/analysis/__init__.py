@@ -1,0 +1,1 @@
+"""Figures computed from an aligned capture."""

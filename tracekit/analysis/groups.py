@@ -1,0 +1,57 @@
+"""Where the time of a group of requests goes: all of them, those around the median, and the tail."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracekit.align.activity import Operations
+from tracekit.analysis.device_time import Devices
+from tracekit.analysis.request_terms import Weigh
+from tracekit.analysis.segments import Segments
+from tracekit.core.arrays import Ints, Mask, factorize, nearest_rank, sum_by
+from tracekit.core.intervals import RunningTotal, depth, meeting
+
+_MEDIAN_BAND, _TAIL = (45, 55), 95
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Masks over the requests. `typical` and `slow` are the rows of the p50 and p99 request."""
+
+    everyone: Mask
+    median: Mask
+    tail: Mask
+    typical: int | None
+    slow: int | None
+
+
+def form_groups(latency: Ints, counted: Mask) -> Groups:
+    rows = np.flatnonzero(counted)
+    if not len(rows):
+        return Groups(counted, counted, counted, None, None)
+    ranked = rows[np.argsort(latency[rows], kind="stable")]
+    low, high, tail, typical, slow = (nearest_rank(len(rows), percent) for percent in (*_MEDIAN_BAND, _TAIL, 50, 99))
+    median = np.zeros(len(counted), bool)
+    median[ranked[low : high + 1]] = True
+    return Groups(
+        counted, median, counted & (latency >= latency[ranked[tail]]), int(ranked[typical]), int(ranked[slow])
+    )
+
+
+def queued_behind(segments: Segments, weigh: Weigh, devices: Devices, ops: Operations) -> Ints:
+    """A group's queueing by the name of the operation that held the device.
+
+    Each operation is charged its time multiplied by how many of the group were waiting, which is linear.
+    """
+    waits = segments.queueing
+    waiting = weigh(waits.spans, waits.owner) // waits.spans.lengths
+    real = waits.spans.shift(-segments.axis.shift[waits.owner])
+    by_name = np.zeros(len(ops.names), np.int64)
+    for device in factorize(waits.device)[0].tolist():
+        rows = (waits.device == device) & (waiting > 0)
+        cover, count = depth(real[rows], waiting[rows])
+        running = RunningTotal(cover, count)
+        for spans, op in devices.whole[device].exclusive:
+            near = meeting(spans, cover)
+            by_name += sum_by(ops.name[op[near]], running.within(spans[near]), len(by_name))
+    return by_name

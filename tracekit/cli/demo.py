@@ -1,0 +1,66 @@
+"""`tracekit demo`."""
+
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tracekit.cli import flags
+from tracekit.cli.report import run_report, take_destinations
+from tracekit.core.errors import InputError, UsageError
+from tracekit.core.options import Options
+
+
+@click.command()
+@click.option(
+    "--dir",
+    "folder",
+    type=flags.PATH,
+    default="tracekit-demo",
+    show_default=True,
+    metavar="DIR",
+    help="Where the files go.",
+)
+@flags.report_outputs
+@flags.config
+def demo(folder: Path, **given: Any) -> None:
+    """Simulates a small embedding service, and reports on it. Needs no GPU."""
+    from tracekit.simulate.orchid import DEADLINE
+
+    destinations = take_destinations(given, folder / "orchid.report.html")
+    # The working folder's config describes the user's own captures, so the demo reads one only when asked.
+    options = flags.options_from(given, deadline=DEADLINE) if given["config"] else Options.parse({"deadline": DEADLINE})
+    run_report(_simulate(folder), options, destinations, given["config"])
+
+
+def _simulate(folder: Path) -> Path:
+    from tracekit.render.files import write_files
+    from tracekit.simulate.export import write_capture
+    from tracekit.simulate.orchid import orchid
+    from tracekit.simulate.truth import true_answers
+
+    capture = folder / "orchid.sqlite"
+    if capture.exists() and not _is_simulated(capture):
+        raise UsageError(f"{capture}: this file is not the demo's, and would be overwritten. Choose another --dir.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"{folder}: cannot create the folder: {error.strerror}. Choose another --dir.") from None
+    recording = orchid()
+    rows = ",\n".join(json.dumps(answer._asdict(), separators=(",", ":")) for answer in true_answers(recording))
+    with tempfile.TemporaryDirectory() as scratch:
+        write_capture(recording, written := Path(scratch, capture.name))
+        answers = f'{{"simulated":true,"requests":[\n{rows}\n]}}\n'
+        write_files({capture: written.read_bytes(), folder / "orchid.truth.json": answers.encode()})
+    return capture
+
+
+def _is_simulated(capture: Path) -> bool:
+    from tracekit.api import load
+
+    try:
+        return load(capture).info.simulated
+    except InputError:
+        return False

@@ -1,0 +1,34 @@
+"""`tracekit inspect`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tracekit.cli import flags
+
+
+@click.command()
+@click.argument("capture", type=flags.PATH)
+@flags.json_output
+@flags.capture_options
+def inspect(capture: Path, json_path: Path | None, **given: Any) -> None:
+    """Lists what a capture holds, its health, and the ranges that could be requests."""
+    from tracekit.align.alignment import align
+    from tracekit.analysis.analysis import Analysis
+    from tracekit.api import load
+    from tracekit.cli.outputs import deliver, progress
+    from tracekit.render.files import check_destinations, json_bytes
+    from tracekit.render.terminal import print_inspection
+    from tracekit.summary.build import summarize
+    from tracekit.summary.inspection import inspect_capture
+
+    options = flags.options_from(given)
+    check_destinations(filter(None, [json_path]), filter(None, (capture, given["config"])))
+    with progress() as stage:
+        stage("Reading the capture")
+        analysis = Analysis(align(load(capture), options))
+        inspection = inspect_capture(analysis, summarize(analysis))
+    deliver(
+        {json_path: json_bytes(inspection)} if json_path else {}, lambda stream: print_inspection(inspection, stream)
+    )

@@ -1,0 +1,36 @@
+"""The `tracekit` command, and the one place where errors become a message and an exit status."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+from tracekit.cli.demo import demo
+from tracekit.cli.inspect import inspect
+from tracekit.cli.report import report
+from tracekit.core.errors import TracekitError
+from tracekit.core.text import printable
+from tracekit.core.version import VERSION
+
+BAD_INPUT, INTERRUPTED = 2, 130
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except TracekitError as error:
+            click.echo(f"tracekit: {printable(str(error))}", err=True)
+            ctx.exit(BAD_INPUT)
+        except KeyboardInterrupt:
+            # Click would exit with 1, which here means a regression.
+            ctx.exit(INTERRUPTED)
+
+
+@click.group(cls=_Commands, commands=[report, inspect, demo], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(VERSION, prog_name="tracekit")
+def main() -> None:
+    """Says where each request's time went, from an Nsight Systems capture."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")

@@ -1,0 +1,1 @@
+"""Schemas, intervals, units, errors and options: what every other layer shares."""

@@ -1,0 +1,261 @@
+"""Half-open intervals of integer time. Every analysis takes its meaning of busy and idle from here.
+
+A *cover* is an `Intervals` whose members are non-empty, disjoint and sorted, as `union` returns them.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask, expand, is_sorted, prefix_sums, run_heads, run_tails
+from tracekit.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Intervals:
+    start: Ints
+    end: Ints
+
+    @staticmethod
+    def of(*pairs: tuple[int, int]) -> "Intervals":
+        columns = np.array(pairs, np.int64).reshape(-1, 2)
+        return Intervals(columns[:, 0].copy(), columns[:, 1].copy())
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def __getitem__(self, rows: Any) -> "Intervals":
+        return Intervals(self.start[rows], self.end[rows])
+
+    @property
+    def lengths(self) -> Ints:
+        return self.end - self.start
+
+    @property
+    def total(self) -> int:
+        return int(self.lengths.sum())
+
+    def shift(self, by: Ints | int) -> "Intervals":
+        return Intervals(self.start + by, self.end + by)
+
+    def clip(self, low: Ints | int, high: Ints | int) -> "Intervals":
+        """The same rows, confined to [low, high). Those outside become empty."""
+        start = np.clip(self.start, low, high)
+        return Intervals(start, np.clip(self.end, start, high))
+
+    def nonempty(self) -> "Intervals":
+        keep = self.end > self.start
+        return self if keep.all() else self[keep]
+
+
+class Pieces(NamedTuple):
+    """Stretches of time, each with the row that it came from."""
+
+    spans: Intervals
+    row: Ints
+
+
+class Overlaps(NamedTuple):
+    """Stretches of time that two sets share, each with its row in both."""
+
+    spans: Intervals
+    left: Ints
+    right: Ints
+
+
+def concat(parts: Iterable[Intervals]) -> Intervals:
+    filled = [part for part in parts if len(part)] or [Intervals.of()]
+    if len(filled) == 1:
+        return filled[0]
+    return Intervals(np.concatenate([part.start for part in filled]), np.concatenate([part.end for part in filled]))
+
+
+def is_cover(spans: Intervals) -> bool:
+    return bool(np.all(spans.start[1:] >= spans.end[:-1]) and np.all(spans.end > spans.start))
+
+
+def union(*parts: Intervals) -> Intervals:
+    """The cover of all instants that lie in any interval. Touching intervals merge."""
+    spans = concat(parts).nonempty()
+    if not len(spans):
+        return spans
+    # Starts and ends can be sorted apart: a gap opens wherever as many have ended as have started.
+    start, end = (edge if is_sorted(edge) else np.sort(edge, kind="stable") for edge in (spans.start, spans.end))
+    opens = np.ones(len(start) + 1, bool)
+    np.greater(start[1:], end[:-1], out=opens[1:-1])
+    return Intervals(start[opens[:-1]], end[opens[1:]])
+
+
+def gaps(cover: Intervals, low: int = BEFORE_ALL, high: int = AFTER_ALL) -> Intervals:
+    """What a cover leaves of [low, high)."""
+    between = Intervals(np.append(low, cover.end), np.append(cover.start, high))
+    if len(cover) and (cover.start[0] < low or cover.end[-1] > high):
+        between = between.clip(low, high)
+    return between.nonempty()
+
+
+def reach(spans: Intervals, cover: Intervals) -> tuple[Ints, Ints]:
+    """For each interval, the first row of the cover that it meets, and the row after the last."""
+    first = np.searchsorted(cover.end, spans.start, "right")
+    return first, np.where(spans.end > spans.start, np.searchsorted(cover.start, spans.end, "left"), first)
+
+
+def touches(spans: Intervals, cover: Intervals) -> Mask:
+    first, stop = reach(spans, cover)
+    return stop > first
+
+
+def meeting(cover: Intervals, other: Intervals) -> Ints:
+    """The rows of a cover that meet another cover, at a cost that follows the other's size."""
+    first, stop = reach(other, cover)
+    first[1:] = np.maximum(first[1:], stop[:-1])
+    return expand(first, stop)[1]
+
+
+def overlaps(spans: Intervals, cover: Intervals) -> Overlaps:
+    """Each interval cut by the members of a cover, in the order of `spans`."""
+    left, right = expand(*reach(spans, cover))
+    shared = Intervals(np.maximum(spans.start[left], cover.start[right]), np.minimum(spans.end[left], cover.end[right]))
+    return Overlaps(shared, left, right)
+
+
+def intersect(one: Intervals, other: Intervals) -> Intervals:
+    """The instants that two covers share."""
+    return overlaps(*sorted((one, other), key=len)).spans
+
+
+def outside(spans: Intervals, cover: Intervals) -> Pieces:
+    """What is left of each interval once a cover is taken away."""
+    if not len(cover):
+        rows = np.flatnonzero(spans.end > spans.start)
+        return Pieces(spans if len(rows) == len(spans) else spans[rows], rows)
+    left = overlaps(spans, gaps(cover))
+    return Pieces(left.spans, left.left)
+
+
+def subtract(cover: Intervals, taken: Intervals) -> Intervals:
+    return intersect(cover, gaps(taken)) if len(taken) and len(cover) else cover
+
+
+def split(spans: Intervals, points: Ints) -> Pieces:
+    """Each interval cut at every point inside it."""
+    edges = np.unique(points)
+    cut = overlaps(spans, Intervals(np.append(BEFORE_ALL, edges), np.append(edges, AFTER_ALL)))
+    return Pieces(cut.spans, cut.left)
+
+
+def depth(spans: Intervals, weights: Ints | None = None) -> tuple[Intervals, Ints]:
+    """A cover of the intervals, and over each member how many are open, or the sum of their weights."""
+    steps = np.ones(len(spans), np.int64) if weights is None else weights.astype(np.int64)
+    times = np.concatenate([spans.start, spans.end])
+    order = np.argsort(times, kind="stable")
+    times, level = times[order], np.cumsum(np.concatenate([steps, -steps])[order])
+    settled = run_tails(times)
+    times, level = times[settled], level[settled]
+    rows = np.flatnonzero(level)
+    return Intervals(times[rows], times[rows + 1]), level[rows]
+
+
+def parents(spans: Intervals) -> Ints:
+    """For intervals sorted by start: the nearest earlier one that outlasts each, or -1."""
+    parent = np.arange(-1, len(spans) - 1)
+    parent[spans.end == np.maximum.accumulate(spans.end)] = -1
+    active = np.flatnonzero(parent >= 0)
+    while len(active):
+        active = active[spans.end[parent[active]] <= spans.end[active]]
+        parent[active] = parent[parent[active]]
+    return parent
+
+
+def enclosing(spans: Intervals, points: Ints) -> Ints:
+    """For intervals sorted by start: the last one that holds each point, or -1."""
+    row = np.searchsorted(spans.start, points, "right") - 1
+    if not len(spans):
+        return row
+    row[np.maximum.accumulate(spans.end)[row] <= points] = -1
+    active = np.flatnonzero((row >= 0) & (spans.end[row] <= points))
+    if len(active):
+        parent = parents(spans)
+        while len(active):
+            row[active] = parent[row[active]]
+            active = active[spans.end[row[active]] <= points[active]]
+    return row
+
+
+def innermost(spans: Intervals) -> Pieces:
+    """A cover in which each instant goes to the interval that started last; on a tie, to the shortest."""
+    if is_cover(spans):
+        return Pieces(spans, np.arange(len(spans)))
+    order = np.argsort(spans.start, kind="stable")
+    if not run_heads(spans.start[order]).all():
+        order = np.lexsort((-spans.end, spans.start))
+    spans = spans[order]
+    if is_cover(spans):
+        return Pieces(spans, order)
+    edges = np.sort(np.concatenate([spans.start, spans.end]), kind="stable")
+    edges = edges[run_heads(edges)]
+    row = enclosing(spans, edges)
+    changes = run_heads(row)
+    edges, row = edges[changes], row[changes]
+    held = np.flatnonzero(row >= 0)
+    return Pieces(Intervals(edges[held], edges[held + 1]), order[row[held]])
+
+
+def by_priority(layers: Iterable[Intervals]) -> list[Pieces]:
+    """Each layer's innermost pieces, less the instants that an earlier layer holds."""
+    result: list[Pieces] = []
+    for layer in layers:
+        spans, row = innermost(layer)
+        for earlier in result:
+            if len(earlier.spans) and touches(*sorted((spans, earlier.spans), key=len)).any():
+                spans, kept = outside(spans, earlier.spans)
+                row = row[kept]
+        result.append(Pieces(spans, row))
+    return result
+
+
+class RunningTotal:
+    """How much of a cover lies within any interval, at the cost of two searches and no join."""
+
+    def __init__(self, cover: Intervals, weights: Ints | None = None) -> None:
+        self._cover, self._weights = cover, weights
+        self._through = np.cumsum(cover.lengths if weights is None else cover.lengths * weights)
+
+    def before(self, times: Ints) -> Ints:
+        if not len(self._cover):
+            return np.zeros(len(times), np.int64)
+        row = np.maximum(np.searchsorted(self._cover.start, times, "right") - 1, 0)
+        ahead = np.maximum(self._cover.end[row] - np.maximum(times, self._cover.start[0]), 0)
+        return self._through[row] - (ahead if self._weights is None else ahead * self._weights[row])
+
+    def within(self, spans: Intervals) -> Ints:
+        return self.before(spans.end) - self.before(spans.start)
+
+
+class Lanes:
+    """Lays stretches of time end to end on one axis, so that one sweep serves every thread or request at once."""
+
+    def __init__(self, extents: Intervals) -> None:
+        if (extents.end.astype(float) - extents.start).sum() >= AFTER_ALL / 2:
+            raise InputError("its time stamps are too far apart to be one capture. Export it again with nsys export.")
+        # One spare nanosecond keeps neighbours from merging.
+        self._origin = prefix_sums(extents.lengths + 1)[:-1]
+        self.shift = self._origin - extents.start
+        self.extents = extents.shift(self.shift)
+
+    @staticmethod
+    def alike(count: int, low: int, high: int) -> "Lanes":
+        return Lanes(Intervals(np.full(count, low), np.full(count, high)))
+
+    def place(self, lane: Ints, spans: Intervals) -> Intervals:
+        return spans.shift(self.shift[lane])
+
+    def lane_of(self, positions: Ints) -> Ints:
+        return np.searchsorted(self._origin, positions, "right") - 1
+
+    def restore(self, spans: Intervals) -> Pieces:
+        """Placed intervals back in real time, each with its lane."""
+        lane = self.lane_of(spans.start)
+        return Pieces(spans.shift(-self.shift[lane]), lane)

@@ -1,0 +1,51 @@
+"""Makes sense of demangled C++ kernel names."""
+
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from tracekit.core.arrays import Mask
+
+COMMUNICATION_KERNELS = ("nccl*", "nvshmem*", "cross_device_reduce*", "deep_ep*")
+
+_ANONYMOUS = re.compile(r"(?:\(anonymous namespace\)|<unnamed>)::")
+_BRACKETS = re.compile(r"<[^<>]*>")
+# PyTorch and CUTLASS launch everything through a few generic kernels, and name the real work in a template argument.
+_GENERIC = re.compile(r"\w*elementwise_kernel\w*|reduce_kernel|multi_tensor_apply_kernel|Kernel\d?|device_kernel")
+_WORK = re.compile(r"\b(?:cutlass_\w+|\w+Functor\w*|\w+_(?:kernel|cuda|impl|functor)\w*|\w+Ops?)\b")
+_PLUMBING = re.compile(r"gpu_kernel\w*|\w*naryFunctor")
+
+
+def qualified_name(name: str) -> str:
+    """The function with its namespaces, but with no return type, template arguments or parameters."""
+    text, removed = _ANONYMOUS.sub("", name), 1
+    while removed:
+        text, removed = _BRACKETS.subn("", text)
+    head, parenthesis, _ = text.partition("(")
+    if parenthesis and head and not head.endswith(" "):
+        return head.rpartition(" ")[2]
+    return text.removeprefix("void ").strip() or name
+
+
+def short_name(name: str, limit: int = 70) -> str:
+    """A name that fits a table cell. Text that is not a C++ signature is only cut to length."""
+    short = name
+    if name.startswith("void ") or re.match(r"[\w:]+(<.*>)?(::\w+)?\(.*\)$", name):
+        short = qualified_name(name).rpartition("::")[2] or name
+        if _GENERIC.fullmatch(short):
+            arguments = _WORK.findall(name.partition(f"{short}<")[2])
+            work = next((word for word in arguments if not _PLUMBING.fullmatch(word)), None)
+            short = f"{short}<{work}>" if work else short
+    return short if len(short) <= limit else short[: limit - 1] + "\N{HORIZONTAL ELLIPSIS}"
+
+
+def matching(names: Iterable[str], globs: Sequence[str]) -> Mask:
+    """Which names match a glob, at the function or at any of its namespaces."""
+
+    def matches(name: str) -> bool:
+        parts = qualified_name(name).split("::")
+        return any(fnmatchcase("::".join(parts[depth:]), glob) for depth in range(len(parts)) for glob in globs)
+
+    return np.array([matches(name) for name in names], bool)

@@ -1,0 +1,177 @@
+"""The Arrow tables of a trace. Each column's description is in its field's metadata, and in docs/tables.md."""
+
+import pyarrow as pa
+
+TEXT = pa.dictionary(pa.int32(), pa.string())
+CHOICE = pa.dictionary(pa.int8(), pa.string())
+I8, I32, I64, FLAG = pa.int8(), pa.int32(), pa.int64(), pa.bool_()
+
+
+def _table(description: str, *columns: tuple[str, pa.DataType, str]) -> pa.Schema:
+    fields = [pa.field(name, kind, metadata={"description": meaning}) for name, kind, meaning in columns]
+    return pa.schema(fields, metadata={"description": description})
+
+
+_START = ("start_ns", I64, "Start, from the beginning of the capture.")
+_END = ("end_ns", I64, "End.")
+_TIME = ("time_ns", I64, "When, from the beginning of the capture.")
+_PID = ("pid", I32, "Process.")
+_TID = ("tid", I32, "Thread.")
+_DEVICE = ("device", I32, "The capture's device id.")
+_STREAM = ("stream", I64, "Stream, unique within the process.")
+_CORRELATION = ("correlation", I64, "With `pid`, ties the row to its CUDA call.")
+_EVENT = ("event", I64, "The CUDA event, unique within the process.")
+_RECORDING = ("recording", I64, "Which recording of the event, where the capture says.")
+
+SCHEMAS = {
+    "operations": _table(
+        "Everything that ran on a device, by device and then start.",
+        _START,
+        _END,
+        ("record", CHOICE, "`kernel`, `graph` (a whole-graph launch), `copy` or `memset`."),
+        ("kind", CHOICE, "`kernel`, `communication`, `transfer_in`, `transfer_out` or `device_memory`."),
+        ("name", TEXT, "The demangled kernel name, or the direction of a copy."),
+        _PID,
+        _DEVICE,
+        _STREAM,
+        _CORRELATION,
+        ("bytes", I64, "Size of a copy or memset."),
+        ("source", CHOICE, "The memory that a copy reads: `pageable`, `pinned`, `device`, `managed` and others."),
+        ("destination", CHOICE, "The memory that a copy writes."),
+        ("migration", FLAG, "True for a unified-memory migration."),
+        *((f"grid_{axis}", I32, f"A kernel's blocks along {axis}.") for axis in "xyz"),
+        *((f"block_{axis}", I32, f"Threads per block along {axis}.") for axis in "xyz"),
+        ("registers", I32, "Registers per thread."),
+        ("shared_bytes", I32, "Static and dynamic shared memory per block."),
+    ),
+    "calls": _table(
+        "CUDA runtime and driver calls, by thread and then start.",
+        _START,
+        _END,
+        ("name", TEXT, "The function, without version and per-thread-stream suffixes."),
+        _PID,
+        _TID,
+        ("correlation", I64, "With `pid`, ties the call to what it launched."),
+        ("result", I64, "The return value; 0 is success."),
+    ),
+    "ranges": _table(
+        "NVTX ranges, by thread and then start, outer ones first.",
+        _START,
+        ("end_ns", I64, "End; null if the range never closed."),
+        ("name", TEXT, "The text or registered string."),
+        _PID,
+        _TID,
+        ("end_tid", I32, "The thread that ended it."),
+        ("pushed", FLAG, "True for push/pop, false for start/end."),
+        ("domain", TEXT, "The domain's name; null for the default domain."),
+        ("payload", TEXT, "A number in decimal, or JSON."),
+    ),
+    "marks": _table(
+        "NVTX marks, by thread and then time.",
+        _TIME,
+        ("name", TEXT, "The text or registered string."),
+        _PID,
+        _TID,
+        ("domain", TEXT, "As in `ranges`."),
+        ("payload", TEXT, "As in `ranges`."),
+    ),
+    "synchronizations": _table(
+        "What each synchronising call waited for, by start. The call's name tells its type.",
+        _START,
+        _END,
+        _PID,
+        _DEVICE,
+        ("stream", I64, "The stream that waits or is waited for; null if none."),
+        _CORRELATION,
+        _EVENT,
+        _RECORDING,
+    ),
+    "events": _table(
+        "Recordings of CUDA events, by process and then correlation.",
+        _PID,
+        _DEVICE,
+        _STREAM,
+        _CORRELATION,
+        _EVENT,
+        _RECORDING,
+    ),
+    "overhead": _table(
+        "Time that the profiler or the driver took on a host thread, by thread and then start.",
+        _START,
+        _END,
+        ("cause", CHOICE, "`flush` (of the profiler's buffers), `profiler`, `module_load` or `command_buffer_full`."),
+        _PID,
+        _TID,
+    ),
+    "os_calls": _table(
+        "Calls into the OS runtime libraries, by thread and then start.",
+        _START,
+        _END,
+        ("name", TEXT, "The function."),
+        _PID,
+        _TID,
+    ),
+    "samples": _table(
+        "CPU samples, by thread and then time.",
+        _TIME,
+        ("sample", I64, "Ties the sample to its `frames`."),
+        _PID,
+        _TID,
+    ),
+    "frames": _table(
+        "The call stacks of CPU samples, by sample and then depth.",
+        ("sample", I64, "The sample."),
+        ("depth", I32, "0 is the running function."),
+        ("function", TEXT, "The symbol; null if it was not resolved."),
+        ("module", TEXT, "The file name of its library, without the folder."),
+    ),
+    "scheduling": _table(
+        "Threads going on and off a CPU, by thread and then time.",
+        _TIME,
+        ("running", FLAG, "True when the thread goes on."),
+        _PID,
+        _TID,
+    ),
+    "memory_events": _table(
+        "Allocations and releases, by time.",
+        _TIME,
+        _PID,
+        _DEVICE,
+        ("bytes", I64, "Size; negative for a release."),
+        ("memory", CHOICE, "As `source` in `operations`."),
+        _CORRELATION,
+    ),
+    "streams": _table(
+        "CUDA streams, by process and then id.",
+        _PID,
+        _STREAM,
+        ("context", I64, "Its context."),
+        ("type", CHOICE, "`legacy_default`, `blocking`, `non_blocking` or `unknown`."),
+    ),
+    "devices": _table(
+        "The NVIDIA GPUs that the capture lists, by id.",
+        _DEVICE,
+        ("name", TEXT, "The model."),
+        ("uuid", TEXT, "Without the `GPU-` prefix."),
+        ("bus_id", TEXT, "The PCI address."),
+        ("ambiguous", FLAG, "True if the id names another GPU when read as a CUDA ordinal."),
+        ("copy_engines", I64, "Copies that can run beside a kernel."),
+        ("sm_count", I64, "Multiprocessors."),
+        ("memory_bytes", I64, "Device memory."),
+        ("memory_bytes_per_s", I64, "Peak memory bandwidth."),
+        ("clock_hz", I64, "Core clock."),
+        ("compute_major", I64, "Compute capability, major."),
+        ("compute_minor", I64, "Compute capability, minor."),
+        ("warps_per_sm", I64, "Resident warps that a multiprocessor can hold."),
+        ("blocks_per_sm", I64, "Resident blocks that it can hold."),
+        ("registers_per_sm", I64, "Its registers."),
+        ("shared_bytes_per_sm", I64, "Its shared memory."),
+    ),
+    "diagnostics": _table(
+        "The profiler's own messages. Their text can hold paths, so no output quotes it.",
+        ("severity", CHOICE, "`info`, `warning`, `error` or `verbose`."),
+        ("topic", TEXT, "`lost_events`, `dropped_at_stop`, `cupti_error`, `driver_too_new`, `no_sampling`, or null."),
+        ("text", TEXT, "The message."),
+        _PID,
+    ),
+}

@@ -1,0 +1,78 @@
+"""The names that every layer uses for operations and for parts of a request's time."""
+
+from enum import IntEnum
+
+
+class Labelled(IntEnum):
+    """Stored as a small integer, shown in lower case."""
+
+    @property
+    def label(self) -> str:
+        return self.name.lower()
+
+    @classmethod
+    def labels(cls) -> list[str]:
+        return [member.label for member in cls]
+
+
+class Record(Labelled):
+    """What the profiler recorded."""
+
+    KERNEL = 0
+    GRAPH = 1
+    COPY = 2
+    MEMSET = 3
+
+
+class Kind(Labelled):
+    """What an operation is for. Where several run at once, the lowest value takes the instant."""
+
+    KERNEL = 0
+    COMMUNICATION = 1
+    TRANSFER_IN = 2
+    TRANSFER_OUT = 3
+    DEVICE_MEMORY = 4
+
+
+class Memory(Labelled):
+    """One end of a copy."""
+
+    PAGEABLE = 0
+    PINNED = 1
+    DEVICE = 2
+    ARRAY = 3
+    MANAGED = 4
+    DEVICE_STATIC = 5
+    MANAGED_STATIC = 6
+    UNKNOWN = 7
+
+
+class Term(Labelled):
+    """The parts of a request's latency, in the order of a typical path."""
+
+    DWELL = 0
+    HOST_PRE = 1
+    QUEUE = 2
+    LAUNCH = 3
+    TRANSFER_IN = 4
+    KERNEL = 5
+    COMMUNICATION = 6
+    DEVICE_MEMORY = 7
+    TRANSFER_OUT = 8
+    HOST_GAP = 9
+    HOST_POST = 10
+
+
+class Truncation(Labelled):
+    """Why a request is left out of the statistics."""
+
+    NONE = 0
+    UNCLOSED = 1
+    CAPTURE_EDGE = 2
+    WINDOW = 3
+
+
+TERM_OF_KIND = [Term[kind.name] for kind in Kind]
+
+# An idle device that leaves a submitted operation waiting for longer than this is waiting for something else.
+LAUNCH_LIMIT_NS = 100_000

@@ -1,0 +1,67 @@
+"""Reads an Nsight Systems capture into a `Trace`."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tracekit.core.errors import InputError
+from tracekit.core.trace import CaptureInfo, Trace
+from tracekit.read.nsys import driver, host, target
+from tracekit.read.nsys.container import PlainFile
+from tracekit.read.nsys.database import Database
+from tracekit.read.nsys.nvtx import read_nvtx
+from tracekit.read.nsys.operations import read_operations
+from tracekit.read.nsys.session import read_session
+from tracekit.read.nsys.source import CUPTI, Source
+
+# Each table that is read on first use, with the one that tells its length where reading it would be slow.
+_ON_DEMAND: dict[str, tuple[Callable[[Source], pa.Table], str | None]] = {
+    "synchronizations": (driver.read_synchronizations, CUPTI + "SYNCHRONIZATION"),
+    "events": (driver.read_events, CUPTI + "CUDA_EVENT"),
+    "streams": (driver.read_streams, None),
+    "memory_events": (driver.read_memory_events, "CUDA_GPU_MEMORY_USAGE_EVENTS"),
+    "overhead": (host.read_overhead, None),
+    "os_calls": (host.read_os_calls, "OSRT_API"),
+    "samples": (host.read_samples, None),
+    "frames": (host.read_frames, "SAMPLING_CALLCHAINS"),
+    "scheduling": (host.read_scheduling, "SCHED_EVENTS"),
+    "diagnostics": (target.read_diagnostics, None),
+}
+
+
+def read_capture(path: Path) -> Trace:
+    database = Database(PlainFile(path))
+    if database.column_names("StringIds")[:2] != ["id", "value"]:
+        raise database.file.error(
+            "this database is not an Nsight Systems export: it has no StringIds table. "
+            "Make one with: nsys export --type sqlite REPORT.nsys-rep"
+        )
+    source = Source(database)
+    session = read_session(source)
+    try:
+        tables = {"operations": read_operations(source), "calls": host.read_calls(source)}
+        nvtx = read_nvtx(source, session, _extent(*tables.values())[1])
+    except InputError as error:
+        raise error if str(error).startswith(str(path)) else database.file.error(str(error)) from None
+    first, last = _extent(*tables.values(), nvtx.ranges)
+    tables |= {"ranges": nvtx.ranges, "marks": nvtx.marks, "devices": target.read_devices(source, tables["operations"])}
+    facts = {name: value for name, value in vars(session).items() if name != "duration_ns"}
+    end = last if last > first else session.duration_ns or last
+    info = CaptureInfo(path=str(path), start_ns=max(first, 0), end_ns=end, notices=tuple(nvtx.notices), **facts)
+
+    def read(name: str) -> pa.Table:
+        return _ON_DEMAND[name][0](source)
+
+    def count(name: str) -> int:
+        stored_in = _ON_DEMAND[name][1]
+        return database.count(stored_in) if stored_in else len(read(name))
+
+    return Trace(info, tables, read, count)
+
+
+def _extent(*tables: pa.Table) -> tuple[int, int]:
+    edges = [pc.min_max(table[column]).as_py() for table in tables for column in ("start_ns", "end_ns")]
+    times = [time for edge in edges for time in edge.values() if time is not None]
+    return min(times, default=0), max(times, default=0)

@@ -1,0 +1,49 @@
+"""Tables as plain cells, for the terminal and Markdown. A header that starts with > marks a column of figures."""
+
+from typing import NamedTuple
+
+from tracekit.core.units import duration, percent
+from tracekit.render import wording
+from tracekit.summary import model
+
+
+class Listing(NamedTuple):
+    headers: list[str]
+    rows: list[list[str]]
+
+
+def terms(requests: model.Requests) -> Listing:
+    several = requests.count > 1
+    headers = ["term", ">share", *([">mean", ">around p50", ">p95 and up"] if several else [">time"]), "mostly"]
+    rows = [
+        [
+            row.term,
+            percent(row.share),
+            *map(duration, (row.mean, row.median, row.tail) if several else [row.mean]),
+            wording.leading_details(row.details, 1),
+        ]
+        for row in wording.term_rows(requests)
+    ]
+    return Listing(headers, rows)
+
+
+def ranks(requests: model.Requests) -> Listing:
+    rows = []
+    for rank in requests.ranks.each if requests.ranks else []:
+        whole = sum(rank.terms_ns.values())
+        leading = sorted(rank.terms_ns.items(), key=lambda item: -item[1])[:3]
+        spent = ", ".join(f"{term} {percent(time, whole)}" for term, time in leading if time)
+        rows.append(
+            [f"pid {rank.pid}", duration(rank.latency_ns.p50), f"{rank.slowest_count:,} of {rank.count:,}", spent]
+        )
+    skew = f" (starts skewed by {duration(requests.ranks.skew_ns.p50)} at p50)" if requests.ranks else ""
+    return Listing(["rank", ">latency p50", ">slowest in", f"largest terms{skew}"], rows)
+
+
+def devices(listed: list[model.Device]) -> Listing:
+    kinds = [kind for kind in (listed[0].time_ns if listed else ()) if any(device.time_ns[kind] for device in listed)]
+    rows = []
+    for device in listed:
+        whole = device.end_ns - device.start_ns
+        rows.append([f"GPU {device.id}", duration(whole), *(percent(device.time_ns[kind], whole) for kind in kinds)])
+    return Listing(["device", ">span", *(f">{kind}" for kind in kinds)], rows)

@@ -1,0 +1,82 @@
+"""The report and the inspection, for a terminal."""
+
+from collections.abc import Iterator
+from typing import TextIO
+
+from rich.columns import Columns
+from rich.console import Group, RenderableType
+
+from tracekit.core.units import counted, duration, percent
+from tracekit.render import tables, wording
+from tracekit.render.console import labelled, open_console, print_blocks, table, text, warning_block
+from tracekit.summary import model
+from tracekit.summary.inspection import Inspection
+
+
+def print_report(summary: model.Summary, stream: TextIO) -> None:
+    print_blocks(open_console(stream), _report_blocks(summary))
+
+
+def _heading(capture: model.Capture, devices: list[model.Device], requests: model.Requests) -> RenderableType:
+    title = text(capture.file, "bold") + text(" (simulated)" if capture.simulated else "", "yellow")
+    lines = [title + text(f"  {wording.capture_sentence(capture, devices)}", "dim")]
+    if requests.count or requests.truncated:
+        lines.append(text(wording.source_sentence(requests)))
+    return Group(*lines)
+
+
+def _report_blocks(summary: model.Summary) -> Iterator[RenderableType]:
+    requests = summary.requests
+    yield _heading(summary.capture, summary.devices, requests)
+    yield labelled(
+        (text(one.label, "bold"), text(f"{one.headline}. ", "bold cyan") + text(one.evidence, "not bold default"))
+        for one in wording.statements(summary)
+    )
+    if requests.count:
+        yield Columns(
+            [text(f"{name} ", "dim") + text(value, "not dim") for name, value in wording.key_figures(requests)],
+            padding=(0, 3),
+        )
+    for listing in (tables.terms(requests), tables.ranks(requests), tables.devices(summary.devices)):
+        yield table(*listing)
+    yield warning_block(summary.warnings)
+
+
+def print_inspection(inspection: Inspection, stream: TextIO) -> None:
+    capture, requests = inspection.capture, inspection.requests
+    present = ", ".join(f"{count:,} {name}" for name, count in inspection.rows.items() if count)
+    facts = {
+        "Holds": present or "nothing",
+        "Lacks": ", ".join(name for name, count in inspection.rows.items() if not count),
+        "Processes": ", ".join(
+            f"{one.pid} ({counted(one.threads, 'thread')}, {counted(one.operations, 'operation')})"
+            for one in inspection.processes
+        ),
+        "Exported by": capture.exporter_version and f"nsys {capture.exporter_version}",
+        "Driver": capture.driver_version,
+        "Diagnosis": capture.diagnosis
+        and f"{capture.diagnosis.found} {capture.diagnosis.cause} {capture.diagnosis.remedy}",
+    }
+    candidates = (
+        (
+            wording.request_flag(one.pattern),
+            f"{one.count:,}",
+            duration(one.host_ns),
+            "n/a" if one.kernel_share is None else percent(one.kernel_share),
+            "yes" if one.qualifies else "no",
+        )
+        for one in requests.candidates
+    )
+    listed = {one.pattern for one in requests.candidates}
+    others = (
+        (one.pattern, f"{one.count:,}", duration(one.host_ns)) for one in inspection.ranges if one.pattern not in listed
+    )
+    blocks = [
+        _heading(capture, inspection.devices, requests),
+        labelled((text(name, "bold"), text(value)) for name, value in facts.items() if value),
+        table(*tables.devices(inspection.devices)),
+        table(["candidate requests", ">count", ">host time", ">kernel time inside", ">qualifies"], candidates),
+        table(["other ranges", ">count", ">host time"], others),
+        warning_block(inspection.warnings),
+    ]
+    print_blocks(open_console(stream), blocks)

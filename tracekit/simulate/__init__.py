@@ -1,0 +1,1 @@
+"""Simulated captures with their true answers."""

@@ -1,0 +1,191 @@
+"""Writes a simulated recording in the schema of `nsys export --type sqlite`, labelled as simulated."""
+
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import sqlite_utils
+
+from tracekit.core.vocabulary import Kind
+from tracekit.simulate.recording import Call, Operation, Recording
+
+START_EPOCH_NS = 1_767_225_600 * 10**9
+_CUPTI = "CUPTI_ACTIVITY_KIND_"
+_NO_ID = 0xFFFFFFFF
+_ON_DEVICE = "start end deviceId contextId streamId correlationId globalPid"
+_TEXT_COLUMNS = {"name", "label", "text", "jsonText", "uuid", "busLocation", "utcTime", "localTime"}
+_COPY_KINDS = {Kind.TRANSFER_IN: 1, Kind.TRANSFER_OUT: 2, Kind.DEVICE_MEMORY: 8, Kind.COMMUNICATION: 10}
+_COPY_LABELS = {
+    1: ("HTOD", "Host-to-Device"),
+    2: ("DTOH", "Device-to-Host"),
+    8: ("DTOD", "Device-to-Device"),
+    10: ("PTOP", "Peer-to-Peer"),
+    11: ("UVM_HTOD", "Unified Host-to-Device"),
+}
+
+
+def write_capture(recording: Recording, path: Path) -> None:
+    """`path` must not exist yet."""
+    with closing(sqlite_utils.Database(path)) as database:
+        writer = _Writer(recording, database)
+        writer.target()
+        writer.device_work()
+        writer.host_work()
+        writer.table("StringIds", "id value", ((number, text) for text, number in writer.strings.items()), always=True)
+
+
+def _global_id(pid: int, tid: int = 0) -> int:
+    return 1 << 48 | pid << 24 | tid
+
+
+def _on_device(one: Operation) -> tuple[int, ...]:
+    return one.start, one.end, one.device, 1, one.stream, one.correlation, _global_id(one.pid)
+
+
+def _copy_columns(one: Operation) -> tuple[int, int, int]:
+    """Copy kind, and the kinds of memory at its source and destination."""
+    if one.record == "migration":
+        return 11, 7, 7
+    host = 0 if one.pageable else 1
+    return (
+        _COPY_KINDS[one.kind],
+        host if one.kind == Kind.TRANSFER_IN else 2,
+        host if one.kind == Kind.TRANSFER_OUT else 2,
+    )
+
+
+class _Writer:
+    def __init__(self, recording: Recording, database: sqlite_utils.Database) -> None:
+        self._recording, self._database = recording, database
+        self.strings: dict[str, int] = {}
+
+    def table(self, name: str, columns: str, rows: Iterable[tuple[Any, ...]], always: bool = False) -> None:
+        """Like nsys, leaves out a table that has no rows."""
+        listed = list(rows)
+        if listed or always:
+            texts = _TEXT_COLUMNS | {"value"} if "name value" in columns or name == "StringIds" else _TEXT_COLUMNS
+            types = {column: str if column in texts else int for column in columns.split()}
+            self._database.create_table(name, types, pk="id" if name == "StringIds" else None)
+            with self._database.conn:
+                self._database.conn.executemany(f"INSERT INTO {name} VALUES ({', '.join('?' * len(types))})", listed)
+
+    def _string(self, text: str) -> int:
+        return self.strings.setdefault(text, len(self.strings))
+
+    def _on_host(self, call: Call) -> tuple[int, ...]:
+        return call.start, call.end, _global_id(call.pid, call.tid), self._string(call.name)
+
+    def target(self) -> None:
+        recording = self._recording
+        version = {"": "3.24.8", "_MAJOR": "3", "_MINOR": "24", "_MICRO": "8"}
+        metadata = [(f"EXPORT_SCHEMA_VERSION{part}", value) for part, value in version.items()]
+        self.table("META_DATA_EXPORT", "name value", [*metadata, ("TRACEKIT_SIMULATED", "true")])
+        ends = [one.end or 0 for events in (recording.calls, recording.operations, recording.ranges) for one in events]
+        duration = max(ends, default=0) + 1_000_000
+        self.table("ANALYSIS_DETAILS", "globalVid duration startTime stopTime", [(1 << 48, duration, 0, duration)])
+        start = (START_EPOCH_NS, "2026-01-01T00:00:00", "2026-01-01T00:00:00")
+        self.table("TARGET_INFO_SESSION_START_TIME", "utcEpochNs utcTime localTime", [start])
+        limits = (80, 900 * 10**9, 32 * 10**9, 64, 32, 65536, 98304, recording.copy_engines)
+        self.table(
+            "TARGET_INFO_GPU",
+            "vmId id name busLocation uuid smCount memoryBandwidth totalMemory maxWarpsPerSm maxBlocksPerSm "
+            "maxRegistersPerSm maxShmemPerSm asyncEngines",
+            (
+                (
+                    1 << 48,
+                    device,
+                    "Simulated GPU",
+                    f"0000:{device + 1:02x}:00.0",
+                    f"00000000-0000-0000-0000-{device + 1:012x}",
+                    *limits,
+                )
+                for device in sorted({device for _, device, _, _ in recording.streams})
+            ),
+        )
+        streams = ((stream, pid, 1, flag) for pid, _, stream, flag in recording.streams)
+        self.table("TARGET_INFO_CUDA_STREAM", "streamId processId contextId flag", streams)
+        labels = ((kind, f"CUDA_MEMCPY_KIND_{name}", label) for kind, (name, label) in _COPY_LABELS.items())
+        self.table("ENUM_CUDA_MEMCPY_OPER", "id name label", labels)
+
+    def device_work(self) -> None:
+        def of(*records: str) -> list[Operation]:
+            return [one for one in self._recording.operations if one.record in records]
+
+        self.table(
+            _CUPTI + "KERNEL",
+            f"{_ON_DEVICE} demangledName shortName mangledName gridX gridY gridZ blockX blockY blockZ "
+            "registersPerThread staticSharedMemory dynamicSharedMemory",
+            (
+                (*_on_device(one), *[self._string(one.name)] * 3, one.blocks, 1, 1, one.threads, 1, 1, 32, 0, 0)
+                for one in of("kernel")
+            ),
+        )
+        copies = ((*_on_device(one), one.size, *_copy_columns(one)) for one in of("copy", "migration"))
+        self.table(_CUPTI + "MEMCPY", f"{_ON_DEVICE} bytes copyKind srcKind dstKind", copies)
+        self.table(
+            _CUPTI + "MEMSET",
+            f"{_ON_DEVICE} bytes value memKind",
+            ((*_on_device(one), one.size, 0, 2) for one in of("memset")),
+        )
+        self.table(
+            _CUPTI + "GRAPH_TRACE",
+            f"{_ON_DEVICE} graphId graphExecId",
+            ((*_on_device(one), 1, 2) for one in of("graph")),
+        )
+        self.table(
+            _CUPTI + "SYNCHRONIZATION",
+            f"{_ON_DEVICE} syncType eventId",
+            (
+                (
+                    call.start,
+                    call.end,
+                    device,
+                    1,
+                    stream or _NO_ID,
+                    call.correlation,
+                    _global_id(call.pid),
+                    kind,
+                    event or _NO_ID,
+                )
+                for call, kind, device, stream, event in self._recording.waits
+            ),
+        )
+        events = (
+            (device, 1, stream, call.correlation, _global_id(call.pid), event)
+            for call, device, stream, event in self._recording.events
+        )
+        self.table(_CUPTI + "CUDA_EVENT", "deviceId contextId streamId correlationId globalPid eventId", events)
+        self.table(
+            "CUDA_GPU_MEMORY_USAGE_EVENTS",
+            "start globalPid deviceId bytes memKind memoryOperationType correlationId",
+            (
+                (call.end, _global_id(call.pid), 0, abs(size), 2, int(size < 0), call.correlation)
+                for call, size in self._recording.allocations
+            ),
+        )
+
+    def host_work(self) -> None:
+        recording, on_host = self._recording, "start end globalTid nameId"
+        calls = ((*self._on_host(call), 0, call.correlation, call.result) for call in recording.calls)
+        self.table(_CUPTI + "RUNTIME", f"{on_host} eventClass correlationId returnValue", calls)
+        self.table("OSRT_API", on_host, map(self._on_host, recording.os_calls))
+        self.table(_CUPTI + "OVERHEAD", on_host, map(self._on_host, recording.overhead))
+        self.table(
+            "NVTX_EVENTS",
+            "start end eventType text globalTid endGlobalTid uint64Value "
+            "domainId rangeId category color textId jsonText",
+            (
+                (
+                    *(one.start, one.end, 59 if one.pushed else 60, one.name, _global_id(one.pid, one.tid)),
+                    None if one.end_tid in (None, one.tid) else _global_id(one.pid, one.end_tid or 0),
+                    *(one.payload, 0, None if one.pushed else number, None, None, None, None),
+                )
+                for number, one in enumerate(recording.ranges, 1)
+            ),
+        )
+        samples = list(enumerate(recording.samples, 1))
+        rows = ((number, one.time, _global_id(one.pid, one.tid), 1) for number, one in samples)
+        self.table("COMPOSITE_EVENTS", "id start globalTid cpuCycles", rows)
+        frames = ((number, self._string(one.function), self._string("simulated.so"), 0) for number, one in samples)
+        self.table("SAMPLING_CALLCHAINS", "id symbol module stackDepth", frames)

@@ -1,0 +1,1 @@
+"""The typed, versioned result, which is also the JSON."""

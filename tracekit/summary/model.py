@@ -1,0 +1,239 @@
+"""The summary. Its JSON keys are public: add to them, and never rename or remove one."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+SCHEMA = 1
+
+Basis = Literal["measured", "inferred", "modelled", "simulated"]
+
+
+class Record(Struct):
+    """A part of a JSON output."""
+
+
+class Counts(Record):
+    kernels: int
+    graphs: int
+    copies: int
+    memsets: int
+    calls: int
+    ranges: int
+
+
+class Diagnosis(Record):
+    """Why a capture has no device work."""
+
+    code: str
+    found: str
+    cause: str
+    remedy: str
+
+
+class Capture(Record):
+    """`start_ns` and `end_ns` bound the events that the summary covers."""
+
+    file: str
+    simulated: bool
+    start_ns: int
+    end_ns: int
+    counts: Counts
+    start_epoch_ns: int | None
+    exporter_version: str | None
+    driver_version: str | None
+    diagnosis: Diagnosis | None
+
+
+class Device(Record):
+    id: int
+    name: str | None
+    copy_engines: int | None
+    start_ns: int
+    end_ns: int
+    time_ns: dict[str, int]
+
+
+class Distribution(Record):
+    """Nearest-rank percentiles; all null when there are no values."""
+
+    min: int | None = None
+    p50: int | None = None
+    p90: int | None = None
+    p95: int | None = None
+    p99: int | None = None
+    max: int | None = None
+    mean: int | None = None
+
+
+class Share(Record):
+    """Time under one name. A list of shares ends with the category `other`, so that it sums to its whole."""
+
+    name: str
+    category: str
+    time_ns: int
+
+
+class Group(Record):
+    """Sums over a group of requests. Divide by `count` for the mean."""
+
+    count: int
+    latency_ns: int
+    terms_ns: dict[str, int]
+    details: dict[str, list[Share]]
+    queued_behind: list[Share]
+
+
+class Groups(Record):
+    """`median` is p45 to p55, and `tail` is p95 and above."""
+
+    all: Group
+    median: Group
+    tail: Group
+
+
+class Series(Record):
+    """The run in order, for use as a baseline: means over blocks of `block_size` requests, and every percentile."""
+
+    block_size: int
+    latency_ns: list[int]
+    cycle_ns: list[int | None]
+    terms_ns: dict[str, list[int]]
+    latency_sample_ns: list[int]
+    latency_percentiles_ns: list[int]
+
+
+class Candidate(Record):
+    """A family of ranges that could be the unit of work. `kernel_share` is null with no kernels."""
+
+    pattern: str
+    count: int
+    host_ns: int
+    kernel_share: float | None
+    qualifies: bool
+
+
+class Period(Record):
+    operations: int
+    kernels: int
+
+
+class Batches(Record):
+    pattern: str
+    membership: Literal["ids", "last", "all"]
+    count: int
+    size: Distribution
+    cycle_ns: Distribution
+
+
+class Rank(Record):
+    pid: int
+    count: int
+    slowest_count: int
+    latency_ns: Distribution
+    terms_ns: dict[str, int]
+
+
+class Ranks(Record):
+    """Skew is the spread of the ranks' starts within a step."""
+
+    each: list[Rank]
+    skew_ns: Distribution
+
+
+class Deadline(Record):
+    deadline_ns: int
+    late: int
+    goodput_per_s: float | None
+
+
+class Requests(Record):
+    source: Literal["log", "nvtx", "period", "capture"]
+    unit: Literal["request", "batch", "step"]
+    basis: Basis
+    pattern: str | None
+    chosen_by: str | None
+    stack: str | None
+    scope: str | None
+    attribution: str | None
+    period: Period | None
+    count: int
+    truncated: int
+    elapsed_ns: int | None
+    rate_per_s: float | None
+    latency_ns: Distribution
+    cycle_ns: Distribution
+    terms_ns: dict[str, int]
+    groups: Groups
+    series: Series
+    deadline: Deadline | None
+    batches: Batches | None
+    ranks: Ranks | None
+    candidates: list[Candidate]
+
+
+class Timing(Record):
+    """`std_ns` is null for a single occurrence."""
+
+    name: str
+    count: int
+    total_ns: int
+    min_ns: int
+    p50_ns: int
+    max_ns: int
+    std_ns: int | None
+
+
+class KernelTiming(Timing):
+    kind: str
+    graph: bool
+
+
+class CopyTiming(Timing):
+    bytes: int
+    pageable_bytes: int
+
+
+class Kernels(Record):
+    """`top` holds the longest in total; `names` and `total_ns` cover all."""
+
+    names: int
+    total_ns: int
+    top: list[KernelTiming]
+
+
+class Verdict(Record):
+    """Null where the capture cannot tell."""
+
+    latency: str | None
+    throughput: str | None
+
+
+class Finding(Record):
+    rule: str
+    title: str
+    gain_ns: int
+
+
+class Notice(Record):
+    code: str
+    message: str
+
+
+class Summary(Record):
+    """Everything that a report says, as plain typed data. Times are integer nanoseconds."""
+
+    schema: int
+    tracekit_version: str
+    command: str
+    capture: Capture
+    verdict: Verdict
+    requests: Requests
+    devices: list[Device]
+    kernels: Kernels
+    copies: list[CopyTiming]
+    calls: list[Timing]
+    background: list[Share]
+    findings: list[Finding]
+    energy: None
+    warnings: list[Notice]

@@ -1,0 +1,161 @@
+"""The `requests` part of a summary."""
+
+from typing import Any
+
+import numpy as np
+
+from tracekit.align.alignment import Alignment
+from tracekit.align.candidates import Candidate
+from tracekit.align.families import Families
+from tracekit.analysis.analysis import Analysis
+from tracekit.analysis.cadence import cycles
+from tracekit.analysis.groups import queued_behind
+from tracekit.core.arrays import Ints, Mask, factorize, largest, max_by, min_by, nearest_rank
+from tracekit.core.vocabulary import Term
+from tracekit.summary import model
+from tracekit.summary.figures import by_term, distribution, shares
+
+_MOST_DETAILS, _MOST_BLOCKS = 8, 1000
+
+
+def summarize_requests(analysis: Analysis) -> model.Requests:
+    alignment, requests, groups = analysis.alignment, analysis.requests, analysis.groups
+    source, options, counted = alignment.source, alignment.options, groups.everyone
+    choice, count = source.choice, int(np.count_nonzero(counted))
+    elapsed = int(requests.spans.end[counted].max() - requests.spans.start[counted].min()) if count else None
+    deadline = None
+    if options.deadline:
+        late = int(np.count_nonzero(analysis.latency[counted] > options.deadline))
+        deadline = model.Deadline(deadline_ns=options.deadline, late=late, goodput_per_s=_rate(count - late, elapsed))
+    period = None
+    if source.period_operations is not None and source.period_kernels is not None:
+        period = model.Period(operations=source.period_operations, kernels=source.period_kernels)
+    inferred = source.name == "period" or source.membership in ("last", "all")
+    named: dict[str, Any] = {"source": source.name, "unit": source.unit}
+    return model.Requests(
+        **named,
+        basis="simulated" if alignment.activity.trace.info.simulated else "inferred" if inferred else "measured",
+        pattern=choice.requests.pattern if choice else None,
+        chosen_by=choice.chosen_by if choice else None,
+        stack=choice.stack if choice else None,
+        scope=("widen" if source.widened else "range") if choice else None,
+        attribution=options.attribution if choice else None,
+        period=period,
+        count=count,
+        truncated=len(requests) - count,
+        elapsed_ns=elapsed,
+        rate_per_s=_rate(count, elapsed),
+        latency_ns=distribution(analysis.latency[counted]),
+        cycle_ns=distribution(analysis.cycle[analysis.cycle >= 0]),
+        terms_ns=by_term(analysis.terms[counted].sum(axis=0)),
+        groups=model.Groups(
+            all=_group(analysis, counted), median=_group(analysis, groups.median), tail=_group(analysis, groups.tail)
+        ),
+        series=_series(analysis),
+        deadline=deadline,
+        batches=_batches(alignment),
+        ranks=_ranks(analysis),
+        candidates=[candidate(one, alignment.families, alignment.kernel_total_ns) for one in alignment.candidates],
+    )
+
+
+def candidate(scored: Candidate, families: Families, kernel_total_ns: int) -> model.Candidate:
+    return model.Candidate(
+        pattern=families.pattern(scored.family),
+        count=scored.count,
+        host_ns=scored.host_ns,
+        kernel_share=round(scored.kernel_ns / kernel_total_ns, 6) if kernel_total_ns else None,
+        qualifies=scored.qualifies,
+    )
+
+
+def _rate(count: int, elapsed_ns: int | None) -> float | None:
+    return count * 1e9 / elapsed_ns if elapsed_ns else None
+
+
+def _group(analysis: Analysis, chosen: Mask) -> model.Group:
+    segments, ops, terms = analysis.segments, analysis.activity.ops, analysis.terms[chosen].sum(axis=0)
+    details = {
+        term.label: shares(
+            ((*segments.details[one], times[one]) for one in largest(times, _MOST_DETAILS)), int(terms[term])
+        )
+        for term, times in zip(Term, analysis.charging.details(segments, chosen), strict=True)
+        if terms[term]
+    }
+    behind = queued_behind(segments, analysis.charging.weigher(chosen), analysis.devices, ops)
+    ahead = (("operation", ops.names[one], behind[one]) for one in largest(behind, _MOST_DETAILS))
+    return model.Group(
+        count=int(np.count_nonzero(chosen)),
+        latency_ns=int(analysis.latency[chosen].sum()),
+        terms_ns=by_term(terms),
+        details=details,
+        queued_behind=shares(ahead, int(terms[Term.QUEUE])),
+    )
+
+
+def _series(analysis: Analysis) -> model.Series:
+    rows = np.flatnonzero(analysis.groups.everyone)
+    size = max(-(-len(rows) // _MOST_BLOCKS), 1)
+    heads = np.arange(0, len(rows), size)
+
+    def means(values: Ints) -> list[Any]:
+        sums, counts = (
+            np.add.reduceat(column, heads).tolist()
+            for column in (np.maximum(values, 0), (values >= 0).astype(np.int64))
+        )
+        return [round(total / count) if count else None for total, count in zip(sums, counts, strict=True)]
+
+    latency = analysis.latency[rows]
+    ranks = [nearest_rank(len(rows), percent) for percent in range(101)] if len(rows) else []
+    # A fixed stride could lock onto one place in a batch or a pattern, so the pick within each block varies.
+    picks = np.minimum(heads + np.random.default_rng(0).integers(size, size=len(heads)), len(rows) - 1)
+    return model.Series(
+        block_size=size,
+        latency_ns=means(latency),
+        cycle_ns=means(analysis.cycle[rows]),
+        terms_ns={term.label: means(analysis.terms[rows, term]) for term in Term},
+        latency_sample_ns=latency[picks].tolist(),
+        latency_percentiles_ns=np.sort(latency)[ranks].tolist(),
+    )
+
+
+def _batches(alignment: Alignment) -> model.Batches | None:
+    source, owners = alignment.source, alignment.owners
+    if not source.choice or not source.choice.batches:
+        return None
+    serving = alignment.requests.owners_of(alignment.requests.counted, len(owners))
+    cycle = cycles(owners.lane[alignment.steps.step[serving]], owners.spans.start[serving], serving[serving])
+    membership: Any = source.membership
+    return model.Batches(
+        pattern=source.choice.batches.pattern,
+        membership=membership,
+        count=int(np.count_nonzero(serving)),
+        size=distribution(alignment.batch_sizes[serving]),
+        cycle_ns=distribution(cycle[cycle >= 0]),
+    )
+
+
+def _ranks(analysis: Analysis) -> model.Ranks | None:
+    alignment = analysis.alignment
+    owners, steps = alignment.owners, alignment.steps
+    if not steps.any_ranks:
+        return None
+    ranked = alignment.counted_owners() & (steps.ranks > 1)
+    totals, slowest = analysis.segments.totals(), steps.slowest(owners)
+    each = []
+    for pid in factorize(owners.pid[ranked])[0].tolist():
+        own = ranked & (owners.pid == pid)
+        each.append(
+            model.Rank(
+                pid=pid,
+                count=int(np.count_nonzero(own)),
+                slowest_count=int(np.count_nonzero(own & slowest)),
+                latency_ns=distribution(owners.spans[own].lengths),
+                terms_ns=by_term(totals[own].sum(axis=0)),
+            )
+        )
+    distinct, step = factorize(steps.step[ranked])
+    starts = owners.spans.start[ranked]
+    return model.Ranks(
+        each=each, skew_ns=distribution(max_by(step, starts, len(distinct)) - min_by(step, starts, len(distinct)))
+    )
