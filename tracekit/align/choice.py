@@ -78,7 +78,8 @@ class Chooser:
         raise UsageError(f"{problem}. It must match a whole name. {hint}`tracekit inspect` lists the ranges.")
 
     def _from_presets(self) -> Iterator[Choice]:
-        if len((requests := self._built_in(OWN_REQUEST)).rows) and len((batches := self._built_in(OWN_BATCH)).rows):
+        requests, batches = self._built_in(OWN_REQUEST), self._built_in(OWN_BATCH)
+        if len(requests.rows) and self._is_usable(batches.rows):
             yield Choice(requests, "request", "preset", batches, "tracekit")
         for preset in PRESETS:
             found = self._built_in(preset.pattern)

@@ -8,7 +8,7 @@ import numpy as np
 from tracekit.align.activity import Activity, Operations
 from tracekit.align.candidates import MIN_REPEATS
 from tracekit.align.owners import Owners, work_bounds
-from tracekit.core.arrays import Ints, Mask, expand, factorize, run_heads, sort_order, sum_by, take
+from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, expand, factorize, run_heads, sort_order, sum_by, take
 from tracekit.core.columns import numbers
 from tracekit.core.intervals import Intervals, enclosing
 from tracekit.core.sequences import occurrences, smallest_period
@@ -140,6 +140,10 @@ def _as_owners(activity: Activity, chosen: Mask, of_op: Ints, lane: Ints, partia
     first_launches = np.flatnonzero(ops.submit == np.append(start, start[0] - 1)[of_op])
     thread[of_op[ops.call >= 0]] = ops.thread[ops.call >= 0]
     thread[of_op[first_launches]] = ops.thread[first_launches]
+
+    # A period launched before the capture began has lost its wait, so it cannot be compared with those seen whole.
+    seen = ~partial & (first_submit > BEFORE_ALL)
+    partial = partial | (~seen & (np.bincount(lane, seen)[lane] >= MIN_REPEATS))
 
     order = sort_order(start, end, lane)
     renumbered = np.full(count + 1, -1, np.int32)

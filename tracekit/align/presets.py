@@ -22,7 +22,8 @@ PRESETS = (
     Preset("Triton", r"Run \S+_\d+(?:_\d+)?", "batch"),
     Preset("DeepStream", r".*buffer_process batch_num=\d+", "batch"),
     Preset("ONNX Runtime", r"Batch-.* Forward", "batch"),
-    Preset("TensorRT", r"ExecutionContext::enqueue(?:V\d)?", "batch"),
+    Preset("TensorRT", r"ExecutionContext::enqueueV\d", "batch"),
+    Preset("TensorRT", r"ExecutionContext::enqueue", "batch"),
     Preset("JAX", r"XlaModule:#.*hlo_module=.*#", "step", one_name=True),
 )
 

@@ -8,7 +8,7 @@ from tracekit.align.activity import Activity
 from tracekit.align.candidates import MIN_REPEATS
 from tracekit.align.owners import Owners
 from tracekit.core.arrays import Ints, Mask, factorize, max_by, median, run_heads, take
-from tracekit.core.vocabulary import Kind
+from tracekit.core.vocabulary import Kind, Truncation
 
 _PAIRED_SHARE = 0.9
 # How far partners' ends may stray, as a share of the cycle. Communication proves a tie, so it earns more slack.
@@ -53,9 +53,15 @@ def find_steps(activity: Activity, owners: Owners, eligible: Mask) -> Steps:
         rows = rows[np.argsort(owners.spans.end[rows], kind="stable")]
         for group in groups:
             if all(owners.pid[member[0]] != owners.pid[rows[0]] for member in group):
-                mine, theirs = _partners(owners, rows, group[0], communicates, names)
-                if len(mine):
+                whole = [members[owners.truncation[members] == Truncation.NONE] for members in (rows, group[0])]
+                mine, theirs = _pair(owners, *whole)
+                if _in_lock_step(owners, mine, theirs, max(map(len, whole)), communicates, names):
                     step[mine] = theirs
+                    # Steps that an edge cut end at odd times, so they pair last and cannot steal a partner.
+                    mine, theirs = _pair(owners, rows[~np.isin(rows, mine)], group[0][~np.isin(group[0], theirs)])
+                    spans = owners.spans
+                    together = (spans.start[mine] < spans.end[theirs]) & (spans.start[theirs] < spans.end[mine])
+                    step[mine[together]] = theirs[together]
                     group.append(rows)
                     break
         else:
@@ -69,19 +75,25 @@ def _nearest(sorted_times: Ints, times: Ints) -> Ints:
     return np.searchsorted(sorted_times[:-1] + np.diff(sorted_times) // 2, times)
 
 
-def _partners(owners: Owners, rows: Ints, leader: Ints, communicates: Mask, names: Ints) -> tuple[Ints, Ints]:
-    """Paired owners of two lanes, or none if the lanes are independent. Collectives align ends, not starts."""
+def _pair(owners: Owners, rows: Ints, leader: Ints) -> tuple[Ints, Ints]:
+    """Owners of two lanes that are each other's nearest. Collectives align ends, not starts."""
+    if not len(rows) or not len(leader):
+        return rows[:0], rows[:0]
     mine, theirs = owners.spans.end[rows], owners.spans.end[leader]
     nearest = _nearest(theirs, mine)
     paired = np.flatnonzero(_nearest(mine, theirs)[nearest] == np.arange(len(rows)))
-    partner = nearest[paired]
+    return rows[paired], leader[nearest[paired]]
+
+
+def _in_lock_step(owners: Owners, mine: Ints, theirs: Ints, most: int, communicates: Mask, names: Ints) -> bool:
     # Each edge of the capture may cut one step of one rank.
-    if len(paired) < max(MIN_REPEATS, _PAIRED_SHARE * (max(len(rows), len(leader)) - 2)):
-        return rows[:0], rows[:0]
-    offsets, cycle = mine[paired] - theirs[partner], median(np.diff(theirs))
-    if communicates[rows].mean() >= 0.5 and communicates[leader].mean() >= 0.5:
+    if len(mine) < max(MIN_REPEATS, _PAIRED_SHARE * (most - 2)):
+        return False
+    ends = owners.spans.end
+    offsets, cycle = ends[mine] - ends[theirs], median(np.diff(ends[theirs]))
+    if communicates[mine].mean() >= 0.5 and communicates[theirs].mean() >= 0.5:
         close = np.abs(offsets - median(offsets)) <= _DRIFT_WITH_COMMUNICATION * cycle
     else:
-        scale = min(cycle, median(owners.spans[leader].lengths))
-        close = (np.abs(offsets) <= _OFFSET_WITHOUT * scale) & (names[rows[paired]] == names[leader[partner]])
-    return (rows[paired], leader[partner]) if close.mean() >= _PAIRED_SHARE else (rows[:0], rows[:0])
+        scale = min(cycle, median(owners.spans[theirs].lengths))
+        close = (np.abs(offsets) <= _OFFSET_WITHOUT * scale) & (names[mine] == names[theirs])
+    return bool(close.mean() >= _PAIRED_SHARE)

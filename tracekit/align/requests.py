@@ -13,7 +13,7 @@ from tracekit.align.ids import group_values, listed_ids, own_ids
 from tracekit.align.membership import Membership, by_ids, by_time
 from tracekit.align.owners import Owners
 from tracekit.align.ranks import Steps
-from tracekit.core.arrays import Ints, Mask, max_by, run_tails, sort_order
+from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, max_by, run_tails, sort_order
 from tracekit.core.intervals import Intervals
 from tracekit.core.vocabulary import Truncation
 
@@ -72,6 +72,8 @@ def from_owners(
     rows = np.flatnonzero(kept)
     given = own_ids(activity, families, ranges, owners.range_row[rows]) if ranges else None
     leader = steps.step[rows]
+    # A step whose launch was not recorded seems to start late, among the steps that were launched after it.
+    out_of_turn = (owners.first_submit[leader] == BEFORE_ALL) & (owners.truncation[rows] != Truncation.NONE)
     return Requests(
         id=_display_ids(given, len(rows), ranges is not None and "(?P<id>" in ranges.pattern),
         spans=owners.spans[rows],
@@ -80,7 +82,7 @@ def from_owners(
         range_row=owners.range_row[rows],
         truncation=owners.truncation[rows],
         owner=rows,
-        lane=owners.lane[leader],
+        lane=np.where(out_of_turn, -1, owners.lane[leader]),
         beat=owners.spans.start[leader],
     )
 

@@ -147,7 +147,10 @@ class _Builder:
             # Ranges that wrap the whole window, such as an epoch, would use up the rows and show nothing.
             spans = activity.ranges.spans[rows]
             rows = rows[activity.range_closed[rows] & ((spans.start > self._window[0]) | (spans.end < self._window[1]))]
-            parent, level = parents(activity.ranges.spans[rows]), np.full(len(rows), -1)
+            # Ranked ends keep a range inside a parent that closes at the same instant.
+            spans = activity.ranges.spans[rows]
+            ranked_ends = np.argsort(np.lexsort((-rows, spans.end)))
+            parent, level = parents(Intervals(spans.start, ranked_ends)), np.full(len(rows), -1)
             for depth in range(_MOST_DEPTHS):
                 found = parent < 0 if depth == 0 else (parent >= 0) & (level[parent] == depth - 1)
                 level[found] = depth

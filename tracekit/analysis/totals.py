@@ -14,6 +14,8 @@ from tracekit.core.columns import numbers
 from tracekit.core.intervals import Intervals, enclosing, innermost, overlaps, union
 from tracekit.core.vocabulary import Kind, Record
 
+_KIND = pl.col("kind").min().replace_strict({one.value: one.label for one in Kind}, return_dtype=pl.String)
+
 
 def _by_name(names: Sequence[str], rows: Mask, columns: dict[str, Ints], *extra: pl.Expr) -> pl.DataFrame:
     time = pl.col("time")
@@ -46,9 +48,12 @@ def chosen_operations(alignment: Alignment) -> Mask:
 def kernel_totals(alignment: Alignment, chosen: Mask) -> pl.DataFrame:
     ops = alignment.activity.ops
     columns = {"name": ops.name, "time": ops.spans.lengths, "kind": ops.kind, "record": ops.record}
-    kind = pl.col("kind").first().replace_strict({one.value: one.label for one in Kind}, return_dtype=pl.String)
     return _by_name(
-        ops.names, chosen & ops.computes, columns, kind, (pl.col("record").first() == Record.GRAPH.value).alias("graph")
+        ops.names,
+        chosen & ops.computes,
+        columns,
+        _KIND,
+        (pl.col("record").first() == Record.GRAPH.value).alias("graph"),
     )
 
 
@@ -61,8 +66,9 @@ def copy_totals(alignment: Alignment, chosen: Mask) -> pl.DataFrame:
         "time": ops.spans[rows].lengths,
         "bytes": size,
         "pageable_bytes": size * ops.pageable[rows],
+        "kind": ops.kind[rows],
     }
-    return _by_name(ops.names, np.ones(len(rows), bool), columns, pl.col("bytes", "pageable_bytes").sum())
+    return _by_name(ops.names, np.ones(len(rows), bool), columns, _KIND, pl.col("bytes", "pageable_bytes").sum())
 
 
 def chosen_calls(alignment: Alignment) -> Mask:

@@ -11,18 +11,21 @@ from tracekit.core.arrays import Mask
 COMMUNICATION_KERNELS = ("nccl*", "nvshmem*", "cross_device_reduce*", "deep_ep*")
 
 _ANONYMOUS = re.compile(r"(?:\(anonymous namespace\)|<unnamed>)::")
-_BRACKETS = re.compile(r"<[^<>]*>")
 # PyTorch and CUTLASS launch everything through a few generic kernels, and name the real work in a template argument.
-_GENERIC = re.compile(r"\w*elementwise_kernel\w*|reduce_kernel|multi_tensor_apply_kernel|Kernel\d?|device_kernel")
+_GENERIC = re.compile(r"\w*elementwise_kernel\w*|reduce_kernel|multi_tensor_apply_kernel|[Kk]ernel\d?|device_kernel")
 _WORK = re.compile(r"\b(?:cutlass_\w+|\w+Functor\w*|\w+_(?:kernel|cuda|impl|functor)\w*|\w+Ops?)\b")
 _PLUMBING = re.compile(r"gpu_kernel\w*|\w*naryFunctor")
 
 
 def qualified_name(name: str) -> str:
     """The function with its namespaces, but with no return type, template arguments or parameters."""
-    text, removed = _ANONYMOUS.sub("", name), 1
-    while removed:
-        text, removed = _BRACKETS.subn("", text)
+    # The profiler cuts very long names short, so brackets may never close.
+    depth, outer = 0, []
+    for token in re.split(r"([<>])", _ANONYMOUS.sub("", name)):
+        if not depth and token != "<":
+            outer.append(token)
+        depth = max(depth + (token == "<") - (token == ">"), 0)
+    text = "".join(outer)
     head, parenthesis, _ = text.partition("(")
     if parenthesis and head and not head.endswith(" "):
         return head.rpartition(" ")[2]

@@ -154,7 +154,8 @@ def key_figures(requests: model.Requests) -> Iterator[tuple[str, str]]:
         cycle = requests.batches.cycle_ns if requests.batches else requests.cycle_ns
         if cycle.p50 is not None:
             yield "batch cycle p50" if requests.batches else "cycle p50", duration(cycle.p50)
-        if requests.rate_per_s:
+        # In a short run, filling and draining the pipeline would dominate the rate.
+        if requests.rate_per_s and (requests.elapsed_ns or 0) >= 10 * (latency.p50 or 0):
             yield f"{plural(requests.unit)}/s", significant(requests.rate_per_s)
     if requests.deadline and requests.count:
         late = requests.deadline.late

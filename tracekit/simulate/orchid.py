@@ -30,7 +30,7 @@ _KERNELS = {
     "mean_pool": 400 * US,
 }
 _LEAST_SPACING_NS, _MEAN_SPACING_NS = 11_500 * US, round(BATCH_SIZE * 1e9 / 610)
-_FAULT_EVERY, _STAGING_NS, _PAGEABLE_COPY_NS = 40, 9_000 * US, 5_600 * US
+_FAULT_EVERY, _STAGING_NS, _PAGEABLE_COPY_NS = 80, 9_000 * US, 5_600 * US
 
 
 def orchid(batches: int = 240, seed: int = 1) -> Recording:

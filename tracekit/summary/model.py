@@ -190,6 +190,7 @@ class KernelTiming(Timing):
 
 
 class CopyTiming(Timing):
+    kind: str
     bytes: int
     pageable_bytes: int
 

@@ -1,0 +1,1 @@
+"""Speed and memory, beside the real nsys. Run with `make bench`."""

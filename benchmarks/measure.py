@@ -1,0 +1,51 @@
+"""Runs a command in a fresh process and reports its time and peak memory."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+REPEATS = 3
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    peak_bytes: int
+    output: str
+
+
+def run_once(*words: object) -> Run:
+    with tempfile.TemporaryDirectory() as folder, Path(folder, "output").open("w+") as output:
+        started = time.perf_counter()
+        process = subprocess.Popen(list(map(str, words)), stdout=output, cwd=folder)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            raise SystemExit(f"failed: {words}")
+        output.seek(0)
+        return Run(seconds, usage.ru_maxrss * 1024, output.read())
+
+
+def run(*words: object, repeats: int = REPEATS) -> Run:
+    """The run with the median time."""
+    return sorted((run_once(*words) for _ in range(repeats)), key=lambda one: one.seconds)[repeats // 2]
+
+
+def nsys_summary(capture: Path) -> Run:
+    nsys = shutil.which(os.environ.get("TRACEKIT_NSYS") or "nsys")
+    if not nsys:
+        raise SystemExit("The benchmark needs nsys on PATH or in TRACEKIT_NSYS.")
+    return run(nsys, "stats", "-r", "cuda_gpu_kern_sum", capture)
+
+
+def phases(capture: Path, **options: str) -> dict[str, float]:
+    """Seconds by phase, with `rows` and `peak_bytes`."""
+    result = run(sys.executable, Path(__file__).with_name("phases.py"), capture, json.dumps(options))
+    return json.loads(result.output) | {"peak_bytes": result.peak_bytes}

@@ -1,0 +1,80 @@
+"""Text that is derived from the code. A test fails when the committed copy is out of date."""
+
+import inspect
+import json
+from collections.abc import Iterator
+
+import click
+import msgspec
+import pyarrow as pa
+
+import tracekit
+from tracekit.cli.main import main
+from tracekit.core.options import Options
+from tracekit.core.schemas import SCHEMAS
+from tracekit.summary.inspection import Inspection
+
+_NOTE = "<!-- Written by `make samples`. -->"
+
+
+def commands_page() -> str:
+    parts = [_NOTE, "# Commands", "[Usage](usage.md) explains the outputs, config files and exit statuses."]
+    for name, command in main.commands.items():
+        context = click.Context(command, info_name=f"tracekit {name}", terminal_width=110)
+        parts += [f"## {name}", f"```text\n{command.get_help(context)}\n```"]
+    return "\n\n".join(parts) + "\n"
+
+
+def tables_page() -> str:
+    parts = [
+        _NOTE,
+        "# The tables of a trace",
+        "`tracekit.load` returns a `Trace` with these pyarrow tables as attributes. Each is read when first used. "
+        "Times are nanoseconds from the start of the capture, text is dictionary-encoded, and what the capture "
+        "does not say is null. A table that was not recorded is empty.",
+    ]
+    for name, schema in SCHEMAS.items():
+        rows = [
+            f"| `{field.name}` | {'text' if pa.types.is_dictionary(field.type) else field.type} "
+            f"| {field.metadata[b'description'].decode()} |"
+            for field in schema
+        ]
+        parts += [
+            f"## {name}",
+            schema.metadata[b"description"].decode(),
+            "\n".join(["| column | type | meaning |", "|---|---|---|", *rows]),
+        ]
+    return "\n\n".join(parts) + "\n"
+
+
+def summary_schema() -> str:
+    return json.dumps(msgspec.json.schema(tracekit.Summary), indent=1) + "\n"
+
+
+def _surface(result: tracekit.Result) -> Iterator[str]:
+    for name in tracekit.__all__:
+        member = getattr(tracekit, name)
+        yield f"python {name}"
+        if inspect.isfunction(member):
+            yield from (f"python {name}({parameter})" for parameter in inspect.signature(member).parameters)
+        elif member in (tracekit.Result, tracekit.Trace):
+            yield from (f"python {name}.{attribute}" for attribute in vars(member) if not attribute.startswith("_"))
+    for name, command in main.commands.items():
+        yield from (f"flag {name} {flag}" for parameter in command.params for flag in parameter.opts)
+    yield from (f"config {name}" for name in vars(Options()))
+    yield from (f"column {name}.{column}" for name, schema in SCHEMAS.items() for column in schema.names)
+    for frame in ("requests", "segments", "kernels", "copies", "calls"):
+        yield from (f"column Result.{frame}.{column}" for column in getattr(result, frame).columns)
+    for name, record in msgspec.json.schema_components([tracekit.Summary, Inspection])[1].items():
+        yield from (f"json {name}.{key}" for key in record["properties"])
+
+
+def generated_files(result: tracekit.Result) -> dict[str, str]:
+    """Content by path, given the result for the sample capture."""
+    return {
+        "docs/commands.md": commands_page(),
+        "docs/tables.md": tables_page(),
+        "docs/summary.schema.json": summary_schema(),
+        "tests/public_surface.txt": "\n".join(sorted(_surface(result))) + "\n",
+        "reports/orchid.md": result.to_markdown(),
+    }

@@ -1,0 +1,93 @@
+import pytest
+
+import tracekit
+from tests.sketch import Sketch, steady_steps, terms, warnings
+
+
+def chosen(sketch, **options):
+    return sketch.analyze(**options).summary.requests
+
+
+@pytest.mark.parametrize(
+    ("name", "stack", "unit"),
+    [
+        ("ExecutionContext::enqueueV3", "TensorRT", "batch"),
+        ("[Executor] _forward_step {}: 1 ctx reqs, 7 gen reqs", "TensorRT-LLM", "step"),
+        ("BackendThread resnet_0", "Triton", "batch"),
+        ("Run resnet_0_0", "Triton", "batch"),
+        ("execute_context_1(128)_generation_{}(7)", "vLLM", "step"),
+        ("gpu_model_runner: forward", "vLLM", "step"),
+        ("scheduler.run_batch", "SGLang", "step"),
+        ("Batch- Forward", "ONNX Runtime", "batch"),
+        ("buffer_process batch_num={}", "DeepStream", "batch"),
+        ("XlaModule:#hlo_module=jit_step,program_id=4#", "JAX", "step"),
+    ],
+)
+def test_presets_beat_a_longer_family(name, stack, unit):
+    sketch = steady_steps(5, name, offset=10)
+    for at in range(0, 500, 100):
+        sketch.range("outer", at, at + 99)
+    requests = chosen(sketch)
+    assert (requests.stack, requests.unit, requests.count) == (stack, unit, 5)
+
+
+def test_a_preset_seen_only_while_building_a_graph_is_passed_over():
+    sketch = steady_steps(9, "replay {}", offset=100)
+    steady_steps(1, "ExecutionContext::enqueue", sketch=sketch)
+    assert chosen(sketch).pattern == r"replay \d+"
+
+
+def test_a_tie_goes_to_the_longest_on_the_host_and_the_rest_are_listed():
+    sketch = steady_steps(5, " step {} ")
+    for at in range(0, 500, 100):
+        sketch.range("inner", at + 5, at + 20)
+        sketch.range(f"aten::mm, seq = {at}", at, at + 90)
+    assert [one.pattern for one in chosen(sketch).candidates] == [r"step \d+", "inner"]
+
+
+@pytest.mark.parametrize(
+    ("extra_at", "extra_length", "source"),
+    [(170, 50, "nvtx"), (170, 51, "capture"), (900, 600, "nvtx"), (900, 601, "capture")],
+)
+def test_a_family_needs_80_percent_between_its_ends_and_25_percent_of_all(extra_at, extra_length, source):
+    sketch = steady_steps(5)
+    sketch.kernel(extra_at, 1000, 1000 + extra_length, "other")
+    assert chosen(sketch).source == source
+
+
+def test_two_ranges_are_no_family():
+    assert chosen(steady_steps(2)).source == "capture"
+
+
+def test_concurrent_front_end_ranges_yield_to_the_ranges_that_launch():
+    sketch = steady_steps(5, "work {}", offset=10)
+    for at in range(0, 500, 25):
+        sketch.range(f"client {at}", at, at + 200, tid=2, pushed=False)
+    assert chosen(sketch).pattern == r"work \d+"
+
+
+def test_nvtx_alone_gives_host_timings_and_no_verdict():
+    sketch = Sketch()
+    for at in range(0, 300, 100):
+        sketch.range("frame", at, at + 80)
+        sketch.range("decode", at, at + 30)
+    result = sketch.analyze()
+    assert terms(result) == [{"host_pre": 80}] * 3
+    assert result.summary.verdict.latency is None and "no_device_work" in warnings(result)
+
+
+def test_a_pattern_must_match_a_whole_name_and_the_error_offers_one():
+    with pytest.raises(tracekit.UsageError, match=r"matches no NVTX range.*--request 'step \\d\+'"):
+        steady_steps().analyze(request="step")
+
+
+def test_patterns_may_look_around():
+    assert chosen(steady_steps(), request=r"step (?!0)\d").count == 4
+
+
+def test_ids_come_from_the_name_or_a_payload():
+    sketch = steady_steps(3, "job a{}")
+    assert sketch.analyze(request=r"job (?P<id>\w+)").requests["id"].to_list() == ["a0", "a1", "a2"]
+    for one, payload in zip(sketch.recording.ranges, (70, 80, 90), strict=True):
+        one.payload = payload
+    assert sketch.analyze().requests["id"].to_list() == ["70", "80", "90"]

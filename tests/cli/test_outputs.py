@@ -1,0 +1,67 @@
+import csv
+import json
+import subprocess
+import sys
+
+import msgspec
+import pytest
+
+import tracekit
+from tests.sketch import steady_steps
+
+
+def test_report_needs_no_flag(cli, tmp_path, orchid_path):
+    run = cli("report", orchid_path)
+    assert "Bound by kernel" in run.stdout and run.stderr == ""
+    assert [path.name for path in tmp_path.iterdir()] == [f"{orchid_path.stem}.report.html"]
+
+
+def test_standard_output_carries_only_the_json_and_it_loads_back(cli, orchid_path):
+    text = cli("report", orchid_path, "--json", "-").stdout
+    assert msgspec.json.decode(text, type=tracekit.Summary) == tracekit.analyze(orchid_path).summary
+
+
+def test_inspect_lists_candidates_with_their_flags(cli):
+    path = steady_steps().save()
+    assert r"--request 'step \d+'" in cli("inspect", path).stdout
+    assert json.loads(cli("inspect", path, "--json", "-").stdout)["rows"]["operations"] == 5
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["-o", "capture"], "overwrite an input"),
+        (["--json", "-", "--markdown", "-"], "two outputs"),
+        (["--json", "missing/s.json"], "does not exist"),
+        (["--json", "."], "is a folder"),
+        (["--requests-out", "r.xlsx"], ".csv or .parquet"),
+        (["--request", "nothing"], "matches no NVTX range"),
+    ],
+)
+def test_a_refused_run_writes_nothing(cli, tmp_path, flags, message):
+    (tmp_path / "capture").write_bytes(original := steady_steps().save().read_bytes())
+    run = cli("report", "capture", *flags)
+    assert run.exit_code == 2 and message in run.stderr
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"capture": original}
+
+
+def test_names_stay_text_in_the_terminal_markdown_and_csv(cli, tmp_path):
+    path = steady_steps(name="=cmd() [red]<b>|\x1b[2J{}", kernel="[link](x)\x1b]0;t\x07").save()
+    run = cli("report", path, "--markdown", "s.md", "--requests-out", "r.csv")
+    assert "\x1b" not in run.stdout and r"[link](x)\x1b]0;t\x07" in run.stdout
+    assert r"\[link\](x)" in (tmp_path / "s.md").read_text()
+    with (tmp_path / "r.csv").open() as file:
+        assert next(csv.DictReader(file))["name"].startswith("'=cmd()")
+
+
+def test_the_api_writes_what_the_command_does(cli, tmp_path, orchid_path):
+    cli("report", orchid_path, "--deadline", "35ms", "-o", "cli.html")
+    result = tracekit.analyze(tracekit.load(orchid_path), deadline="35ms")
+    result.write_html(tmp_path / "api.html")
+    assert (tmp_path / "api.html").read_bytes() == (tmp_path / "cli.html").read_bytes()
+    assert result._repr_html_().startswith("<iframe sandbox")
+
+
+def test_help_loads_no_heavy_library():
+    probe = "import sys, tracekit.cli.main; print(sorted({'numpy', 'polars', 'pyarrow', 'rich'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True).stdout == "[]\n"

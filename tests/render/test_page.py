@@ -1,0 +1,39 @@
+import tracekit
+from tests.sketch import steady_steps
+
+MARKUP = "</script><img src=x onerror=alert(1)>"
+
+
+def test_the_verdict_is_on_the_first_screen_without_scripts(open_page, orchid_path):
+    page = open_page(tracekit.analyze(orchid_path).to_html(), java_script_enabled=False)
+    verdict = page.locator(".verdict").first
+    assert "Bound by kernel" in verdict.inner_text() and verdict.bounding_box()["y"] < 300
+    assert not page.locator("#timeline").is_visible()
+
+
+def test_charts_draw_and_offer_no_upload(open_page, orchid_path):
+    page = open_page(tracekit.analyze(orchid_path, deadline="35ms").to_html())
+    assert page.locator(".js-plotly-plot").count() == 3
+    assert "deadline" in page.locator("#histogram-chart").text_content()
+    assert page.locator(".modebar-btn").count() == 0
+
+
+def test_the_timeline_names_what_is_under_the_pointer_and_zooms(open_page, orchid_path):
+    page = open_page(tracekit.analyze(orchid_path).to_html())
+    canvas = page.locator("canvas").first
+    canvas.hover(position={"x": 250, "y": 32})
+    assert page.locator(".tip").first.inner_text().startswith("dwell")
+    canvas.drag_to(canvas, source_position={"x": 700, "y": 32}, target_position={"x": 720, "y": 32})
+    canvas.hover(position={"x": 250, "y": 32})
+    assert page.locator(".tip").first.inner_text().startswith("kernel")
+
+
+def test_markup_in_names_stays_text(open_page):
+    page = open_page(steady_steps(name=MARKUP + "{}", kernel=MARKUP).analyze(request="(?P<id>.*)").to_html())
+    assert MARKUP in page.locator("#kernels").inner_text()
+    assert page.locator("img").count() == 0 and page.locator(".js-plotly-plot").count() == 3
+
+
+def test_nothing_overflows_a_phone(open_page, orchid_path):
+    page = open_page(tracekit.analyze(orchid_path).to_html(), viewport={"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 390

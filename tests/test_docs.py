@@ -1,0 +1,31 @@
+import re
+
+import tracekit
+from scripts.generated import generated_files
+from tests.needs import ROOT
+from tests.sketch import steady_steps
+from tracekit.align.presets import PRESETS
+
+
+def test_generated_files_and_the_public_surface_are_current():
+    """After a deliberate change run `make samples`. A line that leaves public_surface.txt breaks users."""
+    result = tracekit.analyze(ROOT / "sample_traces" / "orchid.sqlite", deadline="35ms")
+    for path, content in generated_files(result).items():
+        assert (ROOT / path).read_text(encoding="utf-8") == content, path
+
+
+def test_every_link_leads_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("*/*.md")]:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), (page.name, target)
+
+
+def test_every_preset_has_a_recipe_and_every_request_column_a_meaning():
+    recording, usage = ((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("recording.md", "usage.md"))
+    assert [preset.stack for preset in PRESETS if f"| {preset.stack} |" not in recording] == []
+    columns = steady_steps().analyze().requests.columns
+    assert [column for column in columns if f"`{column}`" not in usage] == []
+
+
+def test_the_samples_stay_small():
+    assert sum(path.stat().st_size for path in (ROOT / "sample_traces").iterdir()) < 3_000_000
