@@ -20,6 +20,8 @@ def main() -> None:
         ours["after_reading"] <= nsys.seconds,
     )
     row("peak memory", size(ours["peak_bytes"]), "2 GB", ours["peak_bytes"] <= 2e9)
+    added = ours["causes"] / (ours["after_reading"] - ours["causes"])
+    row("causes, verdicts and findings add", f"{added:.0%}", "33%", added <= 1 / 3)
     per_row = ours["after_reading"] / ours["rows"]
     request = r"request (?P<id>\d+)"
     for name, other in {

@@ -5,12 +5,41 @@ import sys
 import time
 
 from tracekit import analyze, load
+from tracekit.analysis.analysis import Analysis
+from tracekit.summary import causes
 
 _COUNTED = ("operations", "calls", "ranges", "synchronizations", "events")
-_USED = ("os_calls", "overhead", "samples", "frames", "diagnostics")
+_USED = ("os_calls", "overhead", "samples", "frames", "diagnostics", "synchronizations", "events", "streams")
+
+
+class Stopwatch:
+    """Adds up the time spent in some functions, counting nested calls once."""
+
+    def __init__(self) -> None:
+        self.seconds, self._depth = 0.0, 0
+
+    def wrap(self, function):
+        def timed(*arguments):
+            started, self._depth = time.perf_counter(), self._depth + 1
+            result = function(*arguments)
+            self._depth -= 1
+            self.seconds += 0 if self._depth else time.perf_counter() - started
+            return result
+
+        return timed
+
+
+def time_causes() -> Stopwatch:
+    watch = Stopwatch()
+    Analysis.loads.func = watch.wrap(Analysis.loads.func)
+    for name in ("summarize_device", "summarize_pipeline", "summarize_findings"):
+        setattr(causes, name, watch.wrap(getattr(causes, name)))
+    causes.explain_tail = watch.wrap(causes.explain_tail)
+    return watch
 
 
 def main() -> None:
+    explaining = time_causes()
     started = time.perf_counter()
     trace = load(sys.argv[1])
     for table in _USED:
@@ -22,7 +51,12 @@ def main() -> None:
     done = time.perf_counter()
     print(
         json.dumps(
-            {"reading": read - started, "after_reading": done - read, "rows": sum(map(trace.row_count, _COUNTED))}
+            {
+                "reading": read - started,
+                "after_reading": done - read,
+                "causes": explaining.seconds,
+                "rows": sum(map(trace.row_count, _COUNTED)),
+            }
         )
     )
 

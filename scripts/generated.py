@@ -20,7 +20,7 @@ _NOTE = "<!-- Written by `make samples`. -->"
 def commands_page() -> str:
     parts = [_NOTE, "# Commands", "[Usage](usage.md) explains the outputs, config files and exit statuses."]
     for name, command in main.commands.items():
-        context = click.Context(command, info_name=f"tracekit {name}", terminal_width=110)
+        context = click.Context(command, info_name=f"tracekit {name}", terminal_width=110, **main.context_settings)
         parts += [f"## {name}", f"```text\n{command.get_help(context)}\n```"]
     return "\n\n".join(parts) + "\n"
 
@@ -59,13 +59,14 @@ def _surface(result: tracekit.Result) -> Iterator[str]:
             yield from (f"python {name}({parameter})" for parameter in inspect.signature(member).parameters)
         elif member in (tracekit.Result, tracekit.Trace):
             yield from (f"python {name}.{attribute}" for attribute in vars(member) if not attribute.startswith("_"))
+    yield from (f"python Result.whatif({parameter})" for parameter in inspect.signature(result.whatif).parameters)
     for name, command in main.commands.items():
         yield from (f"flag {name} {flag}" for parameter in command.params for flag in parameter.opts)
     yield from (f"config {name}" for name in vars(Options()))
     yield from (f"column {name}.{column}" for name, schema in SCHEMAS.items() for column in schema.names)
     for frame in ("requests", "segments", "kernels", "copies", "calls"):
         yield from (f"column Result.{frame}.{column}" for column in getattr(result, frame).columns)
-    for name, record in msgspec.json.schema_components([tracekit.Summary, Inspection])[1].items():
+    for name, record in msgspec.json.schema_components([tracekit.Summary, tracekit.WhatIf, Inspection])[1].items():
         yield from (f"json {name}.{key}" for key in record["properties"])
 
 

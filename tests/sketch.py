@@ -10,7 +10,7 @@ from pathlib import Path
 import tracekit
 from tracekit.core.vocabulary import Kind, Term
 from tracekit.simulate.export import write_capture
-from tracekit.simulate.recording import Call, Operation, Range, Recording
+from tracekit.simulate.recording import Call, EventRecord, Operation, Range, Recording, Wait
 
 IN, OUT = Kind.TRANSFER_IN, Kind.TRANSFER_OUT
 # Loaded traces read some tables later, so their files must outlive the call that made them.
@@ -89,9 +89,18 @@ class Sketch:
             record, kind, name, pid, device, stream, correlation, None, submit, returns, start, end, **extra
         )
         self.recording.operations.append(made)
-        if (pid, device, stream, 2) not in self.recording.streams:
+        if (pid, device, stream) not in [known[:3] for known in self.recording.streams]:
             self.recording.streams.append((pid, device, stream, 2))
         return made
+
+    def stream(self, stream, flag, pid=1, device=0):
+        """Declares a stream's type before it is used: 1 blocking, 3 the legacy default."""
+        self.recording.streams.append((pid, device, stream, flag))
+
+    def event_edge(self, time, recorded_on, waiting):
+        event = len(self.recording.events) + 1
+        self.recording.events.append(EventRecord(self.call("cudaEventRecord", time, time + 1), 0, recorded_on, event))
+        self.recording.waits.append(Wait(self.call("cudaStreamWaitEvent", time + 1, time + 2), 2, 0, waiting, event))
 
     def save(self, *statements):
         return save(self.recording, *statements)

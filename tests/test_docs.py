@@ -5,6 +5,8 @@ from scripts.generated import generated_files
 from tests.needs import ROOT
 from tests.sketch import steady_steps
 from tracekit.align.presets import PRESETS
+from tracekit.analysis.findings import RULES
+from tracekit.core.vocabulary import CopyCause, IdleCause
 
 
 def test_generated_files_and_the_public_surface_are_current():
@@ -25,6 +27,11 @@ def test_every_preset_has_a_recipe_and_every_request_column_a_meaning():
     assert [preset.stack for preset in PRESETS if f"| {preset.stack} |" not in recording] == []
     columns = steady_steps().analyze().requests.columns
     assert [column for column in columns if f"`{column}`" not in usage] == []
+
+
+def test_every_rule_and_cause_is_explained():
+    page = (ROOT / "docs" / "findings.md").read_text(encoding="utf-8")
+    assert [name for name in (*RULES, *IdleCause.labels(), *CopyCause.labels()) if f"`{name}`" not in page] == []
 
 
 def test_the_samples_stay_small():

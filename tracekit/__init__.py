@@ -6,10 +6,10 @@ from tracekit.core.errors import InputError, TracekitError, UsageError
 from tracekit.core.version import VERSION
 
 if TYPE_CHECKING:
-    from tracekit.api import Result, Summary, Trace, analyze, load
+    from tracekit.api import Result, Summary, Trace, WhatIf, analyze, load
 
 __version__ = VERSION
-__all__ = ["InputError", "Result", "Summary", "Trace", "TracekitError", "UsageError", "analyze", "load"]
+__all__ = ["InputError", "Result", "Summary", "Trace", "TracekitError", "UsageError", "WhatIf", "analyze", "load"]
 
 
 def __getattr__(name: str) -> object:

@@ -3,7 +3,7 @@
 import html
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from tracekit.align.alignment import align
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.request_table import request_table
 from tracekit.analysis.timeline import request_views
+from tracekit.core.changes import Changes
 from tracekit.core.options import Options
 from tracekit.core.trace import Trace
 from tracekit.read.config import read_config
@@ -22,8 +23,9 @@ from tracekit.render.html.report import report_html
 from tracekit.render.markdown import report_markdown
 from tracekit.summary.build import summarize
 from tracekit.summary.model import Summary
+from tracekit.summary.whatif import WhatIf, what_if
 
-__all__ = ["Result", "Summary", "Trace", "analyze", "load"]
+__all__ = ["Result", "Summary", "Trace", "WhatIf", "analyze", "load"]
 
 PathLike = str | os.PathLike[str]
 
@@ -63,6 +65,21 @@ class Result:
     def calls(self) -> pl.DataFrame:
         """CUDA calls by name."""
         return self._analysis.calls
+
+    def whatif(
+        self,
+        *,
+        speedup: Mapping[str, float] | None = None,
+        host_speedup: Mapping[str, float] | None = None,
+        pin_memory: bool = False,
+        bandwidth_in: str | None = None,
+        bandwidth_out: str | None = None,
+        overlap: bool = False,
+        graph: bool = False,
+    ) -> WhatIf:
+        """Replays the requests with changes. Each keyword is the flag of the same name."""
+        given = {name: value for name, value in locals().items() if name != "self"}
+        return what_if(self._analysis, Changes.parse(given))
 
     def to_html(self) -> str:
         return report_html(self.summary, self.requests, request_views(self._analysis))

@@ -53,6 +53,9 @@ def test_terms_equal_the_reference_and_sum_to_latency(recording):
     assert segments.select((pl.col("start_ns") == pl.col("end_ns").shift().over("owner")).all()).item()
     for device in result.summary.devices:
         assert sum(device.time_ns.values()) == device.end_ns - device.start_ns
+        assert sum(device.idle_ns.values()) == device.time_ns["idle"]
+        assert sum(device.exposed_copy_ns.values()) == device.time_ns["transfer_in"] + device.time_ns["transfer_out"]
+        assert min(device.hidden_copy_ns, device.overlap_gain_bound_ns, *device.throughput.scores_ns.values()) >= 0
     for group in msgspec.structs.astuple(result.summary.requests.groups):
         shares = [share for listed in (*group.details.values(), group.queued_behind) for share in listed]
         assert all(share.time_ns > 0 for share in shares)
@@ -71,6 +74,9 @@ def test_terms_are_never_negative_and_sum_under_any_options(recording, options):
         parts = [row[f"{term}_ns"] for term in Term.labels()]
         assert min(parts) >= 0 and sum(parts) == row["latency_ns"]
     assert "</html>" in result.to_html()
+    if result.summary.verdict.latency:
+        replay = result.whatif(overlap=True, pin_memory=True, graph=True)
+        assert min(replay.after.terms_ns.values()) >= 0
 
 
 def comparable(recording):

@@ -93,7 +93,7 @@ def test_innermost(a):
 
 @given(pairs, pairs, pairs)
 def test_priority(a, b, c):
-    layers = iv.by_priority(iv.Intervals.of(*one) for one in (a, b, c))
+    layers = iv.by_priority(iv.innermost(iv.Intervals.of(*one)) for one in (a, b, c))
     assert [instants(layer.spans) for layer in layers] == [
         instants(a),
         instants(b) - instants(a),
@@ -107,6 +107,15 @@ def test_split(a, points):
     for number, (start, end) in enumerate(a):
         edges = sorted({start, end, *(point for point in points if start < point < end)})
         assert listed(spans[row == number]) == list(zip(edges, edges[1:], strict=False))  # noqa: RUF007
+
+
+@given(pairs, pairs, st.integers(-5, 50), st.integers(-5, 50))
+def test_merging_and_confining_pieces(a, b, low, high):
+    merged = iv.merge(*iv.by_priority(iv.innermost(iv.Intervals.of(*one)) for one in (a, b)))
+    assert by_instant(*merged).keys() == instants(a + b)
+    assert by_instant(*iv.confine(merged, low, high)) == {
+        t: row for t, row in by_instant(*merged).items() if low <= t < high
+    }
 
 
 def test_lanes_keep_neighbours_apart():

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tracekit.core.arrays import factorize, sort_order
+from tracekit.core.arrays import factorize, latest_by_key, sort_order
 from tracekit.core.sequences import occurrences, smallest_period
 
 
@@ -30,3 +30,13 @@ def test_ordering_and_factorizing(rows):
         distinct, codes = factorize(column)
         assert distinct.tolist() == sorted(set(column.tolist()))
         assert distinct[codes].tolist() == column.tolist()
+
+
+PAIRS = st.lists(st.tuples(st.integers(0, 9), st.integers(-9, 9) | st.sampled_from([-(2**60), 2**60])))
+
+
+@given(PAIRS, PAIRS)
+def test_latest_by_key(rows, wanted):
+    found = latest_by_key(*np.array(rows, np.int64).reshape(-1, 2).T, *np.array(wanted, np.int64).reshape(-1, 2).T)
+    expected = [max((row for row in rows if row[0] == key and row[1] <= time), default=None) for key, time in wanted]
+    assert [rows[row] if row >= 0 else None for row in found] == expected

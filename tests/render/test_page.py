@@ -8,6 +8,9 @@ def test_the_verdict_is_on_the_first_screen_without_scripts(open_page, orchid_pa
     page = open_page(tracekit.analyze(orchid_path).to_html(), java_script_enabled=False)
     verdict = page.locator(".verdict").first
     assert "Bound by kernel" in verdict.inner_text() and verdict.bounding_box()["y"] < 300
+    fixes = page.locator("ol.fixes")
+    assert "Bound by kernel" in page.locator(".verdict").nth(1).inner_text() and fixes.bounding_box()["y"] < 500
+    assert "wait for their batch" in fixes.inner_text()
     assert not page.locator("#timeline").is_visible()
 
 

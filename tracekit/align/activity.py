@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from tracekit.align.call_roles import Role, roles_of
 from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, factorize, find, run_heads, sort_order, take
 from tracekit.core.columns import dictionary, numbers
 from tracekit.core.intervals import Intervals, Lanes
@@ -14,7 +15,7 @@ from tracekit.core.kernel_names import matching
 from tracekit.core.trace import Trace
 from tracekit.core.vocabulary import Kind, Memory, Record
 
-_TID_BITS = 24
+_TID_BITS, _CORRELATION_BITS = 24, 38
 
 
 class Threads:
@@ -79,7 +80,7 @@ class HostEvents:
 class Operations:
     """Device operations, sorted by device and then start."""
 
-    def __init__(self, table: pa.Table, calls: HostEvents, communication: Sequence[str]) -> None:
+    def __init__(self, table: pa.Table, calls: HostEvents, index: "CallIndex", communication: Sequence[str]) -> None:
         self.table = table
         self.spans = Intervals(numbers(table, "start_ns"), numbers(table, "end_ns"))
         self.name, self.record = numbers(table, "name"), numbers(table, "record")
@@ -89,7 +90,7 @@ class Operations:
         if communication:
             listed = matching(self.names, communication)[self.name] & (self.record == Record.KERNEL)
             self.kind = np.where(listed, np.int8(Kind.COMMUNICATION), self.kind)
-        self.call = find_calls(calls, self.pid, numbers(table, "correlation"))
+        self.call = index.find(table)
         self.thread = take(calls.thread, self.call, -1)
         # An operation with no call counts as submitted before the capture began.
         self.submit = take(calls.spans.start, self.call, BEFORE_ALL)
@@ -107,6 +108,18 @@ class Operations:
         ends = (numbers(self.table, end) == Memory.PAGEABLE for end in ("source", "destination"))
         return np.logical_or(*ends) & ~self.migration
 
+    def sizes(self, rows: Ints) -> Ints:
+        """Bytes moved, and 0 for a kernel."""
+        return self.column("bytes", rows, missing=0)
+
+    def shape_size(self, what: str, rows: Ints) -> Ints:
+        """Blocks in the `grid`, or threads in a `block`."""
+        x, y, z = (self.column(f"{what}_{axis}", rows, missing=1).astype(np.int64) for axis in "xyz")
+        return x * y * z
+
+    def column(self, name: str, rows: Ints, missing: int = -1) -> Ints:
+        return numbers(self.table.select([name]).take(rows), name, missing)
+
     @cached_property
     def migration(self) -> Mask:
         return numbers(self.table, "migration")
@@ -117,18 +130,27 @@ class Operations:
         return self.record <= Record.GRAPH
 
 
-def find_calls(calls: HostEvents, pid: Ints, correlation: Ints) -> Ints:
-    """The call with each (process, correlation id), or -1. Where nested calls share an id, the outermost."""
-    call_pid, call_correlation = numbers(calls.table, "pid"), numbers(calls.table, "correlation")
-    keys = _call_keys(call_pid, call_correlation)
-    order = sort_order(keys, calls.spans.start).astype(np.int32)
-    rows = take(order, find(keys[order], _call_keys(pid, correlation)), -1)
-    rows[correlation < 0] = -1
-    return rows
+class CallIndex:
+    """Finds calls by process and correlation id. Where nested calls share an id, it finds the outermost."""
 
+    def __init__(self, calls: HostEvents) -> None:
+        keys = self._keys_of(calls.table)
+        self._rows = sort_order(keys, calls.spans.start).astype(np.int32)
+        self._keys = keys[self._rows]
 
-def _call_keys(pid: Ints, correlation: Ints) -> Ints:
-    return pid.astype(np.int64) << 39 | correlation & (2**39 - 1)
+    @staticmethod
+    def _keys_of(table: pa.Table) -> Ints:
+        keys = numbers(table, "pid").astype(np.int64)
+        keys <<= _CORRELATION_BITS
+        keys += numbers(table, "correlation")
+        return keys
+
+    def find(self, table: pa.Table) -> Ints:
+        """The call of each row of a table, or -1."""
+        rows = take(self._rows, find(self._keys, self._keys_of(table)), -1)
+        if table["correlation"].null_count:
+            rows[table["correlation"].is_null().to_numpy()] = -1
+        return rows
 
 
 class Activity:
@@ -139,7 +161,10 @@ class Activity:
         self.threads = Threads(trace)
         self.calls = HostEvents(trace.calls, self.threads)
         self.ranges = HostEvents(trace.ranges, self.threads)
-        self.ops = Operations(trace.operations, self.calls, communication)
+        self.call_index = CallIndex(self.calls)
+        self.ops = Operations(trace.operations, self.calls, self.call_index, communication)
+        self.call_role = roles_of(self.calls.names)[self.calls.name]
+        self.call_role[self.ops.call[self.ops.pageable & (self.ops.call >= 0)]] = Role.PAGEABLE_COPY
 
     @cached_property
     def range_closed(self) -> Mask:

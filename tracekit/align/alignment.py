@@ -15,6 +15,7 @@ from tracekit.align.ranks import Steps, find_steps
 from tracekit.align.requests import Requests, from_batches, from_owners
 from tracekit.align.selection import Selection, on_devices, select, skip_first
 from tracekit.core.arrays import Ints, Mask
+from tracekit.core.intervals import Intervals
 from tracekit.core.options import Options
 from tracekit.core.trace import Trace
 from tracekit.core.vocabulary import Truncation
@@ -47,6 +48,8 @@ class Alignment:
     requests: Requests
     selection: Selection
     batch_sizes: Ints
+    # Every request's lifetime, selected or not. Only requests apart from their batches show when they arrived.
+    arrivals: Intervals | None
 
     def counted_owners(self) -> Mask:
         """The owners, of every rank, behind the requests in the statistics."""
@@ -78,6 +81,7 @@ def align(trace: Trace, options: Options) -> Alignment:
     else:
         requests = from_owners(activity, families, choice.requests if choice else None, owners, steps, kept)
     sizes = requests.membership.member_counts(len(owners)) if requests.membership else np.ones(len(owners), np.int64)
+    arrivals = requests.spans if requests.membership else None
     shown = selection.touches(requests.spans) & np.append(eligible, True)[requests.owner]
     requests = requests if shown.all() else requests.select(np.flatnonzero(shown))
     requests, selection = skip_first(activity, owners, requests, selection, options.skip, source.unit)
@@ -93,6 +97,7 @@ def align(trace: Trace, options: Options) -> Alignment:
         requests,
         selection,
         sizes,
+        arrivals,
     )
 
 

@@ -3,10 +3,9 @@
 import numpy as np
 
 from tracekit.align.activity import Activity
+from tracekit.align.call_roles import LAUNCHING, has_role
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, max_by, min_by
 from tracekit.core.columns import numbers
-
-LAUNCH_CALLS = r"cu(da)?(Launch(Cooperative)?Kernel\w*|GraphLaunch|Memcpy\w*|Memset\w*)"
 
 
 def lost_launches(activity: Activity) -> Ints:
@@ -15,7 +14,7 @@ def lost_launches(activity: Activity) -> Ints:
     Earlier ones are innocent: calls captured into a graph, and empty copies, launch nothing.
     """
     ops, calls, threads = activity.ops, activity.calls, activity.threads
-    barren = np.append(calls.named(LAUNCH_CALLS), False)
+    barren = np.append(has_role(activity.call_role, *LAUNCHING), False)
     barren[ops.call] = False
     rows = np.flatnonzero(barren[:-1])
     rows = rows[numbers(calls.table, "result", missing=0)[rows] == 0]

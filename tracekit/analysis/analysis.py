@@ -6,17 +6,21 @@ from functools import cached_property
 import polars as pl
 
 from tracekit.align.alignment import Alignment
+from tracekit.align.dependencies import Dependencies
 from tracekit.analysis import totals
 from tracekit.analysis.cadence import cycles
 from tracekit.analysis.details import Details
 from tracekit.analysis.device_time import Devices
-from tracekit.analysis.groups import form_groups
+from tracekit.analysis.exposure import copy_causes
+from tracekit.analysis.groups import form_groups, queued_behind
 from tracekit.analysis.host_view import HostView
+from tracekit.analysis.idle import idle_causes
 from tracekit.analysis.module_loads import module_loads
 from tracekit.analysis.request_terms import charging_for
 from tracekit.analysis.segments import Sweep
-from tracekit.core.arrays import Mask
-from tracekit.core.intervals import Lanes, union
+from tracekit.analysis.throughput import DeviceLoad
+from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask
+from tracekit.core.intervals import Intervals, Lanes, concat, gaps, union
 
 
 class Analysis:
@@ -31,13 +35,59 @@ class Analysis:
         sweep = Sweep(alignment, axis, self.details)
         self.segments = sweep.run(self.devices, self.host, union(self.module_loads[0]), self.charging.cuts)
         self.terms = self.charging.terms(self.segments)
+        self._details_by_group: dict[str, list[Ints]] = {}
+        self._ahead_by_group: dict[str, Ints] = {}
         self.latency = self.requests.spans.lengths
         self.cycle = cycles(self.requests.lane, self.requests.beat, self.requests.counted)
         self.groups = form_groups(self.latency, self.requests.counted)
 
+    def details_of(self, group: str) -> list[Ints]:
+        """For each term, a group's nanoseconds by detail."""
+        if group not in self._details_by_group:
+            self._details_by_group[group] = self.charging.details(self.segments, getattr(self.groups, group))
+        return self._details_by_group[group]
+
+    def queued_behind(self, group: str) -> Ints:
+        """A group's queueing, by the name of the operation ahead."""
+        if group not in self._ahead_by_group:
+            weigh = self.charging.weigher(getattr(self.groups, group))
+            self._ahead_by_group[group] = queued_behind(self.segments, weigh, self.devices, self.activity.ops)
+        return self._ahead_by_group[group]
+
+    @cached_property
+    def dependencies(self) -> Dependencies:
+        return Dependencies(self.activity)
+
+    @cached_property
+    def loads(self) -> list[DeviceLoad]:
+        """Each selected device, over the span of the requests in the statistics."""
+        requests, owners = self.requests, self.alignment.owners
+        spans = concat([requests.spans[requests.counted], owners.spans[self.alignment.counted_owners()]])
+        span = (int(spans.start.min()), int(spans.end.max())) if len(spans) else (BEFORE_ALL, AFTER_ALL)
+        no_request = gaps(union(self.alignment.arrivals)) if self.alignment.arrivals else Intervals.of()
+        return [
+            DeviceLoad(
+                self.activity,
+                device,
+                idle_causes(device, self.activity, self.host, self.module_loads, no_request),
+                copy_causes(device, self.activity, self.host, self.dependencies),
+                span,
+                no_request,
+            )
+            for device in self.devices.selected.values()
+        ]
+
+    @cached_property
+    def busiest(self) -> DeviceLoad | None:
+        return max((load for load in self.loads if load.span_ns), key=lambda load: load.busy_ns, default=None)
+
     @cached_property
     def chosen_operations(self) -> Mask:
         return totals.chosen_operations(self.alignment)
+
+    @cached_property
+    def chosen_calls(self) -> Mask:
+        return totals.chosen_calls(self.alignment)
 
     @cached_property
     def kernels(self) -> pl.DataFrame:
@@ -49,7 +99,7 @@ class Analysis:
 
     @cached_property
     def calls(self) -> pl.DataFrame:
-        return totals.call_totals(self.alignment)
+        return totals.call_totals(self.alignment, self.chosen_calls)
 
     @cached_property
     def background(self) -> Counter[str]:

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracekit.align.activity import Activity
-from tracekit.align.edges import LAUNCH_CALLS
+from tracekit.align.call_roles import LAUNCHING, has_role
 from tracekit.analysis.analysis import Analysis
+from tracekit.analysis.failures import describe_failures, failed_calls
 from tracekit.core.columns import holds, numbers
 from tracekit.core.errors import Notice
-from tracekit.core.units import counted, percent, plural
+from tracekit.core.units import counted, duration, percent, plural
 from tracekit.core.vocabulary import Truncation
 
 _RECORD_AGAIN = "nsys profile --trace=cuda,nvtx,osrt --export=sqlite -o run YOUR_PROGRAM"
@@ -45,7 +46,7 @@ def diagnose(activity: Activity) -> Diagnosis | None:
     present = [counted(count, noun) for table, noun in nouns.items() if (count := trace.row_count(table))]
     found = f"The capture has no kernels or copies. It holds {', '.join(present) or 'no other events either'}."
     topics = set(trace.diagnostics["topic"].to_pylist())
-    launches = int(np.count_nonzero(calls.named(LAUNCH_CALLS)))
+    launches = int(np.count_nonzero(has_role(activity.call_role, *LAUNCHING)))
     update = (
         f"Install an nsys at least as new as the driver (on WSL2, update the Windows driver too), then: {_RECORD_AGAIN}"
     )
@@ -82,6 +83,9 @@ def diagnose(activity: Activity) -> Diagnosis | None:
 def capture_notices(activity: Activity) -> Iterator[Notice]:
     trace, ops = activity.trace, activity.ops
     yield from trace.info.notices
+    # With device work, this is a finding.
+    if not len(ops) and len(failed := failed_calls(activity)):
+        yield Notice("failed_calls", f"Some CUDA calls failed. {' '.join(describe_failures(activity, failed))}")
     if unclosed := trace.ranges["end_ns"].null_count:
         message = f"{counted(unclosed, 'NVTX range')} never closed: a pop is missing, or the capture stopped early."
         yield Notice("unclosed_ranges", message)
@@ -135,6 +139,12 @@ def request_notices(analysis: Analysis) -> Iterator[Notice]:
         message = f"The ranges {pattern} span the work but do not launch it. Pass them as --request, with --batch."
         yield Notice("ranges_do_not_launch", message)
     yield from _batch_notices(analysis)
+    if inferred := sum(load.exposure.inferred_ns for load in analysis.loads):
+        yield Notice(
+            "inferred_dependencies",
+            f"The capture has stream waits but no event records, so the cause of {duration(inferred)} of exposed "
+            "copying is inferred from timing. Record with --cuda-event-trace=true.",
+        )
     kernels = analysis.kernels
     graph_ns, kernel_ns = int(kernels.filter("graph")["total_ns"].sum()), int(kernels["total_ns"].sum())
     if 2 * graph_ns > kernel_ns:

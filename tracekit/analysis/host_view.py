@@ -8,6 +8,7 @@ import numpy as np
 
 from tracekit.align.activity import HostEvents
 from tracekit.align.alignment import Alignment
+from tracekit.align.call_roles import Role, has_role
 from tracekit.analysis.details import Details
 from tracekit.analysis.samples import Samples
 from tracekit.core.arrays import Ints, Mask, expand
@@ -30,7 +31,8 @@ class EventIndex:
         self._placed = events.placed() if self._rows is None else events.placed(self._rows)
         self._reached = np.maximum.accumulate(self._placed.end)
 
-    def innermost_during(self, cover: Intervals) -> Pieces:
+    def during(self, cover: Intervals) -> Pieces:
+        """The whole events that meet the cover, in order of start."""
         first, stop = (
             np.searchsorted(self._reached, cover.start, "right"),
             np.searchsorted(self._placed.start, cover.end),
@@ -38,8 +40,12 @@ class EventIndex:
         first[1:] = np.maximum(first[1:], stop[:-1])
         rows = expand(first, stop)[1]
         rows = rows[touches(self._placed[rows], cover)]
-        spans, row = innermost(self._placed[rows])
-        return Pieces(spans, rows[row] if self._rows is None else self._rows[rows[row]])
+        return Pieces(self._placed[rows], rows if self._rows is None else self._rows[rows])
+
+    def innermost_during(self, cover: Intervals) -> Pieces:
+        events = self.during(cover)
+        spans, row = innermost(events.spans)
+        return Pieces(spans, events.row[row])
 
 
 class HostView:
@@ -64,6 +70,11 @@ class HostView:
         # An unclosed range would claim the rest of its thread.
         closed = self._activity.range_closed
         return EventIndex(self._activity.ranges, None if closed.all() else closed)
+
+    def calls_in_role(self, during: Intervals, *roles: Role) -> Intervals:
+        """When, within a cover of the threads' axis, a thread is inside such a call."""
+        calls = self.calls.during(during)
+        return union(calls.spans[has_role(self._activity.call_role[calls.row], *roles)])
 
     def describe(self, spans: Intervals, vague: Mask) -> Described:
         """The CUDA call, else OS call, else innermost range, else sampled function, for spans on the threads' axis.

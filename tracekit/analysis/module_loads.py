@@ -3,11 +3,10 @@
 import numpy as np
 
 from tracekit.align.activity import Activity
+from tracekit.align.call_roles import Role
 from tracekit.core.arrays import Ints, factorize, min_by
-from tracekit.core.intervals import Intervals, concat
+from tracekit.core.intervals import Intervals, concat, touches, union
 from tracekit.core.vocabulary import LAUNCH_LIMIT_NS, Record
-
-LOADING_CALLS = r"cu(da)?(Module|Library)Load\w*|cuLink\w+|cu(da)?GraphInstantiate\w*|cuInit"
 
 
 def module_loads(activity: Activity) -> tuple[Intervals, Ints]:
@@ -20,7 +19,10 @@ def module_loads(activity: Activity) -> tuple[Intervals, Ints]:
         process = activity.threads.process[ops.thread[kernels]]
         distinct, code = factorize(process.astype(np.int64) * len(ops.names) + ops.name[kernels])
         first_calls.append(ops.call[min_by(code, kernels, len(distinct))])
-    first = np.concatenate([np.flatnonzero(calls.named(LOADING_CALLS)), *first_calls])
+    first = np.concatenate([np.flatnonzero(activity.call_role == Role.MODULE_LOAD), *first_calls])
     slow = np.unique(first[calls.spans[first].lengths > LAUNCH_LIMIT_NS])
+    # A launch can also be slow because the device's queue is full.
+    held = overhead.placed(overhead.named("command_buffer_full"))
+    slow = slow[~touches(calls.placed(slow), union(held))]
     spans = concat([overhead.spans[recorded], calls.spans[slow]])
     return spans, np.concatenate([overhead.thread[recorded], calls.thread[slow]])

@@ -52,7 +52,7 @@ class Direct:
         self.cuts = np.zeros(0, np.int64)
 
     def terms(self, segments: Segments) -> Ints:
-        return segments.totals()[self._owner]
+        return segments.totals[self._owner]
 
     def weigher(self, chosen: Mask) -> Weigh:
         included = np.zeros(len(self._axis.extents), bool)
@@ -101,7 +101,7 @@ class Shared:
 
     def terms(self, segments: Segments) -> Ints:
         request, count = self._membership.request, len(self._dwell)
-        terms, totals = np.zeros((count, len(Term)), np.int64), segments.totals()
+        terms, totals = np.zeros((count, len(Term)), np.int64), segments.totals
         partial = np.flatnonzero(~self._whole)
         for term, block in zip(Term, segments.blocks, strict=True):
             if not len(block.spans):

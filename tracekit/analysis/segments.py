@@ -5,6 +5,7 @@ have exact lengths but are packed, queue first: their true interleaving would co
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from tracekit.core.intervals import (
     by_priority,
     concat,
     enclosing,
+    innermost,
     outside,
     split,
     subtract,
@@ -53,6 +55,7 @@ class Segments:
     queueing: Queueing
     details: Details
 
+    @cached_property
     def totals(self) -> Ints:
         """Nanoseconds by owner and term."""
         count = len(self.axis.extents)
@@ -124,7 +127,7 @@ class Sweep:
         kind = ops.kind[self._rows]
         of_kind = [np.flatnonzero(kind == one) for one in Kind]
         for term, rows, (spans, row) in zip(
-            TERM_OF_KIND, of_kind, by_priority(running[rows] for rows in of_kind), strict=True
+            TERM_OF_KIND, of_kind, by_priority(innermost(running[rows]) for rows in of_kind), strict=True
         ):
             chosen = rows[row]
             self._add(term, spans, self._owner[chosen], ops.name[self._rows[chosen]] + base)
@@ -135,7 +138,7 @@ class Sweep:
         rows = self._rows[ops.pageable[self._rows]]
         rows = rows[ops.call[rows] >= 0]
         calls = self._place(self._owners.of_op[rows], self._alignment.activity.calls.spans[ops.call[rows]])
-        layers = by_priority(union(calls[ops.kind[rows] == kind]) for kind in Kind)
+        layers = by_priority(innermost(calls[ops.kind[rows] == kind]) for kind in Kind)
         return [subtract(layer.spans, running) for layer in layers]
 
     def _add_waits(

@@ -10,7 +10,6 @@ from tracekit.align.alignment import Alignment
 from tracekit.analysis.device_time import Devices
 from tracekit.analysis.host_view import EventIndex
 from tracekit.core.arrays import Ints, Mask, sum_by, take
-from tracekit.core.columns import numbers
 from tracekit.core.intervals import Intervals, enclosing, innermost, overlaps, union
 from tracekit.core.vocabulary import Kind, Record
 
@@ -60,7 +59,7 @@ def kernel_totals(alignment: Alignment, chosen: Mask) -> pl.DataFrame:
 def copy_totals(alignment: Alignment, chosen: Mask) -> pl.DataFrame:
     ops = alignment.activity.ops
     rows = np.flatnonzero(chosen & ~ops.computes)
-    size = numbers(ops.table.select(["bytes"]).take(rows), "bytes", missing=0)
+    size = ops.sizes(rows)
     columns = {
         "name": ops.name[rows],
         "time": ops.spans[rows].lengths,
@@ -82,9 +81,9 @@ def chosen_calls(alignment: Alignment) -> Mask:
     return chosen
 
 
-def call_totals(alignment: Alignment) -> pl.DataFrame:
+def call_totals(alignment: Alignment, chosen: Mask) -> pl.DataFrame:
     calls = alignment.activity.calls
-    return _by_name(calls.names, chosen_calls(alignment), {"name": calls.name, "time": calls.spans.lengths})
+    return _by_name(calls.names, chosen, {"name": calls.name, "time": calls.spans.lengths})
 
 
 def background_totals(alignment: Alignment, devices: Devices) -> Counter[str]:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from tracekit.cli import flags
-from tracekit.cli.report import run_report, take_destinations
+from tracekit.cli.report import run_report
 from tracekit.core.errors import InputError, UsageError
 from tracekit.core.options import Options
 
@@ -29,7 +29,7 @@ def demo(folder: Path, **given: Any) -> None:
     """Simulates a small embedding service, and reports on it. Needs no GPU."""
     from tracekit.simulate.orchid import DEADLINE
 
-    destinations = take_destinations(given, folder / "orchid.report.html")
+    destinations = flags.take_destinations(given, html=folder / "orchid.report.html")
     # The working folder's config describes the user's own captures, so the demo reads one only when asked.
     options = flags.options_from(given, deadline=DEADLINE) if given["config"] else Options.parse({"deadline": DEADLINE})
     run_report(_simulate(folder), options, destinations, given["config"])

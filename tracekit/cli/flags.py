@@ -28,6 +28,8 @@ def _output(flag: str, name: str, meaning: str, *short: str) -> Callable[[Comman
 
 
 json_output = _output("--json", "json_path", "Write the result as JSON.")
+html_output = _output("--output", "html_path", "Write an HTML page.", "-o")
+markdown_output = _output("--markdown", "markdown_path", "Write a short summary in Markdown.")
 config = click.option(
     "--config", type=PATH, metavar="FILE", help="Options in TOML. [default: tracekit.toml, then pyproject.toml]"
 )
@@ -35,7 +37,7 @@ config = click.option(
 report_outputs = _all(
     _output("--output", "html_path", "Where the HTML report goes. [default: NAME.report.html]", "-o"),
     json_output,
-    _output("--markdown", "markdown_path", "Write a short summary in Markdown."),
+    markdown_output,
     _output("--requests-out", "table_path", "Write the request table, as .csv or .parquet."),
 )
 
@@ -71,6 +73,12 @@ capture_options = _all(
     ),
     config,
 )
+
+
+def take_destinations(given: dict[str, Any], **defaults: Path) -> dict[str, Path]:
+    """Removes the output flags from `given`, and returns those in use by their format."""
+    paths = {name.removesuffix("_path"): given.pop(name) for name in list(given) if name.endswith("_path")}
+    return defaults | {kind: paths[kind] for kind in sorted(paths) if paths[kind]}
 
 
 def options_from(flags: dict[str, Any], **defaults: str) -> Options:

@@ -9,6 +9,7 @@ import click
 from tracekit.cli.demo import demo
 from tracekit.cli.inspect import inspect
 from tracekit.cli.report import report
+from tracekit.cli.whatif import whatif
 from tracekit.core.errors import TracekitError
 from tracekit.core.text import printable
 from tracekit.core.version import VERSION
@@ -28,7 +29,9 @@ class _Commands(click.Group):
             ctx.exit(INTERRUPTED)
 
 
-@click.group(cls=_Commands, commands=[report, inspect, demo], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands, commands=[report, inspect, whatif, demo], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(VERSION, prog_name="tracekit")
 def main() -> None:
     """Says where each request's time went, from an Nsight Systems capture."""

@@ -21,14 +21,8 @@ def report(capture: Path, **given: Any) -> None:
     file if nsys is on PATH or named in TRACEKIT_NSYS.
     """
     stem = re.sub(r"(\.(sqlite3?|nsys-rep|qdrep|gz|zstd?))+$", "", capture.name)
-    destinations = take_destinations(given, Path(f"{stem}.report.html"))
+    destinations = flags.take_destinations(given, html=Path(f"{stem}.report.html"))
     run_report(capture, flags.options_from(given), destinations, given["config"])
-
-
-def take_destinations(given: dict[str, Any], default_html: Path) -> dict[str, Path]:
-    """Removes the output flags from `given`, and returns those in use by their format."""
-    paths = {kind: given.pop(f"{kind}_path") for kind in ("html", "json", "markdown", "table")}
-    return {kind: path for kind, path in (paths | {"html": paths["html"] or default_html}).items() if path}
 
 
 def run_report(capture: Path, options: Options, destinations: dict[str, Path], config: Path | None) -> None:

@@ -126,3 +126,22 @@ def median(values: Ints) -> int:
     """The nearest-rank median, so always one of the values."""
     rank = nearest_rank(len(values), 50)
     return int(np.partition(values, rank)[rank])
+
+
+def latest_by_key(keys: Ints, times: Ints, wanted_keys: Ints, wanted_times: Ints) -> Ints:
+    """For each wanted pair, the row with that key and the latest time that is no later. Else -1."""
+    if not len(keys) or not len(wanted_keys):
+        return np.full(len(wanted_keys), -1)
+    distinct, code = factorize(keys)
+    wanted_code = find(distinct, wanted_keys)
+    low, width = int(times.min()), int(times.max()) - int(times.min()) + 2
+    if len(distinct) * width >= AFTER_ALL:
+        # Ranks keep the order of the times, in less room.
+        ranked = np.sort(times)
+        times, wanted_times = (np.searchsorted(ranked, column, "right") for column in (times, wanted_times))
+        low, width = 1, len(ranked) + 2
+    placed = code.astype(np.int64) * width + (times - low)
+    order = np.argsort(placed, kind="stable")
+    asked = wanted_code * width + np.clip(wanted_times - low, -1, width - 2)
+    rows = take(order, np.searchsorted(placed[order], asked, "right") - 1, -1)
+    return np.where(take(code, rows, -2) == wanted_code, rows, -1)

@@ -56,6 +56,9 @@ class Pieces(NamedTuple):
     spans: Intervals
     row: Ints
 
+    def where(self, chosen: Any) -> "Pieces":
+        return Pieces(self.spans[chosen], self.row[chosen])
+
 
 class Overlaps(NamedTuple):
     """Stretches of time that two sets share, each with its row in both."""
@@ -128,6 +131,7 @@ def intersect(one: Intervals, other: Intervals) -> Intervals:
 
 def outside(spans: Intervals, cover: Intervals) -> Pieces:
     """What is left of each interval once a cover is taken away."""
+    cover = cover[meeting(cover, spans)] if len(cover) > 8 * len(spans) and is_cover(spans) else cover
     if not len(cover):
         rows = np.flatnonzero(spans.end > spans.start)
         return Pieces(spans if len(rows) == len(spans) else spans[rows], rows)
@@ -137,6 +141,23 @@ def outside(spans: Intervals, cover: Intervals) -> Pieces:
 
 def subtract(cover: Intervals, taken: Intervals) -> Intervals:
     return intersect(cover, gaps(taken)) if len(taken) and len(cover) else cover
+
+
+def confine(pieces: Pieces, low: int, high: int) -> Pieces:
+    """The part of a cover that lies in [low, high)."""
+    spans = pieces.spans
+    rows = slice(int(np.searchsorted(spans.end, low, "right")), int(np.searchsorted(spans.start, high)))
+    spans = spans[rows if high > low else slice(0)]
+    if len(spans) and (spans.start[0] < low or spans.end[-1] > high):
+        spans = spans.clip(low, high)
+    return Pieces(spans, pieces.row[rows][: len(spans)])
+
+
+def merge(*parts: Pieces) -> Pieces:
+    """Disjoint pieces from several covers, as one cover."""
+    spans, row = concat(part.spans for part in parts), np.concatenate([part.row for part in parts])
+    order = slice(None) if is_sorted(spans.start) else np.argsort(spans.start, kind="stable")
+    return Pieces(spans[order], row[order])
 
 
 def split(spans: Intervals, points: Ints) -> Pieces:
@@ -203,11 +224,10 @@ def innermost(spans: Intervals) -> Pieces:
     return Pieces(Intervals(edges[held], edges[held + 1]), order[row[held]])
 
 
-def by_priority(layers: Iterable[Intervals]) -> list[Pieces]:
-    """Each layer's innermost pieces, less the instants that an earlier layer holds."""
+def by_priority(layers: Iterable[Pieces]) -> list[Pieces]:
+    """Each cover, less the instants that an earlier one holds."""
     result: list[Pieces] = []
-    for layer in layers:
-        spans, row = innermost(layer)
+    for spans, row in layers:
         for earlier in result:
             if len(earlier.spans) and touches(*sorted((spans, earlier.spans), key=len)).any():
                 spans, kept = outside(spans, earlier.spans)

@@ -1,13 +1,11 @@
 """The one set of options that flags, TOML and the Python API all fill."""
 
-import difflib
-import re
-import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from tracekit.core.errors import UsageError
+from tracekit.core.fields import parse_fields, parse_pattern, parse_text, write_flags
 from tracekit.core.units import exact_duration, parse_duration
 
 SCOPES = ("auto", "range", "widen")
@@ -34,41 +32,11 @@ class Options:
 
     @staticmethod
     def parse(values: Mapping[str, object]) -> "Options":
-        parsed = {}
-        for name, value in values.items():
-            if name not in _PARSERS:
-                close = difflib.get_close_matches(name, _PARSERS, 1)
-                hint = f"Did you mean {close[0]!r}?" if close else f"The options are {', '.join(_PARSERS)}."
-                raise UsageError(f"there is no option {name!r}. {hint}")
-            try:
-                if value is not None:
-                    parsed[name] = _PARSERS[name](value)
-            except UsageError as error:
-                raise UsageError(f"--{name}: {error}") from None
-        return Options(**parsed)
+        return Options(**parse_fields(values, _PARSERS))
 
     def flags(self) -> str:
         """The command-line flags that give these options."""
-        words = []
-        for field in fields(self):
-            value = getattr(self, field.name)
-            if value != field.default:
-                for text in _WRITERS.get(field.name, lambda value: [str(value)])(value):
-                    words += [f"--{field.name}", text]
-        return shlex.join(words)
-
-
-def _text(value: object) -> str:
-    if not isinstance(value, str):
-        raise UsageError(f"expected text in quotes, not {value!r}.")
-    return value
-
-
-def _pattern(value: object) -> str:
-    try:
-        return re.compile(value.pattern if isinstance(value, re.Pattern) else _text(value)).pattern
-    except re.error as error:
-        raise UsageError(f"'{value}' is not a regular expression ({error}). Put \\ before ( [ + * and ?.") from None
+        return write_flags(self, _WRITERS)
 
 
 def _one_of(choices: tuple[str, ...]) -> Callable[[object], str]:
@@ -94,7 +62,7 @@ def _positive_duration(value: object) -> int:
 
 
 def _window(value: object) -> Window:
-    edges = _text(value).split(":")
+    edges = parse_text(value).split(":")
     if len(edges) != 2:
         raise UsageError(f"{value!r} is not START:END. Write 2s:5s, or leave one side open, as in 2s:.")
     low, high = (parse_duration(edge) if edge.strip() else None for edge in edges)
@@ -104,12 +72,12 @@ def _window(value: object) -> Window:
 
 
 def _texts(value: object) -> tuple[str, ...]:
-    return tuple(map(_text, value)) if isinstance(value, list | tuple) else (_text(value),)
+    return tuple(map(parse_text, value)) if isinstance(value, list | tuple) else (parse_text(value),)
 
 
 _PARSERS: dict[str, Callable[[object], Any]] = {
-    "request": _pattern,
-    "batch": _pattern,
+    "request": parse_pattern,
+    "batch": parse_pattern,
     "scope": _one_of(SCOPES),
     "attribution": _one_of(ATTRIBUTIONS),
     "membership": _one_of(MEMBERSHIPS),

@@ -7,6 +7,7 @@ from decimal import Decimal
 from tracekit.core.errors import UsageError
 
 _NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9, "min": 60 * 10**9, "h": 3600 * 10**9}
+_BYTES_PER_S = {"B/s": 1, "kB/s": 10**3, "MB/s": 10**6, "GB/s": 10**9, "TB/s": 10**12, "MiB/s": 2**20, "GiB/s": 2**30}
 _QUANTITY = re.compile(r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*(\S*)\s*")
 _LONGEST_NS = 2**60
 
@@ -24,6 +25,11 @@ def parse_duration(text: str) -> int:
     if abs(nanoseconds) > _LONGEST_NS:
         raise UsageError(f"{text!r} is longer than any capture. Check the unit.")
     return nanoseconds
+
+
+def parse_bandwidth(text: str) -> int:
+    """Bytes per second from text such as `19GB/s`."""
+    return round(_parse(text, _BYTES_PER_S, "a bandwidth", "19GB/s"))
 
 
 def exact_duration(nanoseconds: int) -> str:

@@ -63,6 +63,36 @@ class Term(Labelled):
     HOST_POST = 10
 
 
+class IdleCause(Labelled):
+    """Why a device had nothing to run."""
+
+    PROFILER = 0
+    STAGING = 1
+    LAUNCH = 2
+    DEPENDENCY = 3
+    ALLOCATION = 4
+    MODULE_LOAD = 5
+    SYNC = 6
+    BLOCKED = 7
+    NO_REQUEST = 8
+    HOST_WORK = 9
+    UNKNOWN = 10
+
+
+class CopyCause(Labelled):
+    """Why no kernel ran beside a copy."""
+
+    PAGEABLE = 0
+    HOST_SYNC = 1
+    HOST_LATE = 2
+    SAME_STREAM = 3
+    DEFAULT_STREAM = 4
+    EVENT_WAIT = 5
+    COPY_ENGINE = 6
+    NO_LATER_KERNEL = 7
+    UNKNOWN = 8
+
+
 class Truncation(Labelled):
     """Why a request is left out of the statistics."""
 
@@ -72,6 +102,7 @@ class Truncation(Labelled):
     WINDOW = 3
 
 
+TRANSFERS = (Kind.TRANSFER_IN, Kind.TRANSFER_OUT)
 TERM_OF_KIND = [Term[kind.name] for kind in Kind]
 
 # An idle device that leaves a submitted operation waiting for longer than this is waiting for something else.

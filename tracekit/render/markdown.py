@@ -32,8 +32,13 @@ def report_markdown(summary: model.Summary) -> str:
         f"## {escape(summary.capture.file)}{' (simulated)' if summary.capture.simulated else ''}",
         escape(wording.source_sentence(requests)) if requests.count else "",
         *(f"**{one.label}: {escape(one.headline)}.** {escape(one.evidence)}" for one in wording.statements(summary)),
+        "\n".join(
+            f"{number}. **{escape(one.title)}** ({wording.gain(one)}). {escape(one.fix)}"
+            for number, one in enumerate(summary.findings[:3], 1)
+        ),
         " \N{MIDDLE DOT} ".join(f"{name} **{value}**" for name, value in wording.key_figures(requests)),
         *map(table, (tables.terms(requests), tables.ranks(requests), tables.devices(summary.devices))),
+        *(f"**{label}.** {escape(sentence)}" for label, sentence in wording.explanations(summary)),
         "\n".join(f"- Warning: {escape(warning.message)}" for warning in wording.other_warnings(summary.warnings)),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"

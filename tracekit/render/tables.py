@@ -40,6 +40,36 @@ def ranks(requests: model.Requests) -> Listing:
     return Listing(["rank", ">latency p50", ">slowest in", f"largest terms{skew}"], rows)
 
 
+def pipeline(found: model.Pipeline) -> list[Listing]:
+    stages = [[stage, duration(time)] for stage, time in found.stages_ns.items()]
+    excess = sorted(found.excess_ns.items(), key=lambda item: -abs(item[1]))
+    bridge = [[wording.excess_name(cause), duration(time)] for cause, time in excess]
+    bridge = [
+        ["modelled cycle", duration(found.cycle_ns)],
+        *bridge,
+        ["observed cycle", duration(found.observed_cycle_ns)],
+    ]
+    return [
+        Listing(["stage", ">median per batch"], stages),
+        Listing(["from the model to the run", ">per batch"], bridge),
+    ]
+
+
+def causes(listed: list[model.Device]) -> Listing:
+    def leading(times: dict[str, int]) -> str:
+        ranked = sorted(times.items(), key=lambda item: -item[1])[:3]
+        return (
+            ", ".join(f"{cause} {duration(time)}" for cause, time in ranked if time and 20 * time >= ranked[0][1])
+            or "none"
+        )
+
+    rows = [
+        [f"GPU {one.id}", leading(one.idle_ns), leading(one.exposed_copy_ns), duration(one.hidden_copy_ns)]
+        for one in listed
+    ]
+    return Listing(["device", "idle", "exposed copying", ">hidden"], rows)
+
+
 def devices(listed: list[model.Device]) -> Listing:
     kinds = [kind for kind in (listed[0].time_ns if listed else ()) if any(device.time_ns[kind] for device in listed)]
     rows = []

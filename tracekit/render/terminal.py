@@ -5,6 +5,7 @@ from typing import TextIO
 
 from rich.columns import Columns
 from rich.console import Group, RenderableType
+from rich.text import Text
 
 from tracekit.core.units import counted, duration, percent
 from tracekit.render import tables, wording
@@ -32,14 +33,34 @@ def _report_blocks(summary: model.Summary) -> Iterator[RenderableType]:
         (text(one.label, "bold"), text(f"{one.headline}. ", "bold cyan") + text(one.evidence, "not bold default"))
         for one in wording.statements(summary)
     )
+    if summary.devices:
+        yield from _findings(summary)
     if requests.count:
         yield Columns(
             [text(f"{name} ", "dim") + text(value, "not dim") for name, value in wording.key_figures(requests)],
-            padding=(0, 3),
+            padding=(0, 2),
         )
-    for listing in (tables.terms(requests), tables.ranks(requests), tables.devices(summary.devices)):
+    yield table(*tables.terms(requests))
+    yield labelled((text(label, "bold"), text(sentence)) for label, sentence in wording.explanations(summary))
+    for listing in (tables.ranks(requests), tables.devices(summary.devices), tables.causes(summary.devices)):
         yield table(*listing)
     yield warning_block(summary.warnings)
+
+
+def _findings(summary: model.Summary) -> Iterator[RenderableType]:
+    rows: list[tuple[Text, RenderableType]] = []
+    for number, finding in enumerate(summary.findings[:3], 1):
+        lines = [
+            text(finding.title, "bold") + text(f" ({wording.gain(finding)})", "not bold green"),
+            text(" ".join(finding.evidence), "dim"),
+            text(f"Fix: {finding.fix}"),
+        ]
+        if finding.whatif:
+            lines.append(text(f"whatif {finding.whatif} {wording.replayed(finding)}", "dim"))
+        rows.append((text(f"{number}."), Group(*lines)))
+    if others := summary.findings[3:]:
+        rows.append((text("+"), text("; ".join(f"{one.rule} ({wording.gain(one)})" for one in others))))
+    yield labelled(rows) if rows else text(wording.NO_FINDINGS)
 
 
 def print_inspection(inspection: Inspection, stream: TextIO) -> None:

@@ -6,22 +6,10 @@ from typing import NamedTuple
 
 from tracekit.core.kernel_names import short_name
 from tracekit.core.units import counted, duration, percent, plural, significant
+from tracekit.render.glossary import IDLE_MEANINGS, TERM_MEANINGS
 from tracekit.summary import model
 
-TERM_MEANINGS = {
-    "dwell": "waiting for a batch to start",
-    "host_pre": "host work before the first launch",
-    "queue": "waiting while the GPU runs other work",
-    "launch": "waiting for an idle GPU to start submitted work",
-    "transfer_in": "copying to the GPU",
-    "kernel": "running kernels",
-    "communication": "communicating between GPUs",
-    "device_memory": "copying and setting memory on the GPU",
-    "transfer_out": "copying from the GPU",
-    "host_gap": "the host being late with the next launch",
-    "host_post": "host work after the last operation",
-}
-CATEGORIES = {"call": "CUDA call", "os_call": "OS call", "range": "NVTX range", "function": "sampled"}
+NO_FINDINGS = "No fix that a trace can show would gain 1%."
 # These change how the verdict should be read, so the page repeats them beside it.
 GRAVE_WARNINGS = ("low_ownership", "no_whole_requests", "ranges_do_not_launch", "overlapping_requests", "ids_unmatched")
 
@@ -135,6 +123,28 @@ def latency_statement(summary: model.Summary) -> Statement:
     return Statement("Latency", f"Bound by {term}", evidence, term)
 
 
+def throughput_statement(summary: model.Summary, device: model.Device) -> Statement:
+    scored, stage = device.throughput, device.throughput.verdict or "host"
+    span, gpu = scored.end_ns - scored.start_ns, f"GPU {device.id}" if len(summary.devices) > 1 else "the GPU"
+    share, idle = percent(scored.scores_ns[stage], span), sum(scored.idle_ns.values())
+    over = (
+        f"Over the {duration(span)} that the {plural(unit_noun(summary.requests))} span"
+        if summary.requests.count > 1
+        else f"Over {duration(span)}"
+    )
+    waits = {"host": "the host", "launch": "launches to take effect", "arrivals": "requests to arrive"}
+    if stage in waits:
+        evidence = f"{over}, {gpu} spends {share} idle, waiting for {waits[stage]}."
+        cause = max(scored.idle_ns, key=scored.idle_ns.__getitem__)
+        if stage == "host":
+            evidence += f" Mostly, {IDLE_MEANINGS[cause]}."
+    else:
+        evidence = f"{over}, {gpu} spends {share} {TERM_MEANINGS[stage]}, and is idle for {percent(idle, span)}."
+    return Statement(
+        "Throughput", f"Bound by {stage}", evidence, {"host": "host_gap", "arrivals": "dwell"}.get(stage, stage)
+    )
+
+
 def statements(summary: model.Summary) -> list[Statement]:
     diagnosis = summary.capture.diagnosis
     found = (
@@ -142,7 +152,10 @@ def statements(summary: model.Summary) -> list[Statement]:
         if diagnosis
         else []
     )
-    return [*found, latency_statement(summary)] if summary.requests.count or not diagnosis else found
+    if summary.requests.count or not diagnosis:
+        found.append(latency_statement(summary))
+    busiest = next((device for device in summary.devices if device.id == summary.verdict.device), None)
+    return [*found, throughput_statement(summary, busiest)] if busiest else found
 
 
 def key_figures(requests: model.Requests) -> Iterator[tuple[str, str]]:
@@ -182,3 +195,91 @@ def capture_sentence(capture: model.Capture, devices: list[model.Device]) -> str
 def other_warnings(warnings: list[model.Notice]) -> list[model.Notice]:
     """Those that the diagnosis does not already state."""
     return [warning for warning in warnings if warning.code != "no_device_work"]
+
+
+def change(before: float, after: float) -> str:
+    return f"{after / before - 1:+.1%}".replace("-0.0%", "+0.0%") if before else "n/a"
+
+
+def gain(finding: model.Finding) -> str:
+    if finding.improves == "reliability":
+        return "a risk, not a cost"
+    return f"up to {percent(finding.gain_share)} of {'latency' if finding.improves == 'latency' else 'the run'}"
+
+
+def replayed(finding: model.Finding) -> str:
+    if not finding.replayed:
+        return "would model it"
+    elapsed, latency = (
+        change(1, 1 + part) for part in (finding.replayed.elapsed_change, finding.replayed.mean_latency_change)
+    )
+    return f"models {elapsed} elapsed time and {latency} mean latency"
+
+
+def tail_sentence(requests: model.Requests) -> str:
+    tail, groups, nouns = requests.tail, requests.groups, plural(requests.unit)
+    if tail is None or 10 * tail.excess_ns * groups.median.count < groups.median.latency_ns:
+        return f"The slowest {nouns} are within 10% of the median."
+    parts = []
+    for term, excess in sorted(tail.terms_ns.items(), key=lambda item: -item[1])[:3]:
+        if 10 * excess >= tail.excess_ns:
+            named = next((one.name for one in tail.details if one.term == term and 2 * one.excess_ns >= excess), None)
+            if term == "queue":
+                named = f"behind {detail_name(groups.tail.queued_behind[0])}"
+            parts.append(
+                f"{duration(excess)} of {term}" + (f" ({short_name(named, 50)})" if named and term != "dwell" else "")
+            )
+    shared = " and ".join(pattern.text for pattern in tail.patterns)
+    common = (
+        f"For the most part {shared}." if shared else "No warm-up, size, thread or stretch of time sets them apart."
+    )
+    return f"The slowest {nouns} take {duration(tail.excess_ns)} more than the median: {', '.join(parts)}. {common}"
+
+
+def excess_name(cause: str) -> str:
+    return {"not_overlapped": "work that is not overlapped", "variation": "variation and background"}.get(
+        cause, f"idle: {cause}"
+    )
+
+
+def pipeline_sentence(summary: model.Summary) -> str:
+    found = summary.pipeline
+    assert found
+    nouns = plural(summary.requests.unit)
+    sentence = (
+        f"With full overlap the cycle would be {duration(found.cycle_ns)}, a modelled ceiling of "
+        f"{significant(found.ceiling_per_s)} {nouns}/s{' per GPU' * (len(summary.devices) > 1)}. "
+        f"The run has {duration(found.observed_cycle_ns)} and {significant(found.observed_per_s)}/s."
+    )
+    leading = [
+        item
+        for item in sorted(found.excess_ns.items(), key=lambda item: -item[1])[:2]
+        if 100 * item[1] > found.observed_cycle_ns
+    ]
+    listed = " and ".join(f"{excess_name(cause)} ({duration(time)})" for cause, time in leading)
+    return f"{sentence} The difference is mostly {listed}." if listed else sentence
+
+
+def overlap_sentence(device: model.Device) -> str:
+    span, bound = device.end_ns - device.start_ns, device.overlap_gain_bound_ns
+    hidden = (
+        f"Kernels hide {duration(device.hidden_copy_ns)} of copying."
+        if device.hidden_copy_ns
+        else "No copying is hidden."
+    )
+    sentences = [
+        hidden,
+        f"Kernels hide {duration(device.hidden_communication_ns)} of communication."
+        * bool(device.hidden_communication_ns),
+        f"Both directions copy at once for {duration(device.both_directions_ns)}." * bool(device.both_directions_ns),
+        "This GPU has one copy engine." * (device.copy_engines == 1),
+        f"Perfect overlap would save at most {duration(bound)} ({percent(bound, span)}).",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def explanations(summary: model.Summary) -> Iterator[tuple[str, str]]:
+    if summary.requests.tail:
+        yield "Tail", tail_sentence(summary.requests)
+    if summary.pipeline:
+        yield "Pipeline", pipeline_sentence(summary)

@@ -86,11 +86,11 @@ class _Writer:
         self.table("ANALYSIS_DETAILS", "globalVid duration startTime stopTime", [(1 << 48, duration, 0, duration)])
         start = (START_EPOCH_NS, "2026-01-01T00:00:00", "2026-01-01T00:00:00")
         self.table("TARGET_INFO_SESSION_START_TIME", "utcEpochNs utcTime localTime", [start])
-        limits = (80, 900 * 10**9, 32 * 10**9, 64, 32, 65536, 98304, recording.copy_engines)
+        limits = (80, 900 * 10**9, 32 * 10**9, 64, 32, 65536, 98304, 7, recording.copy_engines)
         self.table(
             "TARGET_INFO_GPU",
             "vmId id name busLocation uuid smCount memoryBandwidth totalMemory maxWarpsPerSm maxBlocksPerSm "
-            "maxRegistersPerSm maxShmemPerSm asyncEngines",
+            "maxRegistersPerSm maxShmemPerSm computeMajor asyncEngines",
             (
                 (
                     1 << 48,

@@ -20,17 +20,18 @@ _COPY_IN_NS, _COPY_OUT_NS = 1_950 * US, 350 * US
 _BYTES_IN, _BYTES_OUT = 24_000_000, 4_200_000
 # Seven kernels that each start 50 us late make the example's 10.8 ms of kernel and 0.35 ms of launch.
 _TIMING = Timing(call_ns=4 * US, launch_ns=0, kernel_gap_ns=50 * US, copy_gap_ns=0)
+# The longest comes last, so that no launch gap falls while the next batch copies in and reads as queueing.
 _KERNELS = {
     "embed_tokens": 400 * US,
+    "layer_norm": 900 * US,
     "attention_qkv": 1_500 * US,
+    "rotary_positions": 400 * US,
     "attention_scores": 1_700 * US,
     "attention_output": 1_100 * US,
     "feed_forward": 4_800 * US,
-    "layer_norm": 900 * US,
-    "mean_pool": 400 * US,
 }
 _LEAST_SPACING_NS, _MEAN_SPACING_NS = 11_500 * US, round(BATCH_SIZE * 1e9 / 610)
-_FAULT_EVERY, _STAGING_NS, _PAGEABLE_COPY_NS = 80, 9_000 * US, 5_600 * US
+_FAULT_EVERY, _STAGING_NS, _PAGEABLE_COPY_NS = 60, 9_000 * US, 5_600 * US
 
 
 def orchid(batches: int = 240, seed: int = 1) -> Recording:

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from tracekit.analysis.analysis import Analysis
+from tracekit.analysis.findings.finding import Evidence
 from tracekit.analysis.health import capture_notices, diagnose, request_notices
-from tracekit.analysis.totals import chosen_calls
 from tracekit.core.errors import Notice
 from tracekit.core.version import VERSION
 from tracekit.core.vocabulary import Record
-from tracekit.summary import model
+from tracekit.summary import causes, model
 from tracekit.summary.figures import LONGEST_NAME, shares
 from tracekit.summary.requests import summarize_requests
 
@@ -29,16 +29,21 @@ def summarize(analysis: Analysis) -> model.Summary:
     background = sorted(analysis.background.items(), key=lambda item: (-item[1], item[0]))[:_MOST_BACKGROUND]
     # Without the device's side, the host's terms would bind by default.
     decidable = requests.groups.all.latency_ns > 0 and analysis.alignment.owners.has_work.any()
+    load = analysis.busiest
+    evidence = Evidence(analysis, load) if load else None
+    findings, minor_findings = causes.summarize_findings(evidence) if evidence else ([], [])
     return model.Summary(
         schema=model.SCHEMA,
         tracekit_version=VERSION,
         command=f"tracekit report {shlex.quote(info.path)} {analysis.alignment.options.flags()}".strip(),
         capture=capture,
         verdict=model.Verdict(
-            latency=max(requests.terms_ns, key=requests.terms_ns.__getitem__) if decidable else None, throughput=None
+            latency=max(requests.terms_ns, key=requests.terms_ns.__getitem__) if decidable else None,
+            throughput=load.verdict if load else None,
+            device=load.timeline.device if load else None,
         ),
         requests=requests,
-        devices=_devices(analysis),
+        devices=[causes.summarize_device(load) for load in analysis.loads],
         kernels=model.Kernels(
             names=len(kernels),
             total_ns=int(kernels["total_ns"].sum()),
@@ -47,7 +52,10 @@ def summarize(analysis: Analysis) -> model.Summary:
         copies=msgspec.convert(analysis.copies.to_dicts(), list[model.CopyTiming]),
         calls=msgspec.convert(_rows(analysis.calls, _MOST_CALLS), list[model.Timing]),
         background=shares((("range", name, time) for name, time in background), sum(analysis.background.values())),
-        findings=[],
+        pipeline=causes.summarize_pipeline(analysis),
+        host_sites=[causes.summarize_site(site) for site in evidence.sites] if evidence else [],
+        findings=findings,
+        minor_findings=minor_findings,
         energy=None,
         warnings=[model.Notice(code=notice.code, message=notice.message) for notice in notices],
     )
@@ -72,7 +80,7 @@ def _capture(analysis: Analysis) -> model.Capture:
             graphs=records[Record.GRAPH],
             copies=records[Record.COPY],
             memsets=records[Record.MEMSET],
-            calls=int(np.count_nonzero(chosen_calls(analysis.alignment))),
+            calls=int(np.count_nonzero(analysis.chosen_calls)),
             ranges=int(np.count_nonzero((range_starts >= selection.host_low) & (range_starts < selection.high))),
         ),
         start_epoch_ns=info.start_epoch_ns,
@@ -80,18 +88,3 @@ def _capture(analysis: Analysis) -> model.Capture:
         driver_version=info.driver_version,
         diagnosis=model.Diagnosis(**vars(diagnosis)) if diagnosis else None,
     )
-
-
-def _devices(analysis: Analysis) -> list[model.Device]:
-    facts = {row["device"]: row for row in analysis.activity.trace.devices.to_pylist()}
-    return [
-        model.Device(
-            id=device,
-            name=facts.get(device, {}).get("name"),
-            copy_engines=facts.get(device, {}).get("copy_engines"),
-            start_ns=timeline.start,
-            end_ns=timeline.end,
-            time_ns=timeline.time_ns(),
-        )
-        for device, timeline in analysis.devices.selected.items()
-    ]

@@ -45,13 +45,32 @@ class Capture(Record):
     diagnosis: Diagnosis | None
 
 
+class Throughput(Record):
+    """Each stage's score over the span of the requests. Stages that overlap both score."""
+
+    start_ns: int
+    end_ns: int
+    scores_ns: dict[str, int]
+    idle_ns: dict[str, int]
+    verdict: str | None
+
+
 class Device(Record):
+    """`idle_ns` sums to `time_ns.idle`, and `exposed_copy_ns` to the two transfers of `time_ns`."""
+
     id: int
     name: str | None
     copy_engines: int | None
     start_ns: int
     end_ns: int
     time_ns: dict[str, int]
+    idle_ns: dict[str, int]
+    exposed_copy_ns: dict[str, int]
+    hidden_copy_ns: int
+    both_directions_ns: int
+    hidden_communication_ns: int
+    overlap_gain_bound_ns: int
+    throughput: Throughput
 
 
 class Distribution(Record):
@@ -90,6 +109,29 @@ class Groups(Record):
     all: Group
     median: Group
     tail: Group
+
+
+class TailDetail(Record):
+    term: str
+    name: str
+    category: str
+    excess_ns: int
+
+
+class TailPattern(Record):
+    """`kind` is warm_up, stretch, bytes, batch_size or thread."""
+
+    kind: str
+    text: str
+
+
+class Tail(Record):
+    """What the mean request at or above p95 takes beyond the mean one around the median."""
+
+    excess_ns: int
+    terms_ns: dict[str, int]
+    details: list[TailDetail]
+    patterns: list[TailPattern]
 
 
 class Series(Record):
@@ -166,6 +208,7 @@ class Requests(Record):
     terms_ns: dict[str, int]
     groups: Groups
     series: Series
+    tail: Tail | None
     deadline: Deadline | None
     batches: Batches | None
     ranks: Ranks | None
@@ -208,12 +251,57 @@ class Verdict(Record):
 
     latency: str | None
     throughput: str | None
+    device: int | None
+
+
+class Pipeline(Record):
+    """Per batch on the busiest device. `excess_ns` sums to the observed cycle less the modelled one."""
+
+    basis: Basis
+    stages_ns: dict[str, int]
+    batch_size: int
+    cycle_ns: int
+    ceiling_per_s: float
+    observed_cycle_ns: int
+    observed_per_s: float
+    excess_ns: dict[str, int]
+
+
+class HostSite(Record):
+    """Where the host was while the busiest device idled. `ranges` runs from the outermost to the innermost."""
+
+    name: str | None
+    ranges: list[str]
+    time_ns: int
+    os_calls: list[Share]
+    functions: list[Share]
+    descheduled_ns: int | None
+
+
+class Replayed(Record):
+    """A quick replay of a finding's `whatif` on a sample, as fractions of the observed. Modelled."""
+
+    elapsed_change: float
+    mean_latency_change: float
 
 
 class Finding(Record):
+    """`gain_share` is the most that the fix could take off the run, or off the mean latency if it `improves` that.
+
+    `gain_ns` is that share of the scored span. Gains overlap, so never add them. `whatif` replays the fix.
+    """
+
     rule: str
     title: str
     gain_ns: int
+    gain_share: float
+    improves: str
+    evidence: list[str]
+    fix: str
+    start_ns: int | None
+    end_ns: int | None
+    whatif: str | None
+    replayed: Replayed | None
 
 
 class Notice(Record):
@@ -235,6 +323,9 @@ class Summary(Record):
     copies: list[CopyTiming]
     calls: list[Timing]
     background: list[Share]
+    pipeline: Pipeline | None
+    host_sites: list[HostSite]
     findings: list[Finding]
+    minor_findings: list[Finding]
     energy: None
     warnings: list[Notice]

@@ -9,10 +9,10 @@ from tracekit.align.candidates import Candidate
 from tracekit.align.families import Families
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.cadence import cycles
-from tracekit.analysis.groups import queued_behind
-from tracekit.core.arrays import Ints, Mask, factorize, largest, max_by, min_by, nearest_rank
+from tracekit.core.arrays import Ints, factorize, largest, max_by, min_by, nearest_rank
 from tracekit.core.vocabulary import Term
 from tracekit.summary import model
+from tracekit.summary.causes import summarize_tail
 from tracekit.summary.figures import by_term, distribution, shares
 
 _MOST_DETAILS, _MOST_BLOCKS = 8, 1000
@@ -49,9 +49,10 @@ def summarize_requests(analysis: Analysis) -> model.Requests:
         cycle_ns=distribution(analysis.cycle[analysis.cycle >= 0]),
         terms_ns=by_term(analysis.terms[counted].sum(axis=0)),
         groups=model.Groups(
-            all=_group(analysis, counted), median=_group(analysis, groups.median), tail=_group(analysis, groups.tail)
+            all=_group(analysis, "everyone"), median=_group(analysis, "median"), tail=_group(analysis, "tail")
         ),
         series=_series(analysis),
+        tail=summarize_tail(analysis),
         deadline=deadline,
         batches=_batches(alignment),
         ranks=_ranks(analysis),
@@ -73,16 +74,17 @@ def _rate(count: int, elapsed_ns: int | None) -> float | None:
     return count * 1e9 / elapsed_ns if elapsed_ns else None
 
 
-def _group(analysis: Analysis, chosen: Mask) -> model.Group:
+def _group(analysis: Analysis, name: str) -> model.Group:
+    chosen = getattr(analysis.groups, name)
     segments, ops, terms = analysis.segments, analysis.activity.ops, analysis.terms[chosen].sum(axis=0)
     details = {
         term.label: shares(
             ((*segments.details[one], times[one]) for one in largest(times, _MOST_DETAILS)), int(terms[term])
         )
-        for term, times in zip(Term, analysis.charging.details(segments, chosen), strict=True)
+        for term, times in zip(Term, analysis.details_of(name), strict=True)
         if terms[term]
     }
-    behind = queued_behind(segments, analysis.charging.weigher(chosen), analysis.devices, ops)
+    behind = analysis.queued_behind(name)
     ahead = (("operation", ops.names[one], behind[one]) for one in largest(behind, _MOST_DETAILS))
     return model.Group(
         count=int(np.count_nonzero(chosen)),
@@ -141,7 +143,7 @@ def _ranks(analysis: Analysis) -> model.Ranks | None:
     if not steps.any_ranks:
         return None
     ranked = alignment.counted_owners() & (steps.ranks > 1)
-    totals, slowest = analysis.segments.totals(), steps.slowest(owners)
+    totals, slowest = analysis.segments.totals, steps.slowest(owners)
     each = []
     for pid in factorize(owners.pid[ranked])[0].tolist():
         own = ranked & (owners.pid == pid)

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from tracekit.core import units
 from tracekit.core.kernel_names import short_name
-from tracekit.render import tables, wording
+from tracekit.render import glossary, tables, wording
 
 _HERE = Path(__file__).parent
 
@@ -46,8 +46,18 @@ def _environment() -> jinja2.Environment:
         units.significant,
     )
     environment.filters |= {function.__name__: function for function in formats}
-    environment.filters |= {"short_name": short_name, "thousands": "{:,}".format}
-    environment.globals |= {"asset": _asset, "plotly": _plotly, "wording": wording, "tables": tables}
+    environment.filters |= {
+        "short_name": short_name,
+        "thousands": "{:,}".format,
+        "exact_time": lambda nanoseconds: f"{nanoseconds / 1e9:.6f} s",
+    }
+    environment.globals |= {
+        "asset": _asset,
+        "plotly": _plotly,
+        "glossary": glossary,
+        "wording": wording,
+        "tables": tables,
+    }
     return environment
 
 

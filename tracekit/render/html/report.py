@@ -7,7 +7,7 @@ import polars as pl
 
 from tracekit.analysis.timeline import Lane, View
 from tracekit.core.arrays import run_heads, run_tails
-from tracekit.render import wording
+from tracekit.render import glossary, wording
 from tracekit.render.html.page import render_page
 from tracekit.summary import model
 
@@ -52,7 +52,7 @@ def _points(requests: pl.DataFrame) -> dict[str, Any]:
         stretch = np.arange(len(requests)) * (_MOST_POINTS // 2) // len(requests)
         order = np.lexsort((requests["latency_ns"].to_numpy(), stretch))
         requests = requests[np.sort(order[run_heads(stretch) | run_tails(stretch)])]
-    terms = list(wording.TERM_MEANINGS)
+    terms = list(glossary.TERM_MEANINGS)
     largest = requests.select(f"{term}_ns" for term in terms).to_numpy().argmax(axis=1)
     return {
         "id": requests["id"].to_list(),

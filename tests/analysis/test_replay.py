@@ -1,0 +1,175 @@
+import json
+
+import pytest
+
+import tracekit
+from scripts.replay_errors import FIXES, predict
+from tests import needs
+from tests.sketch import IN, OUT, analyze, save
+from tracekit.analysis.replay.schedule import TaskGraph
+from tracekit.simulate.faults import pipeline
+from tracekit.simulate.machine import MS, US, Machine
+from tracekit.simulate.thread import Thread
+from tracekit.summary import whatif
+
+
+@pytest.mark.parametrize("fault", FIXES)
+def test_predicts_the_healthy_run_from_the_faulty_one(fault, tmp_path):
+    found, truth = predict(fault, tmp_path)
+    assert found.observed_ns > 1.4 * truth
+    assert found.predicted_ns == pytest.approx(truth, rel=0.03)
+
+
+@pytest.mark.parametrize("name", [name for name in needs.CAPTURE_NAMES if not name.startswith(("fail", "trt-"))])
+def test_no_change_gives_back_the_capture(real, name):
+    found = real(name).whatif()
+    assert found.predicted_ns == pytest.approx(found.observed_ns, rel=0.01)
+    assert found.after.latency_ns.p50 == pytest.approx(found.before.latency_ns.p50, rel=0.01)
+
+
+def test_the_serial_vector_add_becomes_the_streamed_one(cli):
+    flags = "--request iteration --pin-memory --overlap --bandwidth-in 19GB/s --bandwidth-out 16.9GB/s --json -"
+    found = json.loads(cli("whatif", needs.real_capture("vecadd-serial"), *flags.split()).stdout)
+    assert found["predicted_ns"] == pytest.approx(2119e6, rel=0.05) and found["basis"] == "modelled"
+
+
+def elapsed(recording):
+    return (
+        max(max(unit.range.end for unit in recording.units), *(one.end for one in recording.operations))
+        - recording.units[0].range.start
+    )
+
+
+def assert_predicts(program, **changes):
+    """`program(2)` is the same workload with its kernels, or its host work, twice as fast."""
+    found = analyze(program(1), request=r"request \d+").whatif(**changes)
+    assert found.predicted_ns < 0.8 * found.observed_ns
+    assert found.predicted_ns == pytest.approx(elapsed(program(2)), rel=0.01)
+
+
+def test_a_wait_through_another_thread_is_recomputed():
+    def program(speed):
+        machine = Machine()
+        main, waiter, stream = Thread(machine), Thread(machine), machine.stream()
+
+        def complete():
+            yield from waiter.synchronize(stream)
+            yield from waiter.work(200 * US)
+
+        def serve():
+            for number in range(10):
+                with main.request(number):
+                    yield from main.kernel(stream, "work", 8 * MS // speed)
+                    yield from main.block(machine.env.process(complete()))
+                yield from main.block(1 * MS, "nanosleep")
+
+        return machine.run(serve())
+
+    assert_predicts(program, speedup={"work": 2})
+
+
+def test_a_helper_thread_follows_the_thread_that_hands_work_to_it():
+    def program(speed):
+        machine = Machine()
+        main, autograd, stream = Thread(machine), Thread(machine), machine.stream()
+
+        def backward():
+            yield from autograd.work(300 * US)
+            yield from autograd.kernel(stream, "backward", 1 * MS)
+
+        def train():
+            for number in range(10):
+                with main.request(number):
+                    with main.range("load"):
+                        yield from main.work(10 * MS // speed)
+                    yield from main.kernel(stream, "forward", 1 * MS)
+                    yield from main.block(machine.env.process(backward()))
+                    yield from main.kernel(stream, "update", 100 * US)
+
+        return machine.run(train())
+
+    assert_predicts(program, host_speedup={"load": 2})
+
+
+def test_a_launch_held_back_by_a_full_queue_is_recomputed():
+    def program(speed):
+        machine = Machine()
+        thread, stream = Thread(machine), machine.stream()
+
+        def run():
+            for number in range(30):
+                with thread.request(number):
+                    # A queue of one: the call returns when the kernel before has ended.
+                    ahead = list(stream.tail)
+                    yield from thread.kernel(stream, "work", 4 * MS // speed)
+                    yield machine.env.all_of(ahead)
+                    machine.recording.calls[-1] = machine.recording.calls[-1]._replace(end=machine.now)
+
+        return machine.run(run())
+
+    assert_predicts(program, speedup={"work": 2})
+
+
+@pytest.mark.parametrize(("engines", "cycle_ms"), [(2, 3), (1, 5)])
+def test_overlap_stays_within_the_copy_engines(engines, cycle_ms):
+    machine = Machine(copy_engines=engines)
+    thread, stream = Thread(machine), machine.stream()
+
+    def run():
+        for number in range(100):
+            with thread.request(number):
+                yield from thread.copy(stream, IN, 10**6, 3 * MS, blocking=True)
+                yield from thread.kernel(stream, "work", 1 * MS)
+                yield from thread.copy(stream, OUT, 10**6, 2 * MS, blocking=True)
+
+    assert analyze(machine.run(run())).whatif(overlap=True).predicted_ns == pytest.approx(100 * cycle_ms * MS, rel=0.02)
+
+
+def test_a_gain_stops_at_the_next_bottleneck_and_names_it():
+    found = analyze(pipeline()).whatif(speedup={"layer": 100})
+    assert (found.before.throughput_bound_by, found.after.throughput_bound_by) == ("kernel", "transfer_in")
+    assert found.predicted_ns == pytest.approx(40 * 2 * MS, rel=0.03)
+
+
+def test_known_arrivals_stay_put_so_the_gain_is_in_latency(orchid_path):
+    found = tracekit.analyze(orchid_path).whatif(speedup={"feed_forward": 2})
+    assert found.predicted_ns == pytest.approx(found.observed_ns, rel=0.01)
+    assert found.before.latency_ns.min - found.after.latency_ns.min == 2_400_000
+
+
+def test_a_large_capture_replays_a_stated_sample(monkeypatch):
+    result = analyze(pipeline("slow_kernel", steps=120))
+    whole = result.whatif(speedup={"layer_2": 3})
+    monkeypatch.setattr(whatif, "_MOST_OPERATIONS", 360)
+    sampled = result.whatif(speedup={"layer_2": 3})
+    assert (whole.replayed, sampled.count) == (120, 120) and 50 < sampled.replayed < 60
+    assert sampled.predicted_ns == pytest.approx(whole.predicted_ns, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--speedup", "nothing=2"], "layer_"),
+        (["--speedup", "layer"], "REGEX=FACTOR"),
+        (["--speedup", "layer=0"], "REGEX=FACTOR"),
+        (["--host-speedup", "nothing=2"], "no NVTX range"),
+        (["--bandwidth-in", "19"], "19GB/s"),
+    ],
+)
+def test_a_change_that_cannot_apply_is_refused(cli, flags, message):
+    run = cli("whatif", save(pipeline(steps=4)), *flags)
+    assert run.exit_code == 2 and message in run.stderr
+
+
+def test_every_output_says_modelled_and_lists_assumptions(cli, tmp_path):
+    run = cli("whatif", save(pipeline(steps=4)), "--graph", "-o", "w.html", "--markdown", "w.md")
+    for text in (run.stdout, (tmp_path / "w.html").read_text(), (tmp_path / "w.md").read_text()):
+        assert "Modelled, with --graph" in text and "become one graph" in text
+
+
+def test_circular_edges_do_not_lose_tasks():
+    graph = TaskGraph()
+    first, second = graph.add(5, observed=100), graph.add(7, observed=200)
+    graph.after(first, second)
+    graph.after(second, first)
+    assert graph.run() == [105, 112]

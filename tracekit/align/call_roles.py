@@ -1,0 +1,62 @@
+"""What each CUDA call does, as far as its name tells. The runtime's and the driver's calls count alike."""
+
+import re
+from collections.abc import Sequence
+from enum import IntEnum
+
+import numpy as np
+
+from tracekit.core.arrays import Ints, Mask
+
+
+class Role(IntEnum):
+    OTHER = 0
+    LAUNCH = 1
+    ASYNC_MEMORY = 2
+    BLOCKING_COPY = 3
+    BLOCKING_MEMSET = 4
+    # Set from the copy's memory, whatever the call's name.
+    PAGEABLE_COPY = 5
+    DEVICE_SYNC = 6
+    STREAM_SYNC = 7
+    EVENT_SYNC = 8
+    STREAM_WAIT = 9
+    EVENT_RECORD = 10
+    FREE = 11
+    ALLOCATION = 12
+    MODULE_LOAD = 13
+
+
+_NAMES = {
+    Role.LAUNCH: r"Launch(Cooperative)?Kernel\w*|GraphLaunch",
+    Role.ASYNC_MEMORY: r"Mem(cpy|set)\w*Async",
+    Role.BLOCKING_COPY: r"Memcpy\w*",
+    Role.BLOCKING_MEMSET: r"Memset\w*",
+    Role.DEVICE_SYNC: r"(Device|Ctx|Thread)Synchronize",
+    Role.STREAM_SYNC: r"StreamSynchronize",
+    Role.EVENT_SYNC: r"EventSynchronize",
+    Role.STREAM_WAIT: r"StreamWaitEvent",
+    Role.EVENT_RECORD: r"EventRecord\w*",
+    Role.FREE: r"(Mem)?Free(Host|Array)?",
+    Role.ALLOCATION: (
+        r"Malloc\w*|(Mem)?(Host)?(Alloc|Register|Unregister)\w*|(Mem)?FreeAsync|Mem(Create|Map|"
+        r"Unmap|Release|SetAccess)"
+    ),
+    Role.MODULE_LOAD: r"(Module|Library)Load\w*|Link\w+|GraphInstantiate\w*|Init",
+}
+
+LAUNCHING = (Role.LAUNCH, Role.ASYNC_MEMORY, Role.BLOCKING_COPY, Role.BLOCKING_MEMSET, Role.PAGEABLE_COPY)
+SYNCHRONIZING = (Role.DEVICE_SYNC, Role.STREAM_SYNC, Role.EVENT_SYNC)
+BLOCKING = (*SYNCHRONIZING, Role.BLOCKING_COPY, Role.BLOCKING_MEMSET)
+ALLOCATING = (Role.ALLOCATION, Role.FREE)
+
+
+def roles_of(names: Sequence[str]) -> Ints:
+    def role_of(name: str) -> Role:
+        return next((role for role, rest in _NAMES.items() if re.fullmatch(f"cu(?:da)?(?:{rest})", name)), Role.OTHER)
+
+    return np.array([role_of(name) for name in names], np.int8)
+
+
+def has_role(role: Ints, *wanted: Role) -> Mask:
+    return np.isin(np.arange(len(Role)), wanted)[role]

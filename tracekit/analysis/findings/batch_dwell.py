@@ -1,0 +1,29 @@
+"""Requests that wait for their batch to form or to start."""
+
+from collections.abc import Iterator
+
+from tracekit.analysis.findings.finding import Evidence, Finding
+from tracekit.core.arrays import median, take
+from tracekit.core.units import duration, percent
+from tracekit.core.vocabulary import Term
+
+
+def find(evidence: Evidence) -> Iterator[Finding]:
+    dwell, requests = int(evidence.terms[Term.DWELL]), evidence.analysis.requests
+    if not dwell or evidence.alignment.source.membership == "all":
+        return
+    sizes = take(evidence.alignment.batch_sizes, requests.owner[evidence.whole], 0)
+    worst = int(evidence.analysis.terms[evidence.whole, Term.DWELL].max())
+    yield Finding(
+        "Requests wait for their batch to start",
+        [
+            f"The mean request waits {duration(dwell / evidence.count)}, {percent(dwell, evidence.terms.sum())} of its "
+            f"latency, and the longest wait is {duration(worst)}.",
+            f"The median batch holds {median(sizes):,}, and the GPU is busy "
+            f"{percent(evidence.load.busy_ns, evidence.load.span_ns)} of the time.",
+        ],
+        "Shorten the batching delay or the batch. Smaller batches cost throughput, so check the headroom first.",
+        evidence.latency_gain(dwell),
+        evidence.worst_request(Term.DWELL),
+        improves="latency",
+    )

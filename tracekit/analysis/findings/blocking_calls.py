@@ -1,0 +1,85 @@
+"""Blocking copies and synchronisations that keep the host from running ahead of the device."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tracekit.align.call_roles import BLOCKING, has_role, roles_of
+from tracekit.analysis.findings.calls import by_name
+from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.core.arrays import Ints, latest_by_key, sum_by, take
+from tracekit.core.intervals import RunningTotal
+from tracekit.core.units import counted
+from tracekit.core.vocabulary import CopyCause, IdleCause, Kind
+
+_AFTERMATH = (IdleCause.SYNC, IdleCause.HOST_WORK, IdleCause.BLOCKED)
+
+
+def find(evidence: Evidence) -> Iterator[Finding]:
+    activity, ops = evidence.activity, evidence.ops
+    blocking = has_role(roles_of(activity.calls.names), *BLOCKING)[activity.calls.name]
+    # A pageable copy to the host returns only when the data is there, whatever the call's name.
+    readbacks = ops.call[ops.pageable & (ops.kind == Kind.TRANSFER_OUT)]
+    blocking[readbacks[readbacks >= 0]] = True
+    calls = np.flatnonzero(blocking & evidence.analysis.chosen_calls)
+    if not len(calls):
+        return
+    exposed, hideable = evidence.overlap_gain(CopyCause.HOST_SYNC)
+    drains, drained_ns = _drains(evidence, calls)
+    spans = activity.calls.spans[calls]
+    during = (spans.end > evidence.load.start) & (spans.start < evidence.load.end)
+    calls = calls[during] if during.any() else calls
+    lines = [f"The host blocks in {by_name(evidence, calls)}."]
+    if drained_ns:
+        lines.append(
+            f"The GPU's queue runs empty in {counted(len(drains), 'wait')}. It then idles for "
+            f"{evidence.share(drained_ns)} "
+            "of host work that could have been done during the wait."
+        )
+    if hideable:
+        lines += evidence.exposure_lines(exposed)
+    if hideable > drained_ns:
+        title = "Blocking copies and waits keep kernels from overlapping the copies"
+        fix = (
+            "Copy asynchronously on a second stream, in chunks if need be, and order the work with "
+            "events instead of waits."
+        )
+    else:
+        title = "The host waits for the GPU, then leaves it idle"
+        fix = (
+            "Queue the next work before waiting, or wait less often: read results back asynchronously and use them "
+            "one step later. In PyTorch, .item(), .cpu() and printing a tensor all wait."
+        )
+    place = (
+        longest(exposed.spans)
+        if hideable > drained_ns
+        else longest(activity.calls.spans[drains], activity.calls.spans[calls])
+    )
+    yield Finding(
+        title,
+        lines,
+        fix,
+        hideable + drained_ns,
+        place,
+        whatif=evidence.replay_overlap() if hideable > drained_ns else None,
+    )
+
+
+def _drains(evidence: Evidence, calls: Ints) -> tuple[Ints, int]:
+    """The calls during which the device ran dry, and the idle time after them that the host could have avoided.
+
+    Had it not waited, the host could have got ahead by at most the time for which it waited.
+    """
+    ops, busy = evidence.ops, evidence.load.timeline.busy
+    thread, spans = evidence.activity.calls.thread[calls], evidence.activity.calls.spans[calls]
+    late = evidence.load.idle(*_AFTERMATH)
+    opened = take(busy.end, np.searchsorted(busy.end, late.spans.start, "right") - 1, 0)
+    call = latest_by_key(thread, spans.start, ops.thread[late.row], opened)
+    caused = (call >= 0) & (spans.end[call] >= opened)
+    count = len(evidence.activity.threads)
+    idle = sum_by(thread[call[caused]], late.spans[caused].lengths, count)
+    blamed = idle[thread] > 0
+    waited = sum_by(
+        thread[blamed], RunningTotal(busy).within(spans[blamed].clip(evidence.load.start, evidence.load.end)), count
+    )
+    return calls[np.unique(call[caused])], int(np.minimum(idle, waited).sum())

@@ -1,0 +1,20 @@
+"""Work on other streams that the legacy default stream's barrier holds back."""
+
+from collections.abc import Iterator
+
+from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.core.vocabulary import CopyCause
+
+
+def find(evidence: Evidence) -> Iterator[Finding]:
+    exposed, gain = evidence.overlap_gain(CopyCause.DEFAULT_STREAM)
+    if gain:
+        yield Finding(
+            "The legacy default stream makes copies and kernels on other streams take turns",
+            evidence.exposure_lines(exposed),
+            "Keep work off the default stream, create streams with cudaStreamNonBlocking, "
+            "or compile with --default-stream per-thread.",
+            gain,
+            longest(exposed.spans),
+            whatif=evidence.replay_overlap(),
+        )

@@ -1,0 +1,22 @@
+"""CUDA calls that returned an error."""
+
+from collections.abc import Iterator
+
+from tracekit.analysis.failures import describe_failures, failed_calls
+from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.core.units import counted
+
+
+def find(evidence: Evidence) -> Iterator[Finding]:
+    rows = failed_calls(evidence.activity)
+    rows = rows[evidence.analysis.chosen_calls[rows]]
+    if len(rows):
+        spans = evidence.activity.calls.spans[rows]
+        yield Finding(
+            f"{counted(len(rows), 'CUDA call')} failed",
+            describe_failures(evidence.activity, rows),
+            "Check these return values. If a launch or a copy failed, the run skipped work and its times are too good.",
+            0,
+            longest(spans[[spans.start.argmin()]]),
+            improves="reliability",
+        )

@@ -1,0 +1,25 @@
+"""Asynchronous copies that are issued too late for any kernel to run beside them."""
+
+from collections.abc import Iterator
+
+from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.core.vocabulary import CopyCause
+
+
+def find(evidence: Evidence) -> Iterator[Finding]:
+    exposed, gain = evidence.overlap_gain(CopyCause.EVENT_WAIT, CopyCause.COPY_ENGINE, CopyCause.HOST_LATE)
+    if gain and not evidence.already_overlaps:
+        lines = evidence.exposure_lines(exposed)
+        if evidence.load.exposure.inferred_ns:
+            lines.append(
+                "The event waits are inferred from timing. Record with --cuda-event-trace=true to confirm them."
+            )
+        yield Finding(
+            "Copies run while no kernel is ready, so nothing hides them",
+            lines,
+            "Stay one step ahead: start the next input's copy before the current kernels end, "
+            "and launch the next kernels before copying results back.",
+            gain,
+            longest(exposed.spans),
+            whatif=evidence.replay_overlap(),
+        )

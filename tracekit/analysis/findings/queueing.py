@@ -1,0 +1,44 @@
+"""Requests that wait behind other work on the device."""
+
+from collections.abc import Iterator
+
+from tracekit.analysis.details import Reason
+from tracekit.analysis.findings.finding import Evidence, Finding
+from tracekit.core.arrays import largest
+from tracekit.core.kernel_names import short_name
+from tracekit.core.units import duration, percent, plural
+from tracekit.core.vocabulary import Term
+
+
+def find(evidence: Evidence) -> Iterator[Finding]:
+    analysis, unit = evidence.analysis, evidence.unit
+    details = analysis.details_of("everyone")[Term.QUEUE]
+    background = int(details[Reason.BACKGROUND_WORK])
+    # For steps, a host that runs ahead of the device is healthy, and nobody waits for a single step.
+    peers = int(details[Reason.OTHER_REQUESTS]) if unit != "step" else 0
+    # Where requests own little, the background is more of the same work, and not an intruder.
+    if 2 * sum(analysis.background.values()) > sum(load.timeline.busy.total for load in analysis.loads):
+        background = 0
+    if not background + peers:
+        return
+    behind = analysis.queued_behind("everyone")
+    ahead = ", ".join(short_name(evidence.ops.names[one], 50) for one in largest(behind, 2))
+    if peers >= background:
+        title = f"{plural(unit).capitalize()} wait behind earlier {plural(unit)}"
+        fix = f"Keep fewer {plural(unit)} in flight, or add capacity. That cuts latency and does not raise throughput."
+    else:
+        title = f"{plural(unit).capitalize()} wait behind background work"
+        fix = f"Give the {plural(unit)} a high-priority stream, or move the background work to another time or GPU."
+    waited = background + peers
+    yield Finding(
+        title,
+        [
+            f"The mean {unit} waits {duration(waited / evidence.count)}, "
+            f"{percent(waited, evidence.terms.sum())} of its latency.",
+            f"The GPU is then mostly running {ahead}.",
+        ],
+        fix,
+        evidence.latency_gain(waited),
+        evidence.worst_request(Term.QUEUE),
+        improves="latency",
+    )

@@ -1,0 +1,19 @@
+"""Copies that share a stream with the kernels that could hide them."""
+
+from collections.abc import Iterator
+
+from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.core.vocabulary import CopyCause
+
+
+def find(evidence: Evidence) -> Iterator[Finding]:
+    exposed, gain = evidence.overlap_gain(CopyCause.SAME_STREAM)
+    if gain and not evidence.already_overlaps:
+        yield Finding(
+            "Copies share a stream with the kernels, so they take turns",
+            evidence.exposure_lines(exposed),
+            "Copy the next input on a second stream, into a second buffer, while the kernels use the current one.",
+            gain,
+            longest(exposed.spans),
+            whatif=evidence.replay_overlap(),
+        )

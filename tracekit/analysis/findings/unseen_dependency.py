@@ -1,0 +1,27 @@
+"""Submitted work that an idle device does not start, for a reason outside that device's own rows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.core.units import counted
+from tracekit.core.vocabulary import IdleCause
+
+
+def find(evidence: Evidence) -> Iterator[Finding]:
+    idle = evidence.load.idle(IdleCause.DEPENDENCY)
+    if len(idle.row):
+        held = evidence.name_of(idle.row[idle.spans.lengths.argmax()])
+        yield Finding(
+            "Submitted work waits on something outside this GPU's trace",
+            [
+                f"The GPU stays idle for {evidence.share(idle.spans.total)} with work submitted, before "
+                f"{counted(len(np.unique(idle.row)), 'operation')}. The longest wait is before {held}."
+            ],
+            "Look for a wait on another GPU, a host callback, graphics work, or another process on "
+            "the GPU (nvidia-smi). "
+            "Faster launches will not help.",
+            idle.spans.total,
+            longest(idle.spans),
+        )

@@ -1,0 +1,41 @@
+"""First requests that are much slower than the rest."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.core.arrays import median
+from tracekit.core.intervals import union
+from tracekit.core.units import counted, duration
+from tracekit.core.vocabulary import Term
+
+_LEAST_REQUESTS, _SLOWER = 5, 1.5
+
+
+def find(evidence: Evidence) -> Iterator[Finding]:
+    analysis, rows = evidence.analysis, np.flatnonzero(evidence.whole)
+    if len(rows) < _LEAST_REQUESTS:
+        return
+    # Queueing is left out: it makes followers slow, but it is not their own start-up cost.
+    own = analysis.latency[rows] - analysis.terms[rows, Term.QUEUE] - analysis.terms[rows, Term.DWELL]
+    usual = median(own)
+    cold = int(np.argmin(own > _SLOWER * usual))
+    if not cold or 4 * cold > len(rows) or 5 * np.count_nonzero(own[cold:] >= own[:cold].max()) > len(rows) // 4:
+        return
+    spans = analysis.requests.spans[rows[:cold]]
+    excess = min(int(own[:cold].sum()) - cold * usual, union(spans).total)
+    extra = analysis.terms[rows[:cold]].mean(axis=0) - np.median(analysis.terms[rows[cold:][:1000]], axis=0)
+    extra[[Term.QUEUE, Term.DWELL]] = 0
+    subject = f"The first {evidence.unit} is" if cold == 1 else f"The first {counted(cold, evidence.unit)} are"
+    yield Finding(
+        f"{subject} slow, as in a warm-up",
+        [
+            f"Apart from queueing, that is {duration(own[:cold].mean())} against a median of {duration(usual)}.",
+            f"Most of the difference is {Term(int(extra.argmax())).label}.",
+        ],
+        "Warm up before real work arrives. To study the steady state, pass --skip "
+        f"{evidence.alignment.options.skip + cold}.",
+        min(excess, evidence.load.span_ns),
+        longest(spans),
+    )

@@ -1,0 +1,91 @@
+"""The pipeline model: the cycle that full overlap would allow, beside the one observed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracekit.analysis.analysis import Analysis
+from tracekit.analysis.throughput import DeviceLoad
+from tracekit.core.arrays import Ints, Mask, median, sum_by
+from tracekit.core.intervals import union
+from tracekit.core.vocabulary import IdleCause, Kind, Term
+
+_LEAST_BATCHES = 3
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """Per batch, on the busiest device. `excess_ns` sums to the observed cycle less the modelled one."""
+
+    stages_ns: dict[str, int]
+    batch_size: int
+    cycle_ns: int
+    observed_cycle_ns: int
+    excess_ns: dict[str, int]
+
+
+def model_cycle(transfer_in: int, kernel: int, transfer_out: int, launch: int, copy_engines: int | None) -> int:
+    copying = transfer_in + transfer_out if copy_engines == 1 else max(transfer_in, transfer_out)
+    return max(copying, kernel) + launch
+
+
+def model_pipeline(analysis: Analysis) -> Pipeline | None:
+    load, alignment, ops = analysis.busiest, analysis.alignment, analysis.activity.ops
+    if load is None:
+        return None
+    owners = alignment.owners
+    here = owners.has_work if len(ops.on_device) == 1 else owners.having(ops.device == load.timeline.device)
+    batches = alignment.counted_owners() & here
+    if np.count_nonzero(batches) < _LEAST_BATCHES:
+        return None
+    stages = {
+        kind.label: median(_busy(analysis, load, kind)[batches])
+        for kind in (Kind.TRANSFER_IN, Kind.KERNEL, Kind.TRANSFER_OUT)
+    }
+    stages["launch"] = median(analysis.segments.totals[batches, Term.LAUNCH])
+    cycle = model_cycle(
+        stages["transfer_in"], stages["kernel"], stages["transfer_out"], stages["launch"], load.timeline.copy_engines
+    )
+    if not cycle:
+        return None
+    count = _batches_in_span(analysis, load, batches)
+    observed = round(load.span_ns / count)
+    excess = _excess(load, stages, count)
+    excess["variation"] = observed - cycle - sum(excess.values())
+    size = median(alignment.batch_sizes[batches])
+    return Pipeline(stages, size, cycle, observed, {name: time for name, time in excess.items() if time})
+
+
+def _busy(analysis: Analysis, load: DeviceLoad, kind: Kind) -> Ints:
+    """How long each owner keeps one stage of the device busy."""
+    ops, owners, axis = analysis.activity.ops, analysis.alignment.owners, analysis.segments.axis
+    if kind == Kind.KERNEL and len(ops.on_device) == 1:
+        return analysis.segments.totals[:, Term.KERNEL]
+    on_device = load.timeline.rows
+    rows = np.flatnonzero((ops.kind[on_device] == kind) & (owners.of_op[on_device] >= 0)) + on_device.start
+    owner = owners.of_op[rows]
+    cover = union(axis.place(owner, ops.spans[rows].clip(owners.spans.start[owner], owners.spans.end[owner])))
+    return sum_by(axis.lane_of(cover.start), cover.lengths, len(owners))
+
+
+def _batches_in_span(analysis: Analysis, load: DeviceLoad, batches: Mask) -> float:
+    """With a deep queue the span also holds the work of earlier batches, which count by their device time."""
+    ops, of_op = analysis.activity.ops, analysis.alignment.owners.of_op[load.rows]
+    lengths, counted = ops.spans[load.rows].lengths, np.append(batches, False)[of_op]
+    own = int(lengths.sum(where=counted))
+    return np.count_nonzero(batches) * (int(lengths.sum(where=of_op >= 0)) / own if own else 1)
+
+
+def _excess(load: DeviceLoad, stages: dict[str, int], count: float) -> dict[str, int]:
+    """Per batch: work that the slowest stage does not hide, and idle time by cause."""
+    engines = load.stages_ns
+    modelled = {
+        name: stages.get(name, stages["transfer_in"] + stages["transfer_out"])
+        for name in engines
+        if name in stages or name == "transfer"
+    }
+    slowest = max(modelled, key=modelled.__getitem__)
+    excess = {"not_overlapped": round((load.busy_ns - engines[slowest]) / count)}
+    excess |= {cause.label: round(time / count) for cause, time in load.idle_ns.items()}
+    excess[IdleCause.LAUNCH.label] = max(excess[IdleCause.LAUNCH.label] - stages["launch"], 0)
+    return excess

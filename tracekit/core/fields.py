@@ -1,0 +1,56 @@
+"""Turns values as users write them into the fields of a frozen dataclass, and back into flags."""
+
+import difflib
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from typing import Any
+
+from tracekit.core.errors import UsageError
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def parse_fields(values: Mapping[str, object], parsers: Mapping[str, Callable[[object], Any]]) -> dict[str, Any]:
+    parsed = {}
+    for key, value in values.items():
+        name = key.replace("-", "_")
+        if name not in parsers:
+            close = difflib.get_close_matches(name, parsers, 1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"The options are {', '.join(parsers)}."
+            raise UsageError(f"there is no option {key!r}. {hint}")
+        try:
+            if value is not None:
+                parsed[name] = parsers[name](value)
+        except UsageError as error:
+            raise UsageError(f"{_flag(name)}: {error}") from None
+    return parsed
+
+
+def write_flags(record: Any, writers: Mapping[str, Callable[[Any], list[str]]]) -> str:
+    """The flags for the fields that differ from their defaults."""
+    words = []
+    for field in fields(record):
+        value = getattr(record, field.name)
+        if value is True:
+            words.append(_flag(field.name))
+        elif value != field.default:
+            for text in writers.get(field.name, lambda value: [str(value)])(value):
+                words += [_flag(field.name), text]
+    return shlex.join(words)
+
+
+def parse_text(value: object) -> str:
+    if not isinstance(value, str):
+        raise UsageError(f"expected text in quotes, not {value!r}.")
+    return value
+
+
+def parse_pattern(value: object) -> str:
+    try:
+        return re.compile(value.pattern if isinstance(value, re.Pattern) else parse_text(value)).pattern
+    except re.error as error:
+        raise UsageError(f"'{value}' is not a regular expression ({error}). Put \\ before ( [ + * and ?.") from None

@@ -1,0 +1,40 @@
+"""What each term and cause means, in a few words."""
+
+TERM_MEANINGS = {
+    "dwell": "waiting for a batch to start",
+    "host_pre": "host work before the first launch",
+    "queue": "waiting while the GPU runs other work",
+    "launch": "waiting for an idle GPU to start submitted work",
+    "transfer_in": "copying to the GPU",
+    "kernel": "running kernels",
+    "communication": "communicating between GPUs",
+    "device_memory": "copying and setting memory on the GPU",
+    "transfer_out": "copying from the GPU",
+    "host_gap": "the host being late with the next launch",
+    "host_post": "host work after the last operation",
+}
+CATEGORIES = {"call": "CUDA call", "os_call": "OS call", "range": "NVTX range", "function": "sampled"}
+IDLE_MEANINGS = {
+    "profiler": "the profiler was flushing its buffers",
+    "staging": "the driver was staging a pageable copy",
+    "launch": "submitted work was about to start",
+    "dependency": "submitted work waited for something unseen",
+    "allocation": "the host was allocating or freeing",
+    "module_load": "code was being loaded or compiled",
+    "sync": "the host had not yet returned from a wait",
+    "blocked": "the host was waiting in the OS",
+    "no_request": "no request was open",
+    "host_work": "the host was running its own code",
+    "unknown": "the next operation has no launch call",
+}
+COPY_MEANINGS = {
+    "pageable": "a pageable copy held the launching thread",
+    "host_sync": "the launching thread was waiting for the GPU",
+    "host_late": "the next kernel was not yet launched",
+    "same_stream": "the next kernel is on the copy's stream",
+    "default_stream": "the legacy default stream held the kernel back",
+    "event_wait": "the kernel waits for an event after the copy",
+    "copy_engine": "the kernel's own copy is queued behind this one",
+    "no_later_kernel": "no kernel follows",
+    "unknown": "no tie to the next kernel can be shown",
+}

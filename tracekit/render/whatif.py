@@ -1,0 +1,88 @@
+"""A replay, for the terminal, Markdown and HTML."""
+
+from typing import TextIO
+
+from rich.console import RenderableType
+
+from tracekit.core.units import counted, duration, plural, significant
+from tracekit.render import markdown
+from tracekit.render.console import labelled, open_console, print_blocks, table, text
+from tracekit.render.html.page import render_page
+from tracekit.render.tables import Listing
+from tracekit.render.wording import change
+from tracekit.summary.whatif import WhatIf
+
+
+def _headline(result: WhatIf) -> str:
+    before, after = duration(result.observed_ns), duration(result.predicted_ns)
+    return (
+        f"{counted(result.count, result.unit)} would take {after} instead of {before} "
+        f"({change(result.observed_ns, result.predicted_ns)})"
+    )
+
+
+def _scope(result: WhatIf) -> str:
+    sentence = f"Modelled, with {result.changes or 'no change'}{', on a simulated capture' * result.simulated}."
+    if result.replayed < result.count:
+        sentence += (
+            f" A sample of {result.replayed:,} from the middle of the run was replayed, and the "
+            "table is of that sample."
+        )
+    return sentence
+
+
+def _figures(result: WhatIf) -> Listing:
+    before, after = result.before, result.after
+    times = {"elapsed": (before.elapsed_ns, after.elapsed_ns)}
+    if result.replayed > 1:
+        times |= {
+            f"latency {name}": (getattr(before.latency_ns, name), getattr(after.latency_ns, name))
+            for name in ("p50", "p95", "p99")
+        }
+    rows = [[name, duration(old), duration(new), change(old, new)] for name, (old, new) in times.items()]
+    if result.replayed > 1:
+        rates = before.rate_per_s, after.rate_per_s
+        rows.append([f"{plural(result.unit)}/s", *map(significant, rates), change(*rates)])
+    rows.append(["latency bound by", before.latency_bound_by, after.latency_bound_by, ""])
+    rows.append(["throughput bound by", before.throughput_bound_by or "n/a", after.throughput_bound_by or "n/a", ""])
+    return Listing(["", ">observed", ">modelled", ">change"], rows)
+
+
+def _terms(result: WhatIf) -> Listing:
+    pairs = ((term, old, result.after.terms_ns[term]) for term, old in result.before.terms_ns.items())
+    rows = [
+        [term, duration(old / result.replayed), duration(new / result.replayed)]
+        for term, old, new in pairs
+        if old or new
+    ]
+    return Listing([f"term, per {result.unit}", ">observed", ">modelled"], rows)
+
+
+def print_whatif(result: WhatIf, stream: TextIO) -> None:
+    blocks: list[RenderableType] = [
+        text(f"{_headline(result)}. ", "bold cyan") + text(_scope(result), "not bold default"),
+        table(*_figures(result)),
+        table(*_terms(result)),
+        labelled((text("assumes", "yellow"), text(line)) for line in result.assumptions),
+    ]
+    print_blocks(open_console(stream), blocks)
+
+
+def whatif_markdown(result: WhatIf) -> str:
+    blocks = [
+        f"## What if: {markdown.escape(result.file)}",
+        f"**{_headline(result)}.** {markdown.escape(_scope(result))}",
+        markdown.table(_figures(result)),
+        "\n".join(f"- {markdown.escape(line)}" for line in result.assumptions),
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def whatif_html(result: WhatIf) -> str:
+    return render_page(
+        "whatif.html",
+        result=result,
+        headline=_headline(result),
+        scope=_scope(result),
+        listings=[_figures(result), _terms(result)],
+    )

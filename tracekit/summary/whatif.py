@@ -1,0 +1,142 @@
+"""The result of a replay, which is the JSON of `tracekit whatif`."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from tracekit.analysis.analysis import Analysis
+from tracekit.analysis.replay.host_graph import GRAPHED_PAUSE_NS
+from tracekit.analysis.replay.replay import Replay
+from tracekit.analysis.replay.workload import Workload, choose_sample
+from tracekit.core.arrays import Ints
+from tracekit.core.changes import Changes
+from tracekit.core.errors import UsageError
+from tracekit.core.intervals import Intervals
+from tracekit.core.units import duration
+from tracekit.core.vocabulary import Kind, Term
+from tracekit.summary import model
+from tracekit.summary.figures import by_term, distribution
+
+_MOST_OPERATIONS = 100_000
+
+
+class Outcome(model.Record):
+    """The replayed requests, before or after. `terms_ns` are sums over them."""
+
+    elapsed_ns: int
+    rate_per_s: float
+    latency_ns: model.Distribution
+    terms_ns: dict[str, int]
+    latency_bound_by: str
+    throughput_bound_by: str | None
+
+
+class WhatIf(model.Record):
+    """The elapsed time of the selected requests, observed and predicted.
+
+    If `replayed` is less than `count`, a run of requests from the middle stood for all, and the prediction is scaled.
+    """
+
+    schema: int
+    basis: model.Basis
+    command: str
+    file: str
+    simulated: bool
+    changes: str
+    unit: str
+    count: int
+    replayed: int
+    observed_ns: int
+    predicted_ns: int
+    before: Outcome
+    after: Outcome
+    assumptions: list[str]
+
+
+def elapsed_ns(spans: Intervals) -> int:
+    return max(int(spans.end.max() - spans.start.min()), 1)
+
+
+def what_if(analysis: Analysis, changes: Changes) -> WhatIf:
+    alignment, info, whole = analysis.alignment, analysis.activity.trace.info, analysis.groups.everyone
+    if not np.any(alignment.owners.has_work & alignment.counted_owners()):
+        raise UsageError(
+            f"{info.path}: there is no whole request with device work to replay. `tracekit inspect` says why."
+        )
+    workload = Workload(analysis, choose_sample(analysis, _MOST_OPERATIONS).requests)
+    replay, rows = Replay(workload, changes), workload.requests
+    before = _outcome(analysis, analysis.requests.spans[rows], analysis.terms[rows])
+    after = _outcome(replay.analysis, replay.requests, replay.analysis.terms)
+    observed = elapsed_ns(analysis.requests.spans[whole])
+    words = (f"tracekit whatif {shlex.quote(info.path)}", alignment.options.flags(), changes.flags())
+    return WhatIf(
+        schema=model.SCHEMA,
+        basis="modelled",
+        command=" ".join(filter(None, words)),
+        file=Path(info.path).name,
+        simulated=info.simulated,
+        changes=changes.flags(),
+        unit=alignment.source.unit,
+        count=int(np.count_nonzero(whole)),
+        replayed=len(rows),
+        observed_ns=observed,
+        predicted_ns=observed * after.elapsed_ns // before.elapsed_ns,
+        before=before,
+        after=after,
+        assumptions=[*_assumptions(workload, changes), *replay.notes],
+    )
+
+
+def _outcome(analysis: Analysis, spans: Intervals, terms: Ints) -> Outcome:
+    sums = terms.sum(axis=0)
+    return Outcome(
+        elapsed_ns=elapsed_ns(spans),
+        rate_per_s=len(spans) * 1e9 / elapsed_ns(spans),
+        latency_ns=distribution(spans.lengths),
+        terms_ns=by_term(sums),
+        latency_bound_by=Term(int(sums.argmax())).label,
+        throughput_bound_by=analysis.busiest.verdict if analysis.busiest else None,
+    )
+
+
+def _assumptions(workload: Workload, changes: Changes) -> Iterator[str]:
+    analysis, ops = workload.analysis, workload.analysis.activity.ops
+    yield (
+        "Operations and host work keep their measured lengths unless changed. Waits for the GPU are recomputed, "
+        "except polling loops."
+    )
+    if analysis.requests.membership:
+        yield (
+            "Requests arrive when they did and keep their batches, so a gain shows in latency more "
+            "than in elapsed time."
+        )
+    else:
+        yield "Each thread starts its next request as soon as it can. Sleeps and waits for input keep their lengths."
+    if changes.overlap:
+        yield (
+            "Consecutive requests are independent and have two buffers each way. Overlap does not "
+            "slow a copy or a kernel."
+        )
+        if not changes.pin_memory and ops.pageable[workload.rows].any():
+            yield "Pageable copies still hold their thread, which limits overlap. Add --pin-memory."
+        if any(device.copy_engines is None for device in analysis.devices.selected.values()):
+            yield "The capture does not give the number of copy engines, so there is one for each direction."
+    if changes.pin_memory:
+        yield (
+            "Pinning costs nothing per request."
+            if ops.pageable[workload.rows].any()
+            else "The memory is pinned already."
+        )
+    if changes.graph:
+        yield (
+            "A request's launches become one graph up to each wait. Host pauses of up to "
+            f"{duration(GRAPHED_PAUSE_NS)} between them vanish."
+        )
+    if np.any(ops.kind[workload.rows] == Kind.COMMUNICATION):
+        yield "Communication keeps its measured length, including any wait for a peer."
+    if ops.migration.any():
+        yield "Migrations are not replayed. Their cost stays in the kernels and gaps around them."
+    if analysis.dependencies.event_edges.inferred.any():
+        yield "Event waits are inferred from timing. Record with --cuda-event-trace=true to confirm them."
