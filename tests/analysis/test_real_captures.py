@@ -5,8 +5,10 @@ import json
 import polars as pl
 import pytest
 
+import tracekit
 from tests import needs
 from tests.sketch import warnings
+from tracekit.core import arrays, blocks
 
 
 def expected(name):
@@ -96,3 +98,11 @@ def test_failed_captures_are_diagnosed(real, name, code, cause):
     summary = real(name).summary
     assert summary.capture.diagnosis.code == code and cause in summary.capture.diagnosis.cause
     assert summary.verdict.latency is None
+
+
+@pytest.mark.parametrize("name", ["nccl-ddp-dali", "moe-offload-2gpu"])
+def test_the_size_of_a_block_changes_nothing(real, monkeypatch, name):
+    whole = real(name).to_json()
+    monkeypatch.setattr(blocks, "BLOCK_ROWS", 701)
+    monkeypatch.setattr(arrays, "_SEARCH_BLOCK", 53)
+    assert tracekit.analyze(needs.real_capture(name)).to_json() == whole

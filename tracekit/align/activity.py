@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from tracekit.align.call_roles import Role, roles_of
 from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, factorize, find, run_heads, sort_order, take
+from tracekit.core.blocks import in_blocks
 from tracekit.core.columns import dictionary, numbers
 from tracekit.core.intervals import Intervals, Lanes
 from tracekit.core.kernel_names import matching
@@ -147,7 +148,9 @@ class CallIndex:
 
     def find(self, table: pa.Table) -> Ints:
         """The call of each row of a table, or -1."""
-        rows = take(self._rows, find(self._keys, self._keys_of(table)), -1)
+        rows = np.concatenate(
+            in_blocks(lambda block: take(self._rows, find(self._keys, self._keys_of(table[block])), -1), len(table))
+        )
         if table["correlation"].null_count:
             rows[table["correlation"].is_null().to_numpy()] = -1
         return rows

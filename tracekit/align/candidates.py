@@ -6,7 +6,8 @@ import numpy as np
 
 from tracekit.align.activity import Activity
 from tracekit.align.families import Families
-from tracekit.core.arrays import Ints, largest, prefix_sums, run_heads, run_tails, sum_by
+from tracekit.core.arrays import Ints, factorize, is_sorted, largest, prefix_sums, run_heads, run_tails, search, sum_by
+from tracekit.core.blocks import in_blocks, in_parallel
 from tracekit.core.intervals import Intervals, union
 
 MIN_REPEATS = 3
@@ -34,7 +35,7 @@ class KernelTime:
         self.total = int(lengths[ops.computes].sum())
         launched = np.flatnonzero(ops.computes & (ops.call >= 0))
         submits = ops.submit[launched] + self._shift[ops.thread[launched]]
-        order = np.argsort(submits, kind="stable")
+        order = slice(None) if is_sorted(submits) else np.argsort(submits, kind="stable")
         self._submits, self._running = submits[order], prefix_sums(lengths[launched[order]])
 
     def placed(self, rows: Ints) -> Intervals:
@@ -42,7 +43,7 @@ class KernelTime:
         return ranges.spans[rows].shift(self._shift[ranges.thread[rows]])
 
     def each(self, placed: Intervals) -> Ints:
-        before_end, before_start = (np.searchsorted(self._submits, edge) for edge in (placed.end, placed.start))
+        before_end, before_start = (search(self._submits, edge) for edge in (placed.end, placed.start))
         return self._running[before_end] - self._running[before_start]
 
     def inside_and_between(self, rows: Ints) -> tuple[int, int]:
@@ -55,19 +56,28 @@ class KernelTime:
 
 def score_families(activity: Activity, families: Families, kernel_time: KernelTime) -> list[Candidate]:
     """The best repeated families: those that qualify first, then by kernel time, then by host time."""
-    rows = np.flatnonzero(activity.range_closed & ~families.is_operator[families.of_range])
-    family = families.of_range[rows]
-    counts = np.bincount(family, minlength=len(families))
-    repeated = counts >= MIN_REPEATS
-    host = sum_by(family, activity.ranges.spans[rows].lengths, len(families)) * repeated
-    # Overlapping ranges count a kernel twice here, so this only picks the families worth exact scores.
-    most = sum_by(family, kernel_time.each(kernel_time.placed(rows)), len(families)) * repeated
-    candidates = []
-    for chosen in {*largest(most, _MOST_SCORED), *largest(host, _MOST_LISTED)}:
+    usable = activity.range_closed & ~families.is_operator[families.of_range]
+    size = len(families)
+
+    def score(block: slice) -> tuple[Ints, Ints]:
+        rows = np.flatnonzero(usable[block]) + block.start
+        placed, (present, family) = kernel_time.placed(rows), factorize(families.of_range[rows])
+        columns = (np.ones(len(rows), np.int64), placed.lengths, kernel_time.each(placed))
+        return present, np.array([sum_by(family, column, len(present)) for column in columns])
+
+    sums = np.zeros((3, size), np.int64)
+    for present, block_sums in in_blocks(score, len(usable)):
+        sums[:, present] += block_sums
+    # Overlapping ranges count a kernel twice in `most`, so it only picks the families worth exact scores.
+    counts, host, most = sums * (sums[0] >= MIN_REPEATS)
+
+    def candidate(chosen: int) -> Candidate:
         inside, qualifies = int(most[chosen]), not kernel_time.total
         if inside:
-            inside, between = kernel_time.inside_and_between(rows[family == chosen])
+            inside, between = kernel_time.inside_and_between(np.flatnonzero(usable & (families.of_range == chosen)))
             qualifies = inside >= _SHARE_BETWEEN * between and inside >= _SHARE_OF_CAPTURE * kernel_time.total
-        candidates.append(Candidate(chosen, int(counts[chosen]), int(host[chosen]), inside, qualifies))
+        return Candidate(chosen, int(counts[chosen]), int(host[chosen]), inside, qualifies)
+
+    candidates = in_parallel(candidate, {*largest(most, _MOST_SCORED), *largest(host, _MOST_LISTED)})
     candidates.sort(key=lambda one: (not one.qualifies, -one.kernel_ns, -one.host_ns, one.family))
     return candidates[:_MOST_LISTED]

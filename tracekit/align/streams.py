@@ -3,7 +3,7 @@
 import numpy as np
 
 from tracekit.align.activity import Activity
-from tracekit.core.arrays import Ints, factorize, find, take
+from tracekit.core.arrays import Ints, factorize, find, search, take
 from tracekit.core.columns import holds, numbers
 from tracekit.core.intervals import Lanes
 
@@ -57,7 +57,7 @@ class Streams:
         return self._at(position[rows] - 1, self.of_op[rows])
 
     def _position(self, stream: Ints, time: Ints) -> Ints:
-        return np.searchsorted(self._submits, np.clip(time, self._low, self._high) + take(self._axis.shift, stream, 0))
+        return search(self._submits, np.clip(time, self._low, self._high) + take(self._axis.shift, stream, 0))
 
     def _at(self, position: Ints, stream: Ints) -> Ints:
         rows = take(self._order, np.where(position < len(self._order), position, -1), -1)

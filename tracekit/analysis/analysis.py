@@ -17,7 +17,7 @@ from tracekit.analysis.host_view import HostView
 from tracekit.analysis.idle import idle_causes
 from tracekit.analysis.module_loads import module_loads
 from tracekit.analysis.request_terms import charging_for
-from tracekit.analysis.segments import Sweep
+from tracekit.analysis.sweep import sweep
 from tracekit.analysis.throughput import DeviceLoad
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask
 from tracekit.core.intervals import Intervals, Lanes, concat, gaps, union
@@ -32,8 +32,7 @@ class Analysis:
         self.module_loads = module_loads(self.activity)
         axis = Lanes(alignment.owners.spans)
         self.charging = charging_for(alignment, axis)
-        sweep = Sweep(alignment, axis, self.details)
-        self.segments = sweep.run(self.devices, self.host, union(self.module_loads[0]), self.charging.cuts)
+        self.segments = sweep(alignment, axis, self.host, self.devices, union(self.module_loads[0]), self.charging.cuts)
         self.terms = self.charging.terms(self.segments)
         self._details_by_group: dict[str, list[Ints]] = {}
         self._ahead_by_group: dict[str, Ints] = {}

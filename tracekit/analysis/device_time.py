@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tracekit.align.alignment import Alignment
-from tracekit.core.intervals import Intervals, Pieces, by_priority, confine, innermost, subtract, touches, union
+from tracekit.core.intervals import Intervals, Pieces, by_priority, confine, innermost, meeting, subtract, union
 from tracekit.core.vocabulary import Kind
 
 
@@ -53,7 +53,8 @@ class DeviceTimeline:
         unowned = union(self.spans[self._owner < 0])
         if not len(unowned):
             return unowned
-        return subtract(unowned, union(self.spans[(self._owner >= 0) & touches(self.spans, unowned)]))
+        near = meeting(Intervals(self.spans.start, np.maximum.accumulate(self.spans.end)), unowned)
+        return subtract(unowned, union(self.spans[near[self._owner[near] >= 0]]))
 
     def time_ns(self) -> dict[str, int]:
         taken = {kind.label: pieces.spans.total for kind, pieces in zip(Kind, self.exclusive, strict=True)}

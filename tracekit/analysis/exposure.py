@@ -10,7 +10,7 @@ from tracekit.align.dependencies import Dependencies
 from tracekit.analysis.blame import Blame, split_at
 from tracekit.analysis.device_time import DeviceTimeline
 from tracekit.analysis.host_view import HostView
-from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, latest_by_key, take
+from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, latest_by_key, search, take
 from tracekit.core.intervals import Pieces, merge, union
 from tracekit.core.vocabulary import TRANSFERS, CopyCause
 
@@ -28,7 +28,7 @@ def copy_causes(device: DeviceTimeline, activity: Activity, host: HostView, depe
     kernel_starts = ops.spans.start[kernels]
 
     def next_kernel(pieces: Pieces) -> Ints:
-        position = np.searchsorted(kernel_starts, pieces.spans.end)
+        position = search(kernel_starts, pieces.spans.end)
         return take(kernels, np.where(position < len(kernels), position, -1), -1)
 
     left = merge(*(device.exclusive[kind] for kind in TRANSFERS))

@@ -9,7 +9,8 @@ from tracekit.analysis.device_time import Devices
 from tracekit.analysis.request_terms import Weigh
 from tracekit.analysis.segments import Segments
 from tracekit.core.arrays import Ints, Mask, factorize, nearest_rank, sum_by
-from tracekit.core.intervals import RunningTotal, depth, meeting
+from tracekit.core.blocks import in_blocks
+from tracekit.core.intervals import Intervals, Pieces, depth, meeting, overlaps
 
 _MEDIAN_BAND, _TAIL = (45, 55), 95
 
@@ -50,8 +51,16 @@ def queued_behind(segments: Segments, weigh: Weigh, devices: Devices, ops: Opera
     for device in factorize(waits.device)[0].tolist():
         rows = (waits.device == device) & (waiting > 0)
         cover, count = depth(real[rows], waiting[rows])
-        running = RunningTotal(cover, count)
         for spans, op in devices.whole[device].exclusive:
-            near = meeting(spans, cover)
-            by_name += sum_by(ops.name[op[near]], running.within(spans[near]), len(by_name))
+            by_name += _charge(cover, count, Pieces(spans, op), ops)
     return by_name
+
+
+def _charge(waited: Intervals, waiting: Ints, held: Pieces, ops: Operations) -> Ints:
+    def charge(block: slice) -> Ints:
+        spans, op = held.where(block)
+        near = meeting(waited, Intervals(spans.start[:1], spans.end[-1:]))
+        shared = overlaps(waited[near], spans)
+        return sum_by(ops.name[op[shared.right]], shared.spans.lengths * waiting[near[shared.left]], len(ops.names))
+
+    return np.sum(in_blocks(charge, len(held.row)), axis=0)

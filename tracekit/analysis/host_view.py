@@ -11,8 +11,8 @@ from tracekit.align.alignment import Alignment
 from tracekit.align.call_roles import Role, has_role
 from tracekit.analysis.details import Details
 from tracekit.analysis.samples import Samples
-from tracekit.core.arrays import Ints, Mask, expand
-from tracekit.core.intervals import Intervals, Pieces, concat, innermost, outside, overlaps, touches, union
+from tracekit.core.arrays import Ints, Mask
+from tracekit.core.intervals import Intervals, Pieces, concat, innermost, meeting, outside, overlaps, touches, union
 
 
 class Described(NamedTuple):
@@ -28,19 +28,16 @@ class EventIndex:
 
     def __init__(self, events: HostEvents, keep: Mask | None = None) -> None:
         self._rows = None if keep is None else np.flatnonzero(keep)
-        self._placed = events.placed() if self._rows is None else events.placed(self._rows)
-        self._reached = np.maximum.accumulate(self._placed.end)
+        self._events = events
+        self._reach = events.placed() if self._rows is None else events.placed(self._rows)
+        np.maximum.accumulate(self._reach.end, out=self._reach.end)
 
     def during(self, cover: Intervals) -> Pieces:
         """The whole events that meet the cover, in order of start."""
-        first, stop = (
-            np.searchsorted(self._reached, cover.start, "right"),
-            np.searchsorted(self._placed.start, cover.end),
-        )
-        first[1:] = np.maximum(first[1:], stop[:-1])
-        rows = expand(first, stop)[1]
-        rows = rows[touches(self._placed[rows], cover)]
-        return Pieces(self._placed[rows], rows if self._rows is None else self._rows[rows])
+        rows = meeting(self._reach, cover)
+        rows = rows if self._rows is None else self._rows[rows]
+        near = Pieces(self._events.placed(rows), rows)
+        return near.where(touches(near.spans, cover))
 
     def innermost_during(self, cover: Intervals) -> Pieces:
         events = self.during(cover)
@@ -50,7 +47,7 @@ class EventIndex:
 
 class HostView:
     def __init__(self, alignment: Alignment, details: Details) -> None:
-        self._activity, self._families, self._details = alignment.activity, alignment.families, details
+        self._activity, self._families, self.details = alignment.activity, alignment.families, details
         self.range_base = details.base("range", len(self._families), self._families.label)
 
     @cached_property
@@ -106,7 +103,7 @@ class HostView:
 
     def _named(self, index: EventIndex, events: HostEvents, category: str, cover: Intervals) -> tuple[Intervals, Ints]:
         spans, rows = index.innermost_during(cover)
-        return spans, events.name[rows] + self._details.base(category, len(events.names), events.names.__getitem__)
+        return spans, events.name[rows] + self.details.base(category, len(events.names), events.names.__getitem__)
 
     def _in_ranges(self, cover: Intervals, vague: Mask) -> tuple[Intervals, Ints]:
         spans, rows = self.ranges.innermost_during(cover)
@@ -118,5 +115,5 @@ class HostView:
         if not len(rows):
             return Intervals.of(), rows
         name, names = self.samples.running(rows), self.samples.names
-        base = self._details.base("function", len(names), names.__getitem__)
+        base = self.details.base("function", len(names), names.__getitem__)
         return self.samples.spans[rows[name >= 0]], name[name >= 0] + base

@@ -10,6 +10,7 @@ from tracekit.align.membership import Membership, share_out
 from tracekit.analysis.details import Reason
 from tracekit.analysis.segments import Segments
 from tracekit.core.arrays import Ints, Mask, prefix_sums, run_heads, run_tails, sum_by
+from tracekit.core.blocks import block_slices
 from tracekit.core.intervals import Intervals, Lanes, RunningTotal, concat, depth
 from tracekit.core.vocabulary import Term
 
@@ -41,7 +42,10 @@ def charging_for(alignment: Alignment, axis: Lanes) -> Charging:
 
 def _by_detail(segments: Segments, term: Term, weigh: Weigh) -> Ints:
     block = segments.blocks[term]
-    return sum_by(block.detail, weigh(block.spans, block.owner), segments.details.count)
+    sums = np.zeros(segments.details.count, np.int64)
+    for rows in block_slices(len(block.owner)):
+        np.add.at(sums, block.detail[rows], weigh(block.spans[rows], block.owner[rows]))
+    return sums
 
 
 class Direct:

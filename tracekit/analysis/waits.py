@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracekit.analysis.device_time import DeviceTimeline
-from tracekit.core.arrays import Ints, factorize, max_by, min_by
-from tracekit.core.intervals import Intervals, Pieces, RunningTotal, enclosing, gaps, intersect, split, union
+from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, factorize, max_by, min_by
+from tracekit.core.intervals import Intervals, Pieces, RunningTotal, enclosing, intersect, split, union
 from tracekit.core.vocabulary import LAUNCH_LIMIT_NS
 
 
@@ -21,9 +20,12 @@ class WaitTimes(NamedTuple):
 
 
 def by_device(
-    waits: Intervals, wait_owner: Ints, pending: Intervals, owner: Ints, device: Ints, owner_count: int
+    waits: Intervals, wait_owner: Ints, pending: Intervals, owner: Ints, device: Ints
 ) -> tuple[Pieces, Iterator[tuple[list[int], Ints]]]:
     """Cuts waits wherever the set of awaited devices changes, and groups the pieces by that set."""
+    first = int(owner[0]) if len(owner) else 0
+    owner, wait_owner = owner - first, wait_owner - first
+    owner_count = int(owner.max(initial=0)) + 1
     lowest = min_by(owner, device, owner_count)
     spread = lowest < max_by(owner, device, owner_count)
     awaited = {int(one): union(pending[spread[owner] & (device == one)]) for one in factorize(device[spread[owner]])[0]}
@@ -47,22 +49,35 @@ def by_device(
     return pieces, groups()
 
 
-def time_waits(waits: Intervals, devices: list[DeviceTimeline], loads: Intervals) -> WaitTimes:
-    """Looks waits up in the devices' running totals. Joining them to the devices' intervals would be quadratic."""
-    busy, background = devices[0].busy, devices[0].background
-    if len(devices) > 1:
-        window = union(waits)
-        busy = union(*(intersect(window, device.busy) for device in devices))
-        background = union(*(intersect(window, device.background) for device in devices))
-    times = WaitTimes(RunningTotal(busy).within(waits), *np.zeros((3, len(waits)), np.int64))
-    rows = np.flatnonzero(times.queued)
-    times.background[rows] = RunningTotal(background).within(waits[rows])
+class WaitClock:
+    """Looks waits up in a device's running totals. Joining them to its intervals would be quadratic."""
 
-    rows = np.flatnonzero(waits.lengths - times.queued > LAUNCH_LIMIT_NS)
-    if len(rows):
-        idle = gaps(busy)
-        stalls = Intervals(idle.start + LAUNCH_LIMIT_NS, idle.end).nonempty()
+    def __init__(self, busy: Intervals, background: Intervals, loads: Intervals) -> None:
+        self._covers = busy, background, loads
+        long = np.flatnonzero(busy.start[1:] - busy.end[:-1] > LAUNCH_LIMIT_NS)
+        starts, ends = (
+            np.concatenate([[BEFORE_ALL], busy.end[long], busy.end[-1:]]),
+            np.concatenate([busy.start[:1], busy.start[long + 1], [AFTER_ALL]]),
+        )
+        stalls = Intervals(starts + LAUNCH_LIMIT_NS, ends)
+        self._busy, self._background, self._stalls, self._loads = map(
+            RunningTotal, (busy, background, stalls, intersect(stalls, loads))
+        )
+
+    @staticmethod
+    def over(clocks: "list[WaitClock]", waits: Intervals) -> "WaitClock":
+        """One clock for waits on several devices at once, which are queued while any of them is busy."""
+        if len(clocks) == 1:
+            return clocks[0]
+        window = union(waits)
+        busy, background = (union(*(intersect(window, clock._covers[part]) for clock in clocks)) for part in (0, 1))
+        return WaitClock(busy, background, clocks[0]._covers[2])
+
+    def time(self, waits: Intervals) -> WaitTimes:
+        times = WaitTimes(self._busy.within(waits), *np.zeros((3, len(waits)), np.int64))
+        rows = np.flatnonzero(times.queued)
+        times.background[rows] = self._background.within(waits[rows])
+        rows = np.flatnonzero(waits.lengths - times.queued > LAUNCH_LIMIT_NS)
         overdue = Intervals(waits.start[rows] + LAUNCH_LIMIT_NS, waits.end[rows])
-        times.stalled[rows] = RunningTotal(stalls).within(overdue)
-        times.loading[rows] = RunningTotal(intersect(stalls, loads)).within(overdue)
-    return times
+        times.stalled[rows], times.loading[rows] = self._stalls.within(overdue), self._loads.within(overdue)
+        return times

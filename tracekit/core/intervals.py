@@ -9,7 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask, expand, is_sorted, prefix_sums, run_heads, run_tails
+from tracekit.core.arrays import (
+    AFTER_ALL,
+    BEFORE_ALL,
+    Ints,
+    Mask,
+    expand,
+    is_sorted,
+    prefix_sums,
+    run_heads,
+    run_tails,
+    search,
+)
 from tracekit.core.errors import InputError
 
 
@@ -101,8 +112,8 @@ def gaps(cover: Intervals, low: int = BEFORE_ALL, high: int = AFTER_ALL) -> Inte
 
 def reach(spans: Intervals, cover: Intervals) -> tuple[Ints, Ints]:
     """For each interval, the first row of the cover that it meets, and the row after the last."""
-    first = np.searchsorted(cover.end, spans.start, "right")
-    return first, np.where(spans.end > spans.start, np.searchsorted(cover.start, spans.end, "left"), first)
+    first = search(cover.end, spans.start, "right")
+    return first, np.where(spans.end > spans.start, search(cover.start, spans.end, "left"), first)
 
 
 def touches(spans: Intervals, cover: Intervals) -> Mask:
@@ -110,9 +121,12 @@ def touches(spans: Intervals, cover: Intervals) -> Mask:
     return stop > first
 
 
-def meeting(cover: Intervals, other: Intervals) -> Ints:
-    """The rows of a cover that meet another cover, at a cost that follows the other's size."""
-    first, stop = reach(other, cover)
+def meeting(spans: Intervals, cover: Intervals) -> Ints:
+    """The rows of `spans` that may meet a cover, at a cost that follows the cover's size.
+
+    Starts and ends must both rise. For nested intervals pass the running maximum of the ends, and check the result.
+    """
+    first, stop = reach(cover, spans)
     first[1:] = np.maximum(first[1:], stop[:-1])
     return expand(first, stop)[1]
 
@@ -192,7 +206,7 @@ def parents(spans: Intervals) -> Ints:
 
 def enclosing(spans: Intervals, points: Ints) -> Ints:
     """For intervals sorted by start: the last one that holds each point, or -1."""
-    row = np.searchsorted(spans.start, points, "right") - 1
+    row = search(spans.start, points, "right") - 1
     if not len(spans):
         return row
     row[np.maximum.accumulate(spans.end)[row] <= points] = -1
@@ -246,7 +260,7 @@ class RunningTotal:
     def before(self, times: Ints) -> Ints:
         if not len(self._cover):
             return np.zeros(len(times), np.int64)
-        row = np.maximum(np.searchsorted(self._cover.start, times, "right") - 1, 0)
+        row = np.maximum(search(self._cover.start, times, "right") - 1, 0)
         ahead = np.maximum(self._cover.end[row] - np.maximum(times, self._cover.start[0]), 0)
         return self._through[row] - (ahead if self._weights is None else ahead * self._weights[row])
 
@@ -270,10 +284,13 @@ class Lanes:
         return Lanes(Intervals(np.full(count, low), np.full(count, high)))
 
     def place(self, lane: Ints, spans: Intervals) -> Intervals:
-        return spans.shift(self.shift[lane])
+        end = self.shift[lane]
+        start = spans.start + end
+        end += spans.end
+        return Intervals(start, end)
 
     def lane_of(self, positions: Ints) -> Ints:
-        return np.searchsorted(self._origin, positions, "right") - 1
+        return search(self._origin, positions, "right") - 1
 
     def restore(self, spans: Intervals) -> Pieces:
         """Placed intervals back in real time, each with its lane."""

@@ -51,6 +51,8 @@ def read_capture(path: Path) -> Trace:
     end = last if last > first else session.duration_ns or last
     info = CaptureInfo(path=str(path), start_ns=max(first, 0), end_ns=end, notices=tuple(nvtx.notices), **facts)
 
+    pa.default_memory_pool().release_unused()
+
     def read(name: str) -> pa.Table:
         return _ON_DEMAND[name][0](source)
 
