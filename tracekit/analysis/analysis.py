@@ -20,6 +20,7 @@ from tracekit.analysis.request_terms import charging_for
 from tracekit.analysis.sweep import sweep
 from tracekit.analysis.throughput import DeviceLoad
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask
+from tracekit.core.blocks import release_memory
 from tracekit.core.intervals import Intervals, Lanes, concat, gaps, union
 
 
@@ -33,6 +34,7 @@ class Analysis:
         axis = Lanes(alignment.owners.spans)
         self.charging = charging_for(alignment, axis)
         self.segments = sweep(alignment, axis, self.host, self.devices, union(self.module_loads[0]), self.charging.cuts)
+        release_memory()
         self.terms = self.charging.terms(self.segments)
         self._details_by_group: dict[str, list[Ints]] = {}
         self._ahead_by_group: dict[str, Ints] = {}

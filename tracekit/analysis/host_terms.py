@@ -1,6 +1,5 @@
 """Gives terms and details to the time in which an owner has nothing submitted or running."""
 
-
 import numpy as np
 
 from tracekit.align.alignment import Alignment

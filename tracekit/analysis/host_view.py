@@ -11,8 +11,12 @@ from tracekit.align.alignment import Alignment
 from tracekit.align.call_roles import Role, has_role
 from tracekit.analysis.details import Details
 from tracekit.analysis.samples import Samples
-from tracekit.core.arrays import Ints, Mask
+from tracekit.core.arrays import Ints, Mask, expand
+from tracekit.core.blocks import block_slices, in_blocks, in_parallel
 from tracekit.core.intervals import Intervals, Pieces, concat, innermost, meeting, outside, overlaps, touches, union
+
+# The index holds one entry for this many events.
+_STRIDE = 8
 
 
 class Described(NamedTuple):
@@ -27,17 +31,33 @@ class EventIndex:
     """Finds the events of one table that meet a cover, without touching the rest."""
 
     def __init__(self, events: HostEvents, keep: Mask | None = None) -> None:
-        self._rows = None if keep is None else np.flatnonzero(keep)
-        self._events = events
-        self._reach = events.placed() if self._rows is None else events.placed(self._rows)
-        np.maximum.accumulate(self._reach.end, out=self._reach.end)
+        self._events, self._keep = events, keep
+
+        def summarize(block: slice) -> Intervals:
+            placed = events.placed(block)
+            ends = placed.end if keep is None else np.where(keep[block], placed.end, placed.start)
+            return Intervals(
+                placed.start[::_STRIDE].copy(), np.maximum.reduceat(ends, np.arange(0, len(ends), _STRIDE))
+            )
+
+        blocks = block_slices(len(events))
+        self._first = np.concatenate(
+            [*(np.arange(block.start, block.stop, _STRIDE) for block in blocks), [len(events)]]
+        )
+        runs = concat(in_parallel(summarize, blocks))
+        self._reach = Intervals(runs.start, np.maximum.accumulate(runs.end))
 
     def during(self, cover: Intervals) -> Pieces:
         """The whole events that meet the cover, in order of start."""
-        rows = meeting(self._reach, cover)
-        rows = rows if self._rows is None else self._rows[rows]
-        near = Pieces(self._events.placed(rows), rows)
-        return near.where(touches(near.spans, cover))
+        runs = meeting(self._reach, cover)
+
+        def check(block: slice) -> Ints:
+            rows = expand(self._first[runs[block]], self._first[runs[block] + 1])[1]
+            rows = rows if self._keep is None else rows[self._keep[rows]]
+            return rows[touches(self._events.placed(rows), cover)]
+
+        rows = np.concatenate(in_blocks(check, len(runs)))
+        return Pieces(self._events.placed(rows), rows)
 
     def innermost_during(self, cover: Intervals) -> Pieces:
         events = self.during(cover)

@@ -1,6 +1,5 @@
 """Applies the rules of docs/method.md, in order, to all owners."""
 
-
 import numpy as np
 
 from tracekit.align.alignment import Alignment

@@ -6,36 +6,46 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from tracekit.align.activity import Operations
 from tracekit.align.alignment import Alignment
 from tracekit.analysis.device_time import Devices
 from tracekit.analysis.host_view import EventIndex
-from tracekit.core.arrays import Ints, Mask, sum_by, take
+from tracekit.core.arrays import Ints, Mask, median, prefix_sums, sum_by, take
+from tracekit.core.blocks import in_parallel
 from tracekit.core.intervals import Intervals, enclosing, innermost, overlaps, union
 from tracekit.core.vocabulary import Kind, Record
 
-_KIND = pl.col("kind").min().replace_strict({one.value: one.label for one in Kind}, return_dtype=pl.String)
+_TIMING = ("count", "total_ns", "min_ns", "p50_ns", "max_ns", "std_ns")
 
 
-def _by_name(names: Sequence[str], rows: Mask, columns: dict[str, Ints], *extra: pl.Expr) -> pl.DataFrame:
-    time = pl.col("time")
-    grouped = (
-        pl.DataFrame(columns)
-        .lazy()
-        .filter(pl.Series(rows))
-        .group_by("name")
-        .agg(
-            *extra,
-            count=pl.len().cast(pl.Int64),
-            total_ns=time.sum(),
-            min_ns=time.min(),
-            p50_ns=time.quantile(0.5, "equiprobable").cast(pl.Int64),
-            max_ns=time.max(),
-            std_ns=time.std().round().cast(pl.Int64),
-        )
-        .collect()
-    )
-    named = grouped.with_columns(name=pl.Series(names, dtype=pl.String).gather(grouped["name"]))
-    return named.sort("total_ns", "name", descending=[True, False])
+def _by_name(names: Sequence[str], name: Ints, spans: Intervals, chosen: Mask, **extra: Ints) -> pl.DataFrame:
+    """Timings of the chosen rows by name, beside `extra` columns that have one value for each name."""
+    key = np.where(chosen, name, len(names)).astype(np.min_scalar_type(len(names)))
+    times = spans.lengths[np.argsort(key, kind="stable")]
+    edges = prefix_sums(np.bincount(key, minlength=len(names))[: len(names)])
+    present = np.flatnonzero(np.diff(edges))
+
+    def timing(one: int) -> tuple[int | None, ...]:
+        own = times[edges[one] : edges[one + 1]]
+        spread = round(own.std(ddof=1)) if len(own) > 1 else None
+        return len(own), int(own.sum()), int(own.min()), median(own), int(own.max()), spread
+
+    timings = pl.DataFrame(in_parallel(timing, present.tolist()), dict.fromkeys(_TIMING, pl.Int64), orient="row")
+    columns = {"name": pl.Series(names, dtype=pl.String).gather(present)} | {
+        key: values[present] for key, values in extra.items()
+    }
+    return pl.DataFrame(columns).hstack(timings).sort("total_ns", "name", descending=[True, False])
+
+
+def _of_names(ops: Operations, values: Ints, chosen: Mask) -> Ints:
+    """The value that each name's chosen operations have."""
+    by_name = np.zeros(len(ops.names), values.dtype)
+    by_name[ops.name[chosen]] = values[chosen]
+    return by_name
+
+
+def _kinds(ops: Operations, chosen: Mask) -> Ints:
+    return np.array(Kind.labels())[_of_names(ops, ops.kind, chosen)]
 
 
 def chosen_operations(alignment: Alignment) -> Mask:
@@ -46,28 +56,20 @@ def chosen_operations(alignment: Alignment) -> Mask:
 
 def kernel_totals(alignment: Alignment, chosen: Mask) -> pl.DataFrame:
     ops = alignment.activity.ops
-    columns = {"name": ops.name, "time": ops.spans.lengths, "kind": ops.kind, "record": ops.record}
-    return _by_name(
-        ops.names,
-        chosen & ops.computes,
-        columns,
-        _KIND,
-        (pl.col("record").first() == Record.GRAPH.value).alias("graph"),
-    )
+    chosen = chosen & ops.computes
+    graph = _of_names(ops, ops.record == Record.GRAPH, chosen)
+    return _by_name(ops.names, ops.name, ops.spans, chosen, kind=_kinds(ops, chosen), graph=graph)
 
 
 def copy_totals(alignment: Alignment, chosen: Mask) -> pl.DataFrame:
     ops = alignment.activity.ops
-    rows = np.flatnonzero(chosen & ~ops.computes)
-    size = ops.sizes(rows)
-    columns = {
-        "name": ops.name[rows],
-        "time": ops.spans[rows].lengths,
-        "bytes": size,
-        "pageable_bytes": size * ops.pageable[rows],
-        "kind": ops.kind[rows],
-    }
-    return _by_name(ops.names, np.ones(len(rows), bool), columns, _KIND, pl.col("bytes", "pageable_bytes").sum())
+    chosen = chosen & ~ops.computes
+    rows = np.flatnonzero(chosen)
+    name, size = ops.name[rows], ops.sizes(rows)
+    moved, pageable = (sum_by(name, part, len(ops.names)) for part in (size, size * ops.pageable[rows]))
+    return _by_name(
+        ops.names, name, ops.spans[rows], chosen[rows], kind=_kinds(ops, chosen), bytes=moved, pageable_bytes=pageable
+    )
 
 
 def chosen_calls(alignment: Alignment) -> Mask:
@@ -83,7 +85,7 @@ def chosen_calls(alignment: Alignment) -> Mask:
 
 def call_totals(alignment: Alignment, chosen: Mask) -> pl.DataFrame:
     calls = alignment.activity.calls
-    return _by_name(calls.names, chosen, {"name": calls.name, "time": calls.spans.lengths})
+    return _by_name(calls.names, calls.name, calls.spans, chosen)
 
 
 def background_totals(alignment: Alignment, devices: Devices) -> Counter[str]:

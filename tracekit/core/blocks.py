@@ -3,7 +3,9 @@
 Small temporaries stay in the cache and are reused by the allocator, where whole-table ones would be paged in afresh.
 """
 
+import ctypes
 import os
+import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -22,6 +24,12 @@ def in_parallel(work: Callable[[Item], Output], items: Iterable[Item]) -> list[O
         return [work(item) for item in listed]
     with ThreadPoolExecutor(_THREADS) as pool:
         return list(pool.map(work, listed))
+
+
+def release_memory() -> None:
+    """glibc keeps what threads have freed, where the next stage's large arrays cannot reuse it."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def block_slices(count: int) -> list[slice]:

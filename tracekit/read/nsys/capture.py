@@ -6,6 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tracekit.core.blocks import release_memory
 from tracekit.core.errors import InputError
 from tracekit.core.trace import CaptureInfo, Trace
 from tracekit.read.nsys import driver, host, target
@@ -52,6 +53,7 @@ def read_capture(path: Path) -> Trace:
     info = CaptureInfo(path=str(path), start_ns=max(first, 0), end_ns=end, notices=tuple(nvtx.notices), **facts)
 
     pa.default_memory_pool().release_unused()
+    release_memory()
 
     def read(name: str) -> pa.Table:
         return _ON_DEMAND[name][0](source)
