@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Iterator
+from pathlib import Path
 
 import click
 import msgspec
@@ -11,7 +12,8 @@ import pyarrow as pa
 import tracekit
 from tracekit.cli.main import main
 from tracekit.core.options import Options
-from tracekit.core.schemas import SCHEMAS
+from tracekit.core.schemas import POWER, SCHEMAS
+from tracekit.summary.energy_model import PowerSummary
 from tracekit.summary.inspection import Inspection
 
 _NOTE = "<!-- Written by `make samples`. -->"
@@ -33,7 +35,7 @@ def tables_page() -> str:
         "Times are nanoseconds from the start of the capture, text is dictionary-encoded, and what the capture "
         "does not say is null. A table that was not recorded is empty.",
     ]
-    for name, schema in SCHEMAS.items():
+    for name, schema in (SCHEMAS | {"Result.power": POWER}).items():
         rows = [
             f"| `{field.name}` | {'text' if pa.types.is_dictionary(field.type) else field.type} "
             f"| {field.metadata[b'description'].decode()} |"
@@ -57,21 +59,25 @@ def _surface(result: tracekit.Result) -> Iterator[str]:
         yield f"python {name}"
         if inspect.isfunction(member):
             yield from (f"python {name}({parameter})" for parameter in inspect.signature(member).parameters)
-        elif member in (tracekit.Result, tracekit.Trace):
-            yield from (f"python {name}.{attribute}" for attribute in vars(member) if not attribute.startswith("_"))
+        elif member in (tracekit.Result, tracekit.PowerResult, tracekit.Trace):
+            yield from (f"python {name}.{attribute}" for attribute in dir(member) if not attribute.startswith("_"))
     yield from (f"python Result.whatif({parameter})" for parameter in inspect.signature(result.whatif).parameters)
     for name, command in main.commands.items():
         yield from (f"flag {name} {flag}" for parameter in command.params for flag in parameter.opts)
     yield from (f"config {name}" for name in vars(Options()))
     yield from (f"column {name}.{column}" for name, schema in SCHEMAS.items() for column in schema.names)
-    for frame in ("requests", "segments", "kernels", "copies", "calls"):
+    for frame in ("requests", "segments", "kernels", "copies", "calls", "power"):
         yield from (f"column Result.{frame}.{column}" for column in getattr(result, frame).columns)
-    for name, record in msgspec.json.schema_components([tracekit.Summary, tracekit.WhatIf, Inspection])[1].items():
+    for name, record in msgspec.json.schema_components([tracekit.Summary, tracekit.WhatIf, PowerSummary, Inspection])[
+        1
+    ].items():
         yield from (f"json {name}.{key}" for key in record["properties"])
 
 
-def generated_files(result: tracekit.Result) -> dict[str, str]:
-    """Content by path, given the result for the sample capture."""
+def generated_files(samples: Path) -> dict[str, str]:
+    """Content by path, given the folder of sample traces."""
+    logs = {"power": samples / "orchid.power.csv", "request_log": samples / "orchid.requests.csv"}
+    result = tracekit.analyze(samples / "orchid.sqlite", deadline="35ms", **logs)
     return {
         "docs/commands.md": commands_page(),
         "docs/tables.md": tables_page(),

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-import tracekit
 from scripts.generated import generated_files
 from tests import needs
 
@@ -16,7 +15,7 @@ def main() -> None:
     page.parent.mkdir(exist_ok=True)
     demo = ["demo", "--dir", "sample_traces", "-o", page, "--json", "reports/orchid.json"]
     subprocess.run([sys.executable, "-m", "tracekit", *demo], check=True, stdout=subprocess.DEVNULL)
-    for path, content in generated_files(tracekit.analyze("sample_traces/orchid.sqlite", deadline="35ms")).items():
+    for path, content in generated_files(Path("sample_traces")).items():
         Path(path).write_text(content, encoding="utf-8")
     with sync_playwright() as playwright:
         tab = playwright.chromium.launch(executable_path=needs.chromium()).new_page(

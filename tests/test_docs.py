@@ -1,6 +1,5 @@
 import re
 
-import tracekit
 from scripts.generated import generated_files
 from tests.needs import ROOT
 from tests.sketch import steady_steps
@@ -11,8 +10,7 @@ from tracekit.core.vocabulary import CopyCause, IdleCause
 
 def test_generated_files_and_the_public_surface_are_current():
     """After a deliberate change run `make samples`. A line that leaves public_surface.txt breaks users."""
-    result = tracekit.analyze(ROOT / "sample_traces" / "orchid.sqlite", deadline="35ms")
-    for path, content in generated_files(result).items():
+    for path, content in generated_files(ROOT / "sample_traces").items():
         assert (ROOT / path).read_text(encoding="utf-8") == content, path
 
 

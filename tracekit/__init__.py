@@ -6,10 +6,22 @@ from tracekit.core.errors import InputError, TracekitError, UsageError
 from tracekit.core.version import VERSION
 
 if TYPE_CHECKING:
-    from tracekit.api import Result, Summary, Trace, WhatIf, analyze, load
+    from tracekit.api import PowerResult, Result, Summary, Trace, WhatIf, analyze, analyze_power, load
 
 __version__ = VERSION
-__all__ = ["InputError", "Result", "Summary", "Trace", "TracekitError", "UsageError", "WhatIf", "analyze", "load"]
+__all__ = [
+    "InputError",
+    "PowerResult",
+    "Result",
+    "Summary",
+    "Trace",
+    "TracekitError",
+    "UsageError",
+    "WhatIf",
+    "analyze",
+    "analyze_power",
+    "load",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -29,6 +29,16 @@ def test_ids_tie_requests_to_batches_across_processes():
     assert (result.summary.requests.batches.membership, result.requests["batch_size"].to_list()) == ("ids", [2, 1, 2])
 
 
+def test_replicas_that_number_their_requests_alike_stay_apart():
+    sketch = Sketch()
+    for pid, cycle in ((1, 100), (2, 130)):
+        for number in range(5):
+            sketch.range(f"request {number}", number * cycle, number * cycle + 60, tid=2, pid=pid)
+            sketch.range(f"batch {number} ids={number}", number * cycle + 10, number * cycle + 60, pid=pid)
+            sketch.kernel(number * cycle + 10, number * cycle + 10, number * cycle + 60, pid=pid, device=pid)
+    assert terms(sketch.analyze()) == [{"dwell": 10, "kernel": 50}] * 10
+
+
 def test_a_reused_id_goes_to_the_request_that_held_it_then():
     sketch = served(["b 1", "b 1", "b 2"], [("r", 90, 160, 1), ("r", 180, 260, 1), ("r", 185, 360, 2)])
     assert sketch.analyze(request="r", batch="b (?P<ids>.*)").requests["dwell_ns"].to_list() == [10, 20, 115]

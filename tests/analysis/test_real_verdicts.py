@@ -74,6 +74,12 @@ def test_the_two_verdicts_can_differ(real):
     assert (torch.verdict.latency, torch.verdict.throughput) == ("queue", "kernel")
 
 
+@pytest.mark.parametrize("name", ["streams-pinned-t4", "vecadd-streamed"])
+def test_a_deep_queue_does_not_push_the_ceiling_below_the_run(real, name):
+    pipeline = real(name).summary.pipeline
+    assert pipeline.ceiling_per_s >= 0.99 * pipeline.observed_per_s
+
+
 def test_failed_calls_are_reported_even_without_device_rows(real):
     (warning,) = [one for one in real("fail-unterminated-range").summary.warnings if one.code == "failed_calls"]
     assert "illegal address" in warning.message

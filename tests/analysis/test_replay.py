@@ -5,7 +5,7 @@ import pytest
 import tracekit
 from scripts.replay_errors import FIXES, predict
 from tests import needs
-from tests.sketch import IN, OUT, analyze, save
+from tests.sketch import IN, OUT, Sketch, analyze, save
 from tracekit.analysis.replay.schedule import TaskGraph
 from tracekit.simulate.faults import pipeline
 from tracekit.simulate.machine import MS, US, Machine
@@ -167,9 +167,29 @@ def test_every_output_says_modelled_and_lists_assumptions(cli, tmp_path):
         assert "Modelled, with --graph" in text and "become one graph" in text
 
 
+def test_the_wait_for_a_slow_rank_is_recomputed_and_the_slow_rank_is_named():
+    sketch = Sketch()
+    for at in range(0, 20 * 11 * MS, 11 * MS):
+        for rank, computes in ((1, 4 * MS), (2, 10 * MS)):
+            where = {"pid": rank, "device": rank}
+            sketch.range("step", at, at + 10_600 * US, pid=rank)
+            sketch.kernel(at, at, at + computes, "gemm", **where)
+            sketch.kernel(at + 10, at + computes, at + 10_500 * US, "ncclAllReduce", **where)
+            sketch.call("cudaDeviceSynchronize", at + 20, at + 10_500 * US, pid=rank)
+    result = sketch.analyze()
+    assert [rank.slowest_count for rank in result.summary.requests.ranks.each] == [0, 20]
+    assert (result.summary.verdict.latency, result.summary.verdict.throughput) == ("kernel", "kernel")
+    assert result.whatif(speedup={"gemm": 2}).predicted_ns == pytest.approx(20 * 6 * MS, rel=0.01)
+
+
+def test_a_faster_host_does_not_make_a_queued_run_longer(real):
+    found = real("power-torch-ex", skip=2).whatif(graph=True)
+    assert found.predicted_ns <= found.observed_ns
+
+
 def test_circular_edges_do_not_lose_tasks():
     graph = TaskGraph()
     first, second = graph.add(5, observed=100), graph.add(7, observed=200)
     graph.after(first, second)
     graph.after(second, first)
-    assert graph.run() == [105, 112]
+    assert graph.run() == ([100, 105], [105, 112])

@@ -33,7 +33,7 @@ def test_the_terms_and_details_that_separate_the_tail():
     ("settings", "kind", "text"),
     [
         ({"is_slow": lambda number: number < 12}, "warm_up", "come first"),
-        ({"is_slow": lambda number: 100 <= number < 112}, "stretch", "between 100 µs and 111 µs"),
+        ({"is_slow": lambda number: 100 <= number < 112}, "stretch", "within 11.0 µs of each other, at 100 µs"),
         ({"is_slow": lambda number: number % 16 == 7, "threads": 4}, "thread", "thread 4"),
         ({"is_slow": lambda number: number % 16 == 7, "big_when_slow": True}, "bytes", "9.00 kB"),
     ],

@@ -1,5 +1,6 @@
 import tracekit
 from tests.sketch import steady_steps
+from tracekit.simulate.logs import power_log, request_log
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 
@@ -40,3 +41,15 @@ def test_markup_in_names_stays_text(open_page):
 def test_nothing_overflows_a_phone(open_page, orchid_path):
     page = open_page(tracekit.analyze(orchid_path).to_html(), viewport={"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_energy_pages_draw_and_keep_tenants_as_text(open_page, orchid_recording, orchid_path, tmp_path):
+    (power := tmp_path / "p.csv").write_bytes(power_log(orchid_recording))
+    (log := tmp_path / "r.csv").write_bytes(request_log(orchid_recording).replace(b"indexer", MARKUP.encode()))
+    for result in (
+        tracekit.analyze(orchid_path, power=power, request_log=log),
+        tracekit.analyze_power(power, request_log=log),
+    ):
+        page = open_page(result.to_html())
+        assert "per success" in page.locator("#answer").inner_text() and MARKUP in page.locator("#energy").inner_text()
+        assert page.locator("#energy .js-plotly-plot").count() == 2 and page.locator("img").count() == 0

@@ -9,13 +9,16 @@ from tracekit.align.attribution import attribute
 from tracekit.align.candidates import Candidate
 from tracekit.align.choice import Choice, Chooser
 from tracekit.align.families import Families
+from tracekit.align.logged_requests import from_log
 from tracekit.align.owners import Owners, whole_capture
 from tracekit.align.periods import find_periods
+from tracekit.align.presets import Preset, preset_of
 from tracekit.align.ranks import Steps, find_steps
 from tracekit.align.requests import Requests, from_batches, from_owners
 from tracekit.align.selection import Selection, on_devices, select, skip_first
 from tracekit.core.arrays import Ints, Mask
 from tracekit.core.intervals import Intervals
+from tracekit.core.logs import RequestLog
 from tracekit.core.options import Options
 from tracekit.core.trace import Trace
 from tracekit.core.vocabulary import Truncation
@@ -23,7 +26,7 @@ from tracekit.core.vocabulary import Truncation
 
 @dataclass(frozen=True)
 class Source:
-    """Where the requests came from. `name` is nvtx, period or capture."""
+    """Where the requests came from. `name` is log, nvtx, period or capture."""
 
     name: str
     unit: str
@@ -33,6 +36,9 @@ class Source:
     period_operations: int | None = None
     period_kernels: int | None = None
     membership: str | None = None
+    # Whether the owners are batches. With a log they may instead be the server's side of each request.
+    batched: bool = False
+    preset: Preset | None = None
 
 
 @dataclass(frozen=True)
@@ -57,7 +63,7 @@ class Alignment:
         return self.steps.worst(chosen) > 0
 
 
-def align(trace: Trace, options: Options) -> Alignment:
+def align(trace: Trace, options: Options, log: RequestLog | None = None) -> Alignment:
     activity = Activity(trace, options.communication)
     selection = select(activity, options)
     families = Families(activity.ranges)
@@ -68,18 +74,30 @@ def align(trace: Trace, options: Options) -> Alignment:
     steps = find_steps(activity, owners, eligible)
     choice = source.choice
     # A batch that the window cuts matters only to those members that it cuts too.
-    truncation = owners.truncation if choice and choice.batches else selection.truncate(owners.spans, owners.truncation)
+    truncation = (
+        owners.truncation if log or (choice and choice.batches) else selection.truncate(owners.spans, owners.truncation)
+    )
     truncation = np.maximum(steps.worst(truncation), steps.incomplete(eligible) * Truncation.CAPTURE_EDGE)
     owners = replace(owners, truncation=truncation.astype(np.int8))
     kept = steps.slowest(owners)
 
-    if choice and choice.batches:
-        ranges, every = (choice.requests, choice.batches), options.membership == "all"
-        requests, tied = from_batches(activity, families, ranges, owners, kept, every, pooled=steps.any_ranks)
-        requests = replace(requests, truncation=selection.truncate(requests.spans, requests.truncation))
-        source = replace(source, membership="ids" if tied else options.membership)
+    owning = (choice.batches or choice.requests) if choice else None
+    preset = preset_of(families.names[int(activity.ranges.name[owning.rows[0]])]) if owning else None
+    membership = options.membership or ("all" if preset and preset.continuous else "last")
+    source, tied = replace(source, preset=preset), None
+    if log:
+        requests, tied = from_log(activity, families, log, owning, owners, kept, membership == "all")
+        batched = source.unit != "request" or bool(choice and choice.batches)
+        source = replace(source, name="log", unit="request", batched=batched)
+    elif choice and choice.batches:
+        ranges = choice.requests, choice.batches
+        requests, tied = from_batches(activity, families, ranges, owners, kept, membership == "all", steps.any_ranks)
+        source = replace(source, batched=True)
     else:
-        requests = from_owners(activity, families, choice.requests if choice else None, owners, steps, kept)
+        requests = from_owners(activity, families, owning, owners, steps, kept)
+    if tied is not None:
+        requests = replace(requests, truncation=selection.truncate(requests.spans, requests.truncation))
+        source = replace(source, membership="ids" if tied else membership)
     sizes = requests.membership.member_counts(len(owners)) if requests.membership else np.ones(len(owners), np.int64)
     arrivals = requests.spans if requests.membership else None
     shown = selection.touches(requests.spans) & np.append(eligible, True)[requests.owner]

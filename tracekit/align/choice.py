@@ -11,7 +11,7 @@ import numpy as np
 from tracekit.align.activity import Activity
 from tracekit.align.candidates import MIN_REPEATS, Candidate, KernelTime, score_families
 from tracekit.align.families import Families
-from tracekit.align.presets import OWN_BATCH, OWN_REQUEST, PRESETS, Preset
+from tracekit.align.presets import OWN_BATCH, OWN_REQUEST, PRESETS, preset_of
 from tracekit.core.arrays import Ints, Mask, sum_by
 from tracekit.core.errors import UsageError
 from tracekit.core.options import Options
@@ -107,8 +107,7 @@ class Chooser:
 
     def _unit(self, requests: RangeSet) -> str:
         name = self._families.names[int(self._activity.ranges.name[requests.rows[0]])]
-        known: Preset | None = next((preset for preset in PRESETS if re.fullmatch(preset.pattern, name)), None)
-        if known:
+        if known := preset_of(name):
             return known.unit
         if re.search("step|iter|epoch|forward", name, re.I):
             return "step"

@@ -59,7 +59,8 @@ def _pairs_only(request: Ints, batch: Ints, request_count: int) -> Membership:
 
 def _axis(lane_count: int, *spans: Intervals) -> Lanes:
     filled = [part for part in spans if len(part)]
-    low, high = min(int(part.start.min()) for part in filled), max(int(part.end.max()) for part in filled)
+    low = min((int(part.start.min()) for part in filled), default=0)
+    high = max((int(part.end.max()) for part in filled), default=0)
     return Lanes.alike(lane_count, low, high)
 
 

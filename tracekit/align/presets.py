@@ -1,5 +1,6 @@
 """The NVTX ranges that known stacks put around a batch or a step."""
 
+import re
 from dataclasses import dataclass
 
 
@@ -10,14 +11,30 @@ class Preset:
     unit: str
     # Each distinct name is a different program, and only the heaviest one is the step.
     one_name: bool = False
+    # A request takes part in every step of its life.
+    continuous: bool = False
+    # Captures how many requests of a step are in prefill, and how many in decode.
+    phases: str | None = None
 
 
 # Outermost first: the servers run TensorRT or ONNX Runtime inside their own ranges.
 PRESETS = (
-    Preset("TensorRT-LLM", r"\[Executor\] _forward_step \d+.*", "step"),
-    Preset("vLLM", r"execute_context_\d+\(.*\)_generation_\d+\(.*\)", "step"),
-    Preset("vLLM", r"gpu_model_runner: forward", "step"),
-    Preset("SGLang", r"scheduler\.run_batch", "step"),
+    Preset(
+        "TensorRT-LLM",
+        r"\[Executor\] _forward_step \d+.*",
+        "step",
+        continuous=True,
+        phases=r"(\d+) ctx reqs.*?(\d+) gen reqs",
+    ),
+    Preset(
+        "vLLM",
+        r"execute_context_\d+\(.*\)_generation_\d+\(.*\)",
+        "step",
+        continuous=True,
+        phases=r"context_(\d+).*generation_(\d+)",
+    ),
+    Preset("vLLM", r"gpu_model_runner: forward", "step", continuous=True),
+    Preset("SGLang", r"scheduler\.run_batch", "step", continuous=True),
     Preset("Triton", r"BackendThread .+", "batch"),
     Preset("Triton", r"Run \S+_\d+(?:_\d+)?", "batch"),
     Preset("DeepStream", r".*buffer_process batch_num=\d+", "batch"),
@@ -30,3 +47,7 @@ PRESETS = (
 # The names that docs/recording.md suggests, which need no flag.
 OWN_REQUEST = r"request (?P<id>\S+)"
 OWN_BATCH = r"batch \S+ ids=(?P<ids>.*)"
+
+
+def preset_of(name: str) -> Preset | None:
+    return next((preset for preset in PRESETS if re.fullmatch(preset.pattern, name)), None)

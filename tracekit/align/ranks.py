@@ -7,10 +7,10 @@ import numpy as np
 from tracekit.align.activity import Activity
 from tracekit.align.candidates import MIN_REPEATS
 from tracekit.align.owners import Owners
-from tracekit.core.arrays import Ints, Mask, factorize, max_by, median, run_heads, take
+from tracekit.core.arrays import Ints, Mask, factorize, max_by, median, run_heads, sum_by, take
 from tracekit.core.vocabulary import Kind, Truncation
 
-_PAIRED_SHARE = 0.9
+_PAIRED_SHARE, _ABOUT_AS_LONG = 0.9, 0.99
 # How far partners' ends may stray, as a share of the cycle. Communication proves a tie, so it earns more slack.
 _DRIFT_WITH_COMMUNICATION, _OFFSET_WITHOUT = 0.25, 0.1
 
@@ -21,13 +21,17 @@ class Steps:
 
     step: Ints
     ranks: Ints
+    communication_ns: Ints
 
     @property
     def any_ranks(self) -> bool:
         return bool(np.any(self.ranks > 1))
 
     def slowest(self, owners: Owners) -> Mask:
-        order = np.lexsort((owners.pid, -owners.spans.lengths, self.step))
+        """Collectives make ranks end together. Of those about as long, the slowest is the one that waited least."""
+        lengths = owners.spans.lengths
+        close = lengths >= _ABOUT_AS_LONG * self.worst(lengths)
+        order = np.lexsort((owners.pid, -lengths, self.communication_ns, ~close, self.step))
         chosen = np.zeros(len(owners), bool)
         chosen[order[run_heads(self.step[order])]] = True
         return chosen
@@ -44,8 +48,10 @@ def find_steps(activity: Activity, owners: Owners, eligible: Mask) -> Steps:
     step, ranks = np.arange(len(owners)), np.ones(len(owners), np.int32)
     lanes = factorize(owners.lane[eligible])[0]
     if len(lanes) < 2:
-        return Steps(step, ranks)
-    communicates = owners.having(activity.ops.kind == Kind.COMMUNICATION)
+        return Steps(step, ranks, np.zeros(len(owners), np.int64))
+    collectives = np.flatnonzero(activity.ops.kind == Kind.COMMUNICATION)
+    communication_ns = sum_by(owners.of_op[collectives], activity.ops.spans[collectives].lengths, len(owners) + 1)[:-1]
+    communicates = communication_ns > 0
     names = take(activity.ranges.name, owners.range_row, -1)
     groups: list[list[Ints]] = []
     for lane in lanes:
@@ -68,7 +74,7 @@ def find_steps(activity: Activity, owners: Owners, eligible: Mask) -> Steps:
             groups.append([rows])
     for group in groups:
         ranks[np.concatenate(group)] = len(group)
-    return Steps(step, ranks)
+    return Steps(step, ranks, communication_ns)
 
 
 def _nearest(sorted_times: Ints, times: Ints) -> Ints:

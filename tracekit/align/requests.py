@@ -13,7 +13,7 @@ from tracekit.align.ids import group_values, listed_ids, own_ids
 from tracekit.align.membership import Membership, by_ids, by_time
 from tracekit.align.owners import Owners
 from tracekit.align.ranks import Steps
-from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, max_by, run_tails, sort_order
+from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask, max_by, run_tails, sort_order
 from tracekit.core.intervals import Intervals
 from tracekit.core.vocabulary import Truncation
 
@@ -38,6 +38,7 @@ class Requests:
     lane: Ints
     beat: Ints
     membership: Membership | None = None
+    log_row: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.spans)
@@ -50,6 +51,7 @@ class Requests:
         columns = ("spans", "pid", "thread", "range_row", "truncation", "owner", "lane", "beat")
         picked = {name: getattr(self, name)[rows] for name in columns}
         membership = self.membership.select(rows) if self.membership else None
+        picked["log_row"] = None if self.log_row is None else self.log_row[rows]
         return replace(self, id=self.id.gather(rows), membership=membership, **picked)
 
     def owners_of(self, chosen: Mask, owner_count: int) -> Mask:
@@ -104,27 +106,39 @@ def from_batches(
     thread = activity.ranges.thread[rows]
     pid = activity.threads.pid[thread]
     ids = own_ids(activity, families, request_ranges, rows)
-    membership = None if ids is None else _tie_by_ids(activity, families, batch_ranges, batches, kept, spans, ids)
+    membership = (
+        None
+        if ids is None
+        else tie_by_ids(
+            activity, families, batch_ranges, batches, kept, spans, ids, np.full(len(pid), -1) if pooled else pid
+        )
+    )
     tied = membership is not None
     membership = membership or by_time(spans, pid, batches, kept, every, pooled)
 
-    request, batch, count = membership.request, membership.batch, len(rows)
+    spans, truncation, owner = served_by(membership, batches, spans, truncation)
+    shown = _display_ids(ids, len(rows), "(?P<id>" in request_ranges.pattern)
+    lane = activity.threads.process[thread]
+    return Requests(shown, spans, pid, thread, rows, truncation, owner, lane, spans.start, membership), tied
+
+
+def served_by(
+    membership: Membership, batches: Owners, spans: Intervals, truncation: Ints
+) -> tuple[Intervals, Ints, Ints]:
+    """Requests' spans and truncation once their batches count, and the last batch of each."""
+    request, batch, count = membership.request, membership.batch, len(spans)
     spans = Intervals(spans.start, np.maximum(spans.end, max_by(request, batches.work_end[batch], count)))
     truncation = np.where(truncation > 0, truncation, np.maximum(max_by(request, batches.truncation[batch], count), 0))
     owner = np.full(count, -1)
     owner[request[run_tails(request)]] = batch[run_tails(request)]
     # A request that waits beyond the last batch, or ends before the first, was served outside the capture.
-    first_batch, last_batch = batches.spans.start[[0, -1]]
+    first_batch, last_batch = batches.spans.start[[0, -1]] if len(batches) else (BEFORE_ALL, AFTER_ALL)
     beyond = (owner < 0) & ((spans.end <= first_batch) | (spans.start >= last_batch))
     truncation[beyond & (truncation == Truncation.NONE)] = Truncation.CAPTURE_EDGE
-    shown = _display_ids(ids, count, "(?P<id>" in request_ranges.pattern)
-    lane = activity.threads.process[thread]
-    return Requests(
-        shown, spans, pid, thread, rows, truncation.astype(np.int8), owner, lane, spans.start, membership
-    ), tied
+    return spans, truncation.astype(np.int8), owner
 
 
-def _tie_by_ids(
+def tie_by_ids(
     activity: Activity,
     families: Families,
     ranges: RangeSet,
@@ -132,16 +146,29 @@ def _tie_by_ids(
     kept: Mask,
     spans: Intervals,
     ids: pl.Series,
+    pid: Ints,
 ) -> Membership | None:
     rows = np.flatnonzero(kept)
+    replicas = len(np.unique(pid)) > 1 and np.isin(pid, batches.pid[rows]).all()
+
+    def tie(listing: Ints, listed: pl.Series) -> Membership:
+        if not replicas:
+            return by_ids(spans, ids, batches, listing, listed)
+        # Replicas number their requests alike, so an id counts only within its process.
+        own, theirs = (
+            pl.Series(pids).cast(pl.String) + " " + texts
+            for pids, texts in ((pid, ids), (batches.pid[listing], listed))
+        )
+        return by_ids(spans, own, batches, listing, theirs)
+
     lists = group_values(activity, families, ranges, batches.range_row[rows], "ids")
     if lists is not None:
         listing, listed = listed_ids(lists)
-        membership = by_ids(spans, ids, batches, rows[listing], listed)
+        membership = tie(rows[listing], listed)
         return membership if len(membership.request) else None
     tags = own_ids(activity, families, ranges, batches.range_row[rows])
     if tags is None:
         return None
-    membership = by_ids(spans, ids, batches, rows, tags)
+    membership = tie(rows, tags)
     during = batches.spans.start[membership.batch] < spans.end[membership.request]
     return membership if len(np.unique(membership.request[during])) >= _TAGGED_SHARE * len(spans) else None

@@ -3,10 +3,12 @@
 from collections import Counter
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from tracekit.align.alignment import Alignment
 from tracekit.align.dependencies import Dependencies
+from tracekit.align.logs import Logs
 from tracekit.analysis import totals
 from tracekit.analysis.cadence import cycles
 from tracekit.analysis.details import Details
@@ -16,16 +18,19 @@ from tracekit.analysis.groups import form_groups, queued_behind
 from tracekit.analysis.host_view import HostView
 from tracekit.analysis.idle import idle_causes
 from tracekit.analysis.module_loads import module_loads
+from tracekit.analysis.outcomes import Population
 from tracekit.analysis.request_terms import charging_for
 from tracekit.analysis.sweep import sweep
 from tracekit.analysis.throughput import DeviceLoad
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask
 from tracekit.core.blocks import release_memory
 from tracekit.core.intervals import Intervals, Lanes, concat, gaps, union
+from tracekit.core.vocabulary import Kind
 
 
 class Analysis:
-    def __init__(self, alignment: Alignment) -> None:
+    def __init__(self, alignment: Alignment, logs: Logs | None = None) -> None:
+        self.logs = logs or Logs()
         self.alignment, self.activity, self.requests = alignment, alignment.activity, alignment.requests
         self.details = Details()
         self.devices = Devices(alignment)
@@ -56,6 +61,14 @@ class Analysis:
         return self._ahead_by_group[group]
 
     @cached_property
+    def population(self) -> Population:
+        """The requests in the statistics, with their outcomes."""
+        rows, log, deadline = np.flatnonzero(self.groups.everyone), self.logs.requests, self.alignment.options.deadline
+        if log and self.requests.log_row is not None:
+            return Population.of_log(log.frame[self.requests.log_row[rows]], deadline)
+        return Population.of_spans(self.requests.spans[rows], deadline)
+
+    @cached_property
     def dependencies(self) -> Dependencies:
         return Dependencies(self.activity)
 
@@ -80,7 +93,10 @@ class Analysis:
 
     @cached_property
     def busiest(self) -> DeviceLoad | None:
-        return max((load for load in self.loads if load.span_ns), key=lambda load: load.busy_ns, default=None)
+        """Waiting in a collective counts as busy, so among devices about as busy, the one with most other work."""
+        most = max((load.busy_ns for load in self.loads), default=0)
+        close = [load for load in self.loads if load.span_ns and load.busy_ns >= 0.99 * most]
+        return max(close, key=lambda load: load.busy_ns - load.running_ns[Kind.COMMUNICATION], default=None)
 
     @cached_property
     def chosen_operations(self) -> Mask:

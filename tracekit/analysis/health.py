@@ -134,7 +134,7 @@ def request_notices(analysis: Analysis) -> Iterator[Notice]:
             f"{counted(source.overlapping, 'range')} began while another was open on the same thread. Launches go to "
             "the one opened last. If the requests share batches, name those with --batch.",
         )
-    if source.name != "nvtx" and (passed := [one for one in alignment.candidates if one.qualifies]):
+    if not source.choice and (passed := [one for one in alignment.candidates if one.qualifies]):
         pattern = shlex.quote(alignment.families.pattern(passed[0].family))
         message = f"The ranges {pattern} span the work but do not launch it. Pass them as --request, with --batch."
         yield Notice("ranges_do_not_launch", message)
@@ -157,16 +157,16 @@ def request_notices(analysis: Analysis) -> Iterator[Notice]:
 
 def _batch_notices(analysis: Analysis) -> Iterator[Notice]:
     source, requests = analysis.alignment.source, analysis.requests
-    if not requests.membership or not source.choice or not source.choice.batches:
+    if not requests.membership:
         return
     if unserved := int(np.count_nonzero(requests.counted & (requests.owner < 0))):
         yield Notice(
-            "requests_without_batch", f"{counted(unserved, 'request')} had no batch, so all their time is host_pre."
+            "requests_without_batch",
+            f"{counted(unserved, 'request')} had no batch or range, so all their time is host_pre.",
         )
-    if source.membership != "ids" and "(?P<ids>" in source.choice.batches.pattern:
-        message = (
-            "No id that a batch lists is a request's, so membership is by time. Give --request an (?P<id>...) group."
-        )
+    batches = source.choice and source.choice.batches
+    if source.membership != "ids" and batches and "(?P<ids>" in batches.pattern:
+        message = "No id that a batch lists is a request's, so membership is by time. Check the requests' ids."
         yield Notice("ids_unmatched", message)
     if source.membership == "all":
         yield Notice(

@@ -43,13 +43,16 @@ def model_pipeline(analysis: Analysis) -> Pipeline | None:
         for kind in (Kind.TRANSFER_IN, Kind.KERNEL, Kind.TRANSFER_OUT)
     }
     stages["launch"] = median(analysis.segments.totals[batches, Term.LAUNCH])
+    count = _batches_in_span(analysis, load, batches)
+    observed = round(load.span_ns / count)
+    if max(stages["transfer_in"], stages["kernel"], stages["transfer_out"]) + stages["launch"] > observed:
+        # In a deep queue, a batch's launch term also holds the launch gaps of every batch ahead of it.
+        stages["launch"] = min(stages["launch"], round(load.idle_ns[IdleCause.LAUNCH] / count))
     cycle = model_cycle(
         stages["transfer_in"], stages["kernel"], stages["transfer_out"], stages["launch"], load.timeline.copy_engines
     )
     if not cycle:
         return None
-    count = _batches_in_span(analysis, load, batches)
-    observed = round(load.span_ns / count)
     excess = _excess(load, stages, count)
     excess["variation"] = observed - cycle - sum(excess.values())
     size = median(alignment.batch_sizes[batches])

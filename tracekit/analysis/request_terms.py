@@ -91,6 +91,9 @@ class Shared:
         unserved = membership.batch_counts() == 0
         self._unbatched = requests.spans.lengths * unserved
         self._dwell = requests.spans.lengths - served - self._after - self._unbatched
+        if not alignment.source.batched:
+            # The time before a logged request reaches its own range is not a wait for a batch.
+            self._unbatched, self._dwell = self._unbatched + self._dwell, np.zeros_like(self._dwell)
 
     def _over_chain(self, values: Ints) -> Ints:
         running, between = prefix_sums(values), self._membership.between

@@ -47,7 +47,8 @@ def explain_tail(analysis: Analysis) -> Tail | None:
         for term, detail in (divmod(flat, by_detail.shape[1]) for flat in largest(by_detail.ravel(), _MOST_DETAILS))
     ]
     notable = terms.sum() >= NOTABLE_EXCESS * median(analysis.latency[groups.median])
-    patterns = list(_patterns(analysis)) if notable else []
+    # Where many requests tie at p95, they are the usual case and no tail.
+    patterns = list(_patterns(analysis)) if notable and 4 * slow <= np.count_nonzero(groups.everyone) else []
     return Tail(int(terms.sum()), dict(zip(Term.labels(), terms.tolist(), strict=True)), details, patterns)
 
 
@@ -74,7 +75,9 @@ def _patterns(analysis: Analysis) -> Iterator[Pattern]:
         yield Pattern("warm_up", "they come first in the run, as in a warm-up")
     elif marks_tail((position >= stretch[0]) & (position < stretch[0] + width), guesses=len(rows) // width + 1):
         starts = analysis.requests.spans.start[rows[stretch]]
-        yield Pattern("stretch", f"they start between {duration(starts[0])} and {duration(starts[-1])}")
+        yield Pattern(
+            "stretch", f"they start within {duration(starts[-1] - starts[0])} of each other, at {duration(starts[0])}"
+        )
 
     copies = np.flatnonzero((ops.kind == TRANSFERS[0]) | (ops.kind == TRANSFERS[1]))
     moved = sum_by(alignment.owners.of_op[copies], ops.sizes(copies), len(alignment.owners) + 1)[:-1]

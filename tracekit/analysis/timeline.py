@@ -123,7 +123,8 @@ class _Builder:
         waits = gaps(union(spans), *self._request)
         wait_term = np.full(len(waits), Term.HOST_PRE)
         if len(spans):
-            wait_term = np.where(waits.end == self._request[1], Term.HOST_POST, Term.DWELL)
+            lead_in = Term.DWELL if self._analysis.alignment.source.batched else Term.HOST_PRE
+            wait_term = np.where(waits.end == self._request[1], Term.HOST_POST, lead_in)
             stretches = self._analysis.segments.axis.restore(self._stretches).spans
             inner = (term == Term.HOST_PRE) & (spans.start >= stretches.end.min())
             inner |= (term == Term.HOST_POST) & (spans.end <= stretches.start.max())

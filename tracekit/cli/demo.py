@@ -31,13 +31,19 @@ def demo(folder: Path, **given: Any) -> None:
 
     destinations = flags.take_destinations(given, html=folder / "orchid.report.html")
     # The working folder's config describes the user's own captures, so the demo reads one only when asked.
-    options = flags.options_from(given, deadline=DEADLINE) if given["config"] else Options.parse({"deadline": DEADLINE})
+    usual = {
+        "deadline": DEADLINE,
+        "power": str(folder / "orchid.power.csv"),
+        "request_log": str(folder / "orchid.requests.csv"),
+    }
+    options = flags.options_from(given, **usual) if given["config"] else Options.parse(usual)
     run_report(_simulate(folder), options, destinations, given["config"])
 
 
 def _simulate(folder: Path) -> Path:
     from tracekit.render.files import write_files
     from tracekit.simulate.export import write_capture
+    from tracekit.simulate.logs import power_log, request_log
     from tracekit.simulate.orchid import orchid
     from tracekit.simulate.truth import true_answers
 
@@ -53,7 +59,14 @@ def _simulate(folder: Path) -> Path:
     with tempfile.TemporaryDirectory() as scratch:
         write_capture(recording, written := Path(scratch, capture.name))
         answers = f'{{"simulated":true,"requests":[\n{rows}\n]}}\n'
-        write_files({capture: written.read_bytes(), folder / "orchid.truth.json": answers.encode()})
+        beside = {
+            "truth.json": answers.encode(),
+            "power.csv": power_log(recording),
+            "requests.csv": request_log(recording),
+        }
+        write_files(
+            {capture: written.read_bytes()} | {folder / f"orchid.{name}": content for name, content in beside.items()}
+        )
     return capture
 
 

@@ -6,7 +6,17 @@ from typing import Any, TypeVar
 
 import click
 
-from tracekit.core.options import ATTRIBUTIONS, MEMBERSHIPS, SCOPES, Options
+from tracekit.core.options import (
+    ATTRIBUTIONS,
+    DATE_ORDERS,
+    DECIMAL_MARKS,
+    MEMBERSHIPS,
+    POWER_UNITS,
+    SCOPES,
+    TIME_UNITS,
+    Options,
+    input_paths,
+)
 from tracekit.read.config import read_config
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -41,6 +51,40 @@ report_outputs = _all(
     _output("--requests-out", "table_path", "Write the request table, as .csv or .parquet."),
 )
 
+deadline = click.option("--deadline", metavar="TIME", help="Count requests slower than this, such as 35ms, as late.")
+
+power_format = _all(
+    click.option("--power-offset", metavar="TIME", help="Add this to the power logs' times, such as 1.5s or -2h."),
+    click.option(
+        "--columns", metavar="NAMES", help="A power log's columns in order, such as time,gpu,power; - skips one."
+    ),
+    click.option("--interval", metavar="TIME", help="The time between readings, for a power log with no times."),
+    click.option("--power-unit", type=click.Choice(POWER_UNITS), help="For readings with no unit."),
+    click.option("--gpus", type=int, metavar="N", help="How many GPUs take turns in a power log with no ids."),
+)
+power_logs = _all(
+    click.option("--power", multiple=True, metavar="LOG", help="A power log of the same run. Repeatable."),
+    click.option(
+        "--sensor", multiple=True, metavar="DEVICE=ID", help="Pair a GPU of the capture with a sensor. Repeatable."
+    ),
+    power_format,
+)
+request_log = _all(
+    click.option(
+        "--request-log", metavar="FILE", help="A log of the requests: CSV, JSON Lines or a benchmark's export."
+    ),
+    click.option("--request-columns", metavar="NAMES", help="Its columns in order, such as id,start,end; - skips one."),
+    click.option("--request-offset", metavar="TIME", help="Add this to its times."),
+    click.option("--ok-status", multiple=True, metavar="TEXT", help="A status that means success. Repeatable."),
+    click.option(
+        "--hourly-cost", type=float, metavar="N", help="What an hour of the system costs, for the cost per million."
+    ),
+    click.option("--timezone", metavar="ZONE", help="Of logged times with no zone. [default: the capture's, else UTC]"),
+    click.option("--time-unit", type=click.Choice(TIME_UNITS), help="For logged times that are bare numbers."),
+    click.option("--date-order", type=click.Choice(DATE_ORDERS), help="For logged dates such as 01/02/2026."),
+    click.option("--decimal", type=click.Choice(DECIMAL_MARKS), help="The decimal mark, for numbers such as 1,234."),
+)
+
 capture_options = _all(
     click.option(
         "--request",
@@ -59,12 +103,12 @@ capture_options = _all(
     click.option(
         "--membership",
         type=click.Choice(MEMBERSHIPS),
-        help="Without ids, which batches in a request's lifetime are its own. [default: last]",
+        help="Without ids, which batches in a request's lifetime are its own. [default: last; all for token servers]",
     ),
     click.option("--window", metavar="START:END", help="Only this stretch of the capture, such as 2s:5s or 2s:."),
     click.option("--skip", type=int, metavar="N", help="Leave out the first N requests, such as a warm-up."),
     click.option("--device", type=int, metavar="N", help="Only this GPU."),
-    click.option("--deadline", metavar="TIME", help="Count requests slower than this, such as 35ms, as late."),
+    deadline,
     click.option(
         "--communication",
         multiple=True,
@@ -79,6 +123,10 @@ def take_destinations(given: dict[str, Any], **defaults: Path) -> dict[str, Path
     """Removes the output flags from `given`, and returns those in use by their format."""
     paths = {name.removesuffix("_path"): given.pop(name) for name in list(given) if name.endswith("_path")}
     return defaults | {kind: paths[kind] for kind in sorted(paths) if paths[kind]}
+
+
+def inputs_of(options: Options, *others: Path | None) -> list[Path]:
+    return [*input_paths(options), *filter(None, others)]
 
 
 def options_from(flags: dict[str, Any], **defaults: str) -> Options:

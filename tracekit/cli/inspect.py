@@ -28,7 +28,7 @@ def inspect(capture: Path, json_path: Path | None, **given: Any) -> None:
     with progress() as stage:
         stage("Reading the capture")
         analysis = Analysis(align(load(capture), options))
-        inspection = inspect_capture(analysis, summarize(analysis))
+        inspection = inspect_capture(analysis, summarize(analysis, None))
     deliver(
         {json_path: json_bytes(inspection)} if json_path else {}, lambda stream: print_inspection(inspection, stream)
     )

@@ -8,6 +8,7 @@ import click
 
 from tracekit.cli.demo import demo
 from tracekit.cli.inspect import inspect
+from tracekit.cli.power import power
 from tracekit.cli.report import report
 from tracekit.cli.whatif import whatif
 from tracekit.core.errors import TracekitError
@@ -30,7 +31,9 @@ class _Commands(click.Group):
 
 
 @click.group(
-    cls=_Commands, commands=[report, inspect, whatif, demo], context_settings={"help_option_names": ["-h", "--help"]}
+    cls=_Commands,
+    commands=[report, inspect, power, whatif, demo],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(VERSION, prog_name="tracekit")
 def main() -> None:

@@ -4,12 +4,13 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from rich.console import Console
 
 from tracekit.core.text import printable
-from tracekit.render.files import STANDARD_OUTPUT, write_files
+from tracekit.render.files import STANDARD_OUTPUT, check_destinations, table_bytes, table_format, write_files
+from tracekit.render.outputs import Outputs
 
 
 @contextmanager
@@ -20,6 +21,27 @@ def progress() -> Iterator[Callable[[str], None]]:
         return
     with Console(stderr=True).status("Starting") as status:
         yield status.update
+
+
+def deliver_result(
+    make: Callable[[], Outputs],
+    print_summary: Callable[[Any, TextIO], None],
+    destinations: dict[str, Path],
+    inputs: list[Path],
+) -> None:
+    check_destinations(destinations.values(), inputs)
+    if "table" in destinations:
+        table_format(destinations["table"])
+    with progress() as stage:
+        stage("Reading and aligning")
+        result = make()
+        stage("Finding causes and writing the report")
+        texts = {"html": result.to_html, "json": result.to_json, "markdown": result.to_markdown}
+        contents = {
+            path: texts[kind]().encode() if kind in texts else table_bytes(result.requests, path)
+            for kind, path in destinations.items()
+        }
+    deliver(contents, lambda stream: print_summary(result.summary, stream))
 
 
 def deliver(contents: Mapping[Path, bytes], print_summary: Callable[[TextIO], None]) -> None:

@@ -14,6 +14,8 @@ from tracekit.core.options import Options
 @click.argument("capture", type=flags.PATH)
 @flags.report_outputs
 @flags.capture_options
+@flags.power_logs
+@flags.request_log
 def report(capture: Path, **given: Any) -> None:
     """Says where each request's time went, and writes an HTML report.
 
@@ -27,22 +29,9 @@ def report(capture: Path, **given: Any) -> None:
 
 def run_report(capture: Path, options: Options, destinations: dict[str, Path], config: Path | None) -> None:
     from tracekit.api import Result, load
-    from tracekit.cli.outputs import deliver, progress
-    from tracekit.render.files import check_destinations, table_bytes, table_format
+    from tracekit.cli.outputs import deliver_result
     from tracekit.render.terminal import print_report
 
-    check_destinations(destinations.values(), filter(None, (capture, config)))
-    if "table" in destinations:
-        table_format(destinations["table"])
-    with progress() as stage:
-        stage("Reading the capture")
-        trace = load(capture)
-        stage("Finding requests and their terms")
-        result = Result(trace, options)
-        stage("Writing the report")
-        texts = {"html": result.to_html, "json": result.to_json, "markdown": result.to_markdown}
-        contents = {
-            path: texts[kind]().encode() if kind in texts else table_bytes(result.requests, path)
-            for kind, path in destinations.items()
-        }
-    deliver(contents, lambda stream: print_report(result.summary, stream))
+    deliver_result(
+        lambda: Result(load(capture), options), print_report, destinations, flags.inputs_of(options, capture, config)
+    )

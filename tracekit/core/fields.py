@@ -39,7 +39,7 @@ def write_flags(record: Any, writers: Mapping[str, Callable[[Any], list[str]]]) 
             words.append(_flag(field.name))
         elif value != field.default:
             for text in writers.get(field.name, lambda value: [str(value)])(value):
-                words += [_flag(field.name), text]
+                words += [f"{_flag(field.name)}={text}"] if text.startswith("-") else [_flag(field.name), text]
     return shlex.join(words)
 
 
@@ -50,7 +50,10 @@ def parse_text(value: object) -> str:
 
 
 def parse_pattern(value: object) -> str:
+    if isinstance(value, re.Pattern):
+        letters = "".join(letter for letter, flag in zip("isx", (re.I, re.S, re.X), strict=True) if value.flags & flag)
+        value = f"(?{letters}){value.pattern}" if letters else value.pattern
     try:
-        return re.compile(value.pattern if isinstance(value, re.Pattern) else parse_text(value)).pattern
+        return re.compile(parse_text(value)).pattern
     except re.error as error:
         raise UsageError(f"'{value}' is not a regular expression ({error}). Put \\ before ( [ + * and ?.") from None

@@ -175,3 +175,15 @@ SCHEMAS = {
         _PID,
     ),
 }
+
+POWER = _table(
+    "Power readings, from any log.",
+    ("time_ns", I64, "When. In a result, on the capture's clock, or else from the first reading."),
+    ("sensor", TEXT, "The GPU's index, a rail's name, or `system`."),
+    ("watts", pa.float64(), "The instant reading where the log has one."),
+    ("counter_j", pa.float64(), "The cumulative energy counter."),
+    ("limit_w", pa.float64(), "The power cap."),
+    ("temperature_c", pa.float64(), "The GPU's temperature."),
+    ("clock_mhz", pa.float64(), "The multiprocessors' clock."),
+    ("throttle", I64, "NVML's clock event bits, unknown ones included."),
+)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from tracekit.core.errors import Notice
+from tracekit.core.logs import PowerLog
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,9 @@ class Trace:
         tables: Mapping[str, pa.Table],
         read: Callable[[str], pa.Table],
         count: Callable[[str], int],
+        power: PowerLog | None = None,
     ) -> None:
-        self.info = info
+        self.info, self.power_log = info, power
         self._tables, self._read, self._count = dict(tables), read, count
 
     def row_count(self, table: str) -> int:

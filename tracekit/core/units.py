@@ -60,6 +60,12 @@ def size(byte_count: float | None) -> str:
     return "n/a" if byte_count is None else _scaled(byte_count, ("B", "kB", "MB", "GB", "TB"))
 
 
+def energy(joules: float | None) -> str:
+    if joules is None:
+        return "n/a"
+    return f"{significant(joules)} J" if abs(joules) < 999.5 else _scaled(joules, ("J", "kJ", "MJ", "GJ"))
+
+
 def bandwidth(byte_count: float, nanoseconds: float) -> str:
     return f"{size(byte_count * 1e9 / nanoseconds)}/s" if nanoseconds else "n/a"
 

@@ -1,12 +1,12 @@
 """Reads options from `tracekit.toml` or from `[tool.tracekit]` in `pyproject.toml`."""
 
-import codecs
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from tracekit.core.errors import InputError, UsageError
 from tracekit.core.options import Options
+from tracekit.read.text import read_utf8
 
 
 def read_config(path: Path | None) -> dict[str, Any]:
@@ -16,7 +16,7 @@ def read_config(path: Path | None) -> dict[str, Any]:
         if path is None:
             return {}
     try:
-        document = tomllib.loads(_read_text(path))
+        document = tomllib.loads(read_utf8(path).decode())
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{path}: not valid TOML: {error}. Write one `key = value` a line, with patterns in single quotes."
@@ -40,14 +40,4 @@ def _default_file() -> Path | None:
     if own.is_file():
         return own
     # Another project's broken pyproject.toml is none of our business.
-    return shared if shared.is_file() and "tracekit" in _read_text(shared) else None
-
-
-def _read_text(path: Path) -> str:
-    try:
-        raw = path.read_bytes()
-        return raw.decode("utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{path}: cannot read the config: {error.strerror}. Check the path.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: the config is not UTF-8 text. Save it again as UTF-8.") from None
+    return shared if shared.is_file() and b"tracekit" in read_utf8(shared) else None

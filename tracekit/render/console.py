@@ -9,8 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from tracekit.core.text import printable
-from tracekit.render.wording import other_warnings
-from tracekit.summary import model
+from tracekit.render.wording import Statement, other_warnings
+from tracekit.summary import records
 
 _WIDTH_WHEN_PIPED = 120
 
@@ -57,5 +57,16 @@ def print_blocks(console: Console, blocks: Iterable[RenderableType]) -> None:
     console.file.write("\n".join(lines) + "\n")
 
 
-def warning_block(warnings: list[model.Notice]) -> Table:
+def statement_block(statements: Iterable[Statement]) -> Table:
+    return labelled(
+        (text(one.label, "bold"), text(f"{one.headline}. ", "bold cyan") + text(one.evidence, "not bold default"))
+        for one in statements
+    )
+
+
+def explanation_block(explanations: Iterable[tuple[str, str]]) -> Table:
+    return labelled((text(label, "bold"), text(sentence)) for label, sentence in explanations)
+
+
+def warning_block(warnings: list[records.Notice]) -> Table:
     return labelled((text("warning", "yellow"), text(warning.message)) for warning in other_warnings(warnings))

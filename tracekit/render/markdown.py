@@ -3,8 +3,8 @@
 import re
 
 from tracekit.core.text import printable
-from tracekit.render import tables, wording
-from tracekit.summary import model
+from tracekit.render import energy, tables, wording
+from tracekit.summary import model, records
 
 # An underscore inside a word is plain text, and term names are full of them.
 _SPECIAL = re.compile(r"[\\`*\[\]<>|~&#@$]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.|:(?=//)")
@@ -26,19 +26,31 @@ def table(listing: tables.Listing) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
+def statement(one: wording.Statement) -> str:
+    return f"**{one.label}: {escape(one.headline)}.** {escape(one.evidence)}"
+
+
+def explanation(labelled: tuple[str, str]) -> str:
+    return f"**{labelled[0]}.** {escape(labelled[1])}"
+
+
+def warning_list(warnings: list[records.Notice]) -> str:
+    return "\n".join(f"- Warning: {escape(warning.message)}" for warning in wording.other_warnings(warnings))
+
+
 def report_markdown(summary: model.Summary) -> str:
     requests = summary.requests
     blocks = [
         f"## {escape(summary.capture.file)}{' (simulated)' if summary.capture.simulated else ''}",
         escape(wording.source_sentence(requests)) if requests.count else "",
-        *(f"**{one.label}: {escape(one.headline)}.** {escape(one.evidence)}" for one in wording.statements(summary)),
+        *map(statement, [*wording.statements(summary), *energy.statements(summary.energy, summary.outcomes)]),
         "\n".join(
             f"{number}. **{escape(one.title)}** ({wording.gain(one)}). {escape(one.fix)}"
             for number, one in enumerate(summary.findings[:3], 1)
         ),
         " \N{MIDDLE DOT} ".join(f"{name} **{value}**" for name, value in wording.key_figures(requests)),
         *map(table, (tables.terms(requests), tables.ranks(requests), tables.devices(summary.devices))),
-        *(f"**{label}.** {escape(sentence)}" for label, sentence in wording.explanations(summary)),
-        "\n".join(f"- Warning: {escape(warning.message)}" for warning in wording.other_warnings(summary.warnings)),
+        *map(explanation, wording.explanations(summary)),
+        warning_list(summary.warnings),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -27,12 +27,29 @@ def terms(requests: model.Requests) -> Listing:
     return Listing(headers, rows)
 
 
+def _largest_terms(times: dict[str, int]) -> str:
+    leading = sorted(times.items(), key=lambda item: -item[1])[:3]
+    return ", ".join(f"{term} {percent(time, sum(times.values()))}" for term, time in leading if time)
+
+
+def phases(requests: model.Requests) -> Listing:
+    rows = [
+        [
+            one.name,
+            f"{one.count:,}",
+            duration(one.latency_ns.p50),
+            duration(one.latency_ns.p95),
+            _largest_terms(one.terms_ns),
+        ]
+        for one in requests.phases
+    ]
+    return Listing(["steps", ">count", ">p50", ">p95", "largest terms"], rows)
+
+
 def ranks(requests: model.Requests) -> Listing:
     rows = []
     for rank in requests.ranks.each if requests.ranks else []:
-        whole = sum(rank.terms_ns.values())
-        leading = sorted(rank.terms_ns.items(), key=lambda item: -item[1])[:3]
-        spent = ", ".join(f"{term} {percent(time, whole)}" for term, time in leading if time)
+        spent = _largest_terms(rank.terms_ns)
         rows.append(
             [f"pid {rank.pid}", duration(rank.latency_ns.p50), f"{rank.slowest_count:,} of {rank.count:,}", spent]
         )

@@ -8,8 +8,17 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from tracekit.core.units import counted, duration, percent
-from tracekit.render import tables, wording
-from tracekit.render.console import labelled, open_console, print_blocks, table, text, warning_block
+from tracekit.render import energy, tables, wording
+from tracekit.render.console import (
+    explanation_block,
+    labelled,
+    open_console,
+    print_blocks,
+    statement_block,
+    table,
+    text,
+    warning_block,
+)
 from tracekit.summary import model
 from tracekit.summary.inspection import Inspection
 
@@ -29,10 +38,8 @@ def _heading(capture: model.Capture, devices: list[model.Device], requests: mode
 def _report_blocks(summary: model.Summary) -> Iterator[RenderableType]:
     requests = summary.requests
     yield _heading(summary.capture, summary.devices, requests)
-    yield labelled(
-        (text(one.label, "bold"), text(f"{one.headline}. ", "bold cyan") + text(one.evidence, "not bold default"))
-        for one in wording.statements(summary)
-    )
+    spent = summary.energy, summary.outcomes
+    yield statement_block([*wording.statements(summary), *energy.statements(*spent)])
     if summary.devices:
         yield from _findings(summary)
     if requests.count:
@@ -41,8 +48,14 @@ def _report_blocks(summary: model.Summary) -> Iterator[RenderableType]:
             padding=(0, 2),
         )
     yield table(*tables.terms(requests))
-    yield labelled((text(label, "bold"), text(sentence)) for label, sentence in wording.explanations(summary))
-    for listing in (tables.ranks(requests), tables.devices(summary.devices), tables.causes(summary.devices)):
+    yield explanation_block([*wording.explanations(summary), *energy.explanations(*spent)])
+    for listing in (
+        tables.phases(requests),
+        tables.ranks(requests),
+        tables.devices(summary.devices),
+        tables.causes(summary.devices),
+        *energy.listings(*spent),
+    ):
         yield table(*listing)
     yield warning_block(summary.warnings)
 

@@ -7,11 +7,20 @@ from typing import NamedTuple
 from tracekit.core.kernel_names import short_name
 from tracekit.core.units import counted, duration, percent, plural, significant
 from tracekit.render.glossary import IDLE_MEANINGS, TERM_MEANINGS
-from tracekit.summary import model
+from tracekit.summary import model, records
 
 NO_FINDINGS = "No fix that a trace can show would gain 1%."
 # These change how the verdict should be read, so the page repeats them beside it.
-GRAVE_WARNINGS = ("low_ownership", "no_whole_requests", "ranges_do_not_launch", "overlapping_requests", "ids_unmatched")
+GRAVE_WARNINGS = (
+    "low_ownership",
+    "no_whole_requests",
+    "ranges_do_not_launch",
+    "overlapping_requests",
+    "ids_unmatched",
+    "stuck_sensor",
+    "assumed_clock",
+    "power_covers_part",
+)
 
 
 class Statement(NamedTuple):
@@ -74,7 +83,10 @@ def source_sentence(requests: model.Requests) -> str:
     if requests.source == "capture":
         return "No repeated ranges or period were found, so the whole capture counts as one request."
     text = counted(requests.count, requests.unit)
-    if requests.period:
+    if requests.source == "log":
+        text += " from the log"
+        text += f", with the ranges '{requests.pattern}'" if requests.pattern and not requests.batches else ""
+    elif requests.period:
         operations, kernels = (
             counted(requests.period.operations, "operation"),
             counted(requests.period.kernels, "kernel"),
@@ -99,7 +111,10 @@ def latency_statement(summary: model.Summary) -> Statement:
     if term is None:
         if not everyone.latency_ns:
             return Statement("Latency", "No verdict", f"There is no whole {noun} to measure.")
-        spent = leading_details(everyone.details.get("host_pre", []), 3)
+        shares = sorted(
+            (share for listed in everyone.details.values() for share in listed), key=lambda share: -share.time_ns
+        )
+        spent = leading_details(shares, 3)
         evidence = f"The {plural(noun)} own no device work, so these are host timings only. Their time is in {spent}."
         return Statement(
             "Latency", f"The median {noun} takes {duration(requests.latency_ns.p50)} on the host", evidence
@@ -192,7 +207,7 @@ def capture_sentence(capture: model.Capture, devices: list[model.Device]) -> str
     return " \N{MIDDLE DOT} ".join(parts)
 
 
-def other_warnings(warnings: list[model.Notice]) -> list[model.Notice]:
+def other_warnings(warnings: list[records.Notice]) -> list[records.Notice]:
     """Those that the diagnosis does not already state."""
     return [warning for warning in warnings if warning.code != "no_device_work"]
 
@@ -251,6 +266,8 @@ def pipeline_sentence(summary: model.Summary) -> str:
         f"{significant(found.ceiling_per_s)} {nouns}/s{' per GPU' * (len(summary.devices) > 1)}. "
         f"The run has {duration(found.observed_cycle_ns)} and {significant(found.observed_per_s)}/s."
     )
+    if found.observed_cycle_ns <= 1.01 * found.cycle_ns:
+        return f"{sentence} It is at that ceiling already."
     leading = [
         item
         for item in sorted(found.excess_ns.items(), key=lambda item: -item[1])[:2]

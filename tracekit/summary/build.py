@@ -1,39 +1,55 @@
 """Gathers the analyses of one capture into a summary."""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 import numpy as np
 import polars as pl
 
+from tracekit.align.logs import Logs
 from tracekit.analysis.analysis import Analysis
+from tracekit.analysis.energy.account import Account
 from tracekit.analysis.findings.finding import Evidence
 from tracekit.analysis.health import capture_notices, diagnose, request_notices
+from tracekit.analysis.outcomes import Population
 from tracekit.core.errors import Notice
+from tracekit.core.options import Options
 from tracekit.core.version import VERSION
 from tracekit.core.vocabulary import Record
-from tracekit.summary import causes, model
+from tracekit.summary import causes, model, records
+from tracekit.summary.energy import summarize_energy, summarize_outcomes
+from tracekit.summary.energy_model import PowerSummary
 from tracekit.summary.figures import LONGEST_NAME, shares
 from tracekit.summary.requests import summarize_requests
 
 _MOST_KERNELS, _MOST_CALLS, _MOST_BACKGROUND = 200, 100, 10
 
 
-def summarize(analysis: Analysis) -> model.Summary:
+def summarize(analysis: Analysis, account: Account | None) -> model.Summary:
     info, kernels = analysis.activity.trace.info, analysis.kernels
     requests, capture = summarize_requests(analysis), _capture(analysis)
     notices = [*request_notices(analysis), *capture_notices(analysis.activity)]
+    options = analysis.alignment.options
+    energy, energy_notices = (
+        summarize_energy(account, analysis.logs, analysis.population, analysis.groups.everyone)
+        if account
+        else (None, [])
+    )
+    notices += [*analysis.logs.notices, *energy_notices]
     if capture.diagnosis:
         notices.insert(0, Notice("no_device_work", f"{capture.diagnosis.found} {capture.diagnosis.cause}"))
     background = sorted(analysis.background.items(), key=lambda item: (-item[1], item[0]))[:_MOST_BACKGROUND]
     # Without the device's side, the host's terms would bind by default.
-    decidable = requests.groups.all.latency_ns > 0 and analysis.alignment.owners.has_work.any()
+    decidable = requests.groups.all.latency_ns > 0 and np.any(
+        analysis.alignment.owners.has_work & analysis.alignment.counted_owners()
+    )
     load = analysis.busiest
     evidence = Evidence(analysis, load) if load else None
     findings, minor_findings = causes.summarize_findings(evidence) if evidence else ([], [])
     return model.Summary(
-        schema=model.SCHEMA,
+        schema=records.SCHEMA,
         tracekit_version=VERSION,
         command=f"tracekit report {shlex.quote(info.path)} {analysis.alignment.options.flags()}".strip(),
         capture=capture,
@@ -56,8 +72,11 @@ def summarize(analysis: Analysis) -> model.Summary:
         host_sites=[causes.summarize_site(site) for site in evidence.sites] if evidence else [],
         findings=findings,
         minor_findings=minor_findings,
-        energy=None,
-        warnings=[model.Notice(code=notice.code, message=notice.message) for notice in notices],
+        outcomes=summarize_outcomes(analysis.population, options, account)
+        if analysis.logs.requests or options.hourly_cost
+        else None,
+        energy=energy,
+        warnings=[records.Notice(code=notice.code, message=notice.message) for notice in notices],
     )
 
 
@@ -87,4 +106,17 @@ def _capture(analysis: Analysis) -> model.Capture:
         exporter_version=info.exporter_version,
         driver_version=info.driver_version,
         diagnosis=model.Diagnosis(**vars(diagnosis)) if diagnosis else None,
+    )
+
+
+def summarize_power(account: Account, logs: Logs, population: Population | None, options: Options) -> PowerSummary:
+    energy, notices = summarize_energy(account, logs, population, slice(None))
+    return PowerSummary(
+        schema=records.SCHEMA,
+        tracekit_version=VERSION,
+        command=f"tracekit power {shlex.join(options.power)} {replace(options, power=()).flags()}".strip(),
+        start_epoch_ns=logs.epoch_ns,
+        outcomes=summarize_outcomes(population, options, account) if population else None,
+        energy=energy,
+        warnings=[records.Notice(notice.code, notice.message) for notice in (*logs.notices, *notices)],
     )

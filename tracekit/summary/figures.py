@@ -6,7 +6,8 @@ import numpy as np
 
 from tracekit.core.arrays import Ints, nearest_rank
 from tracekit.core.vocabulary import Term
-from tracekit.summary.model import Distribution, Share
+from tracekit.summary.model import Share
+from tracekit.summary.records import Distribution
 
 LONGEST_NAME = 1000
 

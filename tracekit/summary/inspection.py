@@ -5,24 +5,24 @@ import numpy as np
 from tracekit.analysis.analysis import Analysis
 from tracekit.core.arrays import factorize, largest, sum_by
 from tracekit.core.schemas import SCHEMAS
-from tracekit.summary import model
+from tracekit.summary import model, records
 
 _MOST_FAMILIES = 15
 
 
-class RangeFamily(model.Record):
+class RangeFamily(records.Record):
     pattern: str
     count: int
     host_ns: int
 
 
-class Process(model.Record):
+class Process(records.Record):
     pid: int
     threads: int
     operations: int
 
 
-class Inspection(model.Record):
+class Inspection(records.Record):
     """`rows` counts each table of the whole capture. `requests` is what `report` would use."""
 
     schema: int
@@ -32,7 +32,7 @@ class Inspection(model.Record):
     devices: list[model.Device]
     ranges: list[RangeFamily]
     requests: model.Requests
-    warnings: list[model.Notice]
+    warnings: list[records.Notice]
 
 
 def inspect_capture(analysis: Analysis, summary: model.Summary) -> Inspection:

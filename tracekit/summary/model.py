@@ -2,15 +2,8 @@
 
 from typing import Literal
 
-from msgspec import Struct
-
-SCHEMA = 1
-
-Basis = Literal["measured", "inferred", "modelled", "simulated"]
-
-
-class Record(Struct):
-    """A part of a JSON output."""
+from tracekit.summary.energy_model import Energy, Outcomes
+from tracekit.summary.records import Basis, Distribution, Notice, Record
 
 
 class Counts(Record):
@@ -71,18 +64,6 @@ class Device(Record):
     hidden_communication_ns: int
     overlap_gain_bound_ns: int
     throughput: Throughput
-
-
-class Distribution(Record):
-    """Nearest-rank percentiles; all null when there are no values."""
-
-    min: int | None = None
-    p50: int | None = None
-    p90: int | None = None
-    p95: int | None = None
-    p99: int | None = None
-    max: int | None = None
-    mean: int | None = None
 
 
 class Share(Record):
@@ -161,11 +142,20 @@ class Period(Record):
 
 
 class Batches(Record):
-    pattern: str
+    pattern: str | None
     membership: Literal["ids", "last", "all"]
     count: int
     size: Distribution
     cycle_ns: Distribution
+
+
+class Phase(Record):
+    """The steps that are prefill, decode or mixed."""
+
+    name: str
+    count: int
+    latency_ns: Distribution
+    terms_ns: dict[str, int]
 
 
 class Rank(Record):
@@ -208,6 +198,7 @@ class Requests(Record):
     terms_ns: dict[str, int]
     groups: Groups
     series: Series
+    phases: list[Phase]
     tail: Tail | None
     deadline: Deadline | None
     batches: Batches | None
@@ -304,11 +295,6 @@ class Finding(Record):
     replayed: Replayed | None
 
 
-class Notice(Record):
-    code: str
-    message: str
-
-
 class Summary(Record):
     """Everything that a report says, as plain typed data. Times are integer nanoseconds."""
 
@@ -327,5 +313,6 @@ class Summary(Record):
     host_sites: list[HostSite]
     findings: list[Finding]
     minor_findings: list[Finding]
-    energy: None
+    outcomes: Outcomes | None
+    energy: Energy | None
     warnings: list[Notice]

@@ -26,7 +26,11 @@ def summarize_requests(analysis: Analysis) -> model.Requests:
     deadline = None
     if options.deadline:
         late = int(np.count_nonzero(analysis.latency[counted] > options.deadline))
-        deadline = model.Deadline(deadline_ns=options.deadline, late=late, goodput_per_s=_rate(count - late, elapsed))
+        deadline = model.Deadline(
+            deadline_ns=options.deadline,
+            late=late,
+            goodput_per_s=_rate(int(np.count_nonzero(analysis.population.success)), elapsed),
+        )
     period = None
     if source.period_operations is not None and source.period_kernels is not None:
         period = model.Period(operations=source.period_operations, kernels=source.period_kernels)
@@ -52,6 +56,7 @@ def summarize_requests(analysis: Analysis) -> model.Requests:
             all=_group(analysis, "everyone"), median=_group(analysis, "median"), tail=_group(analysis, "tail")
         ),
         series=_series(analysis),
+        phases=_phases(analysis),
         tail=summarize_tail(analysis),
         deadline=deadline,
         batches=_batches(alignment),
@@ -123,18 +128,40 @@ def _series(analysis: Analysis) -> model.Series:
 
 def _batches(alignment: Alignment) -> model.Batches | None:
     source, owners = alignment.source, alignment.owners
-    if not source.choice or not source.choice.batches:
+    if not source.batched:
         return None
     serving = alignment.requests.owners_of(alignment.requests.counted, len(owners))
     cycle = cycles(owners.lane[alignment.steps.step[serving]], owners.spans.start[serving], serving[serving])
     membership: Any = source.membership
     return model.Batches(
-        pattern=source.choice.batches.pattern,
+        pattern=(source.choice.batches or source.choice.requests).pattern if source.choice else None,
         membership=membership,
         count=int(np.count_nonzero(serving)),
         size=distribution(alignment.batch_sizes[serving]),
         cycle_ns=distribution(cycle[cycle >= 0]),
     )
+
+
+def _phases(analysis: Analysis) -> list[model.Phase]:
+    """Steps by whether their requests are in prefill, in decode or both, where a stack's range names tell."""
+    alignment, preset = analysis.alignment, analysis.alignment.source.preset
+    if not preset or not preset.phases:
+        return []
+    rows = np.flatnonzero(alignment.counted_owners() & alignment.steps.slowest(alignment.owners))
+    names = alignment.families.names.gather(analysis.activity.ranges.name[alignment.owners.range_row[rows]])
+    prefill, decode = (
+        (names.str.extract(preset.phases, group).cast(int) > 0).fill_null(False).to_numpy() for group in (1, 2)
+    )
+    return [
+        model.Phase(
+            name,
+            len(chosen),
+            distribution(alignment.owners.spans[chosen].lengths),
+            by_term(analysis.segments.totals[chosen].sum(axis=0)),
+        )
+        for name, mask in (("prefill", prefill & ~decode), ("decode", decode & ~prefill), ("mixed", prefill & decode))
+        if len(chosen := rows[mask])
+    ]
 
 
 def _ranks(analysis: Analysis) -> model.Ranks | None:

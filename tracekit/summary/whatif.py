@@ -16,31 +16,31 @@ from tracekit.core.errors import UsageError
 from tracekit.core.intervals import Intervals
 from tracekit.core.units import duration
 from tracekit.core.vocabulary import Kind, Term
-from tracekit.summary import model
+from tracekit.summary import records
 from tracekit.summary.figures import by_term, distribution
 
 _MOST_OPERATIONS = 100_000
 
 
-class Outcome(model.Record):
+class Outcome(records.Record):
     """The replayed requests, before or after. `terms_ns` are sums over them."""
 
     elapsed_ns: int
     rate_per_s: float
-    latency_ns: model.Distribution
+    latency_ns: records.Distribution
     terms_ns: dict[str, int]
     latency_bound_by: str
     throughput_bound_by: str | None
 
 
-class WhatIf(model.Record):
+class WhatIf(records.Record):
     """The elapsed time of the selected requests, observed and predicted.
 
     If `replayed` is less than `count`, a run of requests from the middle stood for all, and the prediction is scaled.
     """
 
     schema: int
-    basis: model.Basis
+    basis: records.Basis
     command: str
     file: str
     simulated: bool
@@ -72,7 +72,7 @@ def what_if(analysis: Analysis, changes: Changes) -> WhatIf:
     observed = elapsed_ns(analysis.requests.spans[whole])
     words = (f"tracekit whatif {shlex.quote(info.path)}", alignment.options.flags(), changes.flags())
     return WhatIf(
-        schema=model.SCHEMA,
+        schema=records.SCHEMA,
         basis="modelled",
         command=" ".join(filter(None, words)),
         file=Path(info.path).name,
@@ -114,7 +114,11 @@ def _assumptions(workload: Workload, changes: Changes) -> Iterator[str]:
         )
     else:
         yield "Each thread starts its next request as soon as it can. Sleeps and waits for input keep their lengths."
-    if changes.overlap:
+    if changes.overlap and len(workload.requests) < 2:
+        yield (
+            "There is one request, so --overlap has nothing to pipeline. Split the work into chunks with a range each."
+        )
+    elif changes.overlap:
         yield (
             "Consecutive requests are independent and have two buffers each way. Overlap does not "
             "slow a copy or a kernel."
@@ -135,7 +139,18 @@ def _assumptions(workload: Workload, changes: Changes) -> Iterator[str]:
             f"{duration(GRAPHED_PAUSE_NS)} between them vanish."
         )
     if np.any(ops.kind[workload.rows] == Kind.COMMUNICATION):
-        yield "Communication keeps its measured length, including any wait for a peer."
+        yield (
+            "Collectives wait for their last rank, and then take as long as they did."
+            if workload.collectives
+            else "Communication keeps its measured length, including any wait for a peer."
+        )
+    if not {event.thread for event in workload.events if event.launched} <= {
+        event.thread for event in workload.events if event.slot >= 0
+    }:
+        yield (
+            "A background thread, such as a prefetcher, keeps its pace. If requests wait for it, they gain "
+            "less and queue more."
+        )
     if ops.migration.any():
         yield "Migrations are not replayed. Their cost stays in the kernels and gaps around them."
     if analysis.dependencies.event_edges.inferred.any():

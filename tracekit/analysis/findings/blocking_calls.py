@@ -8,11 +8,9 @@ from tracekit.align.call_roles import BLOCKING, has_role, roles_of
 from tracekit.analysis.findings.calls import by_name
 from tracekit.analysis.findings.finding import Evidence, Finding, longest
 from tracekit.core.arrays import Ints, latest_by_key, sum_by, take
-from tracekit.core.intervals import RunningTotal
+from tracekit.core.intervals import RunningTotal, merge
 from tracekit.core.units import counted
-from tracekit.core.vocabulary import CopyCause, IdleCause, Kind
-
-_AFTERMATH = (IdleCause.SYNC, IdleCause.HOST_WORK, IdleCause.BLOCKED)
+from tracekit.core.vocabulary import LAUNCH_LIMIT_NS, CopyCause, IdleCause, Kind
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:
@@ -48,7 +46,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         title = "The host waits for the GPU, then leaves it idle"
         fix = (
             "Queue the next work before waiting, or wait less often: read results back asynchronously and use them "
-            "one step later. In PyTorch, .item(), .cpu() and printing a tensor all wait."
+            "one step later. Reading any value on the host, even to print it, is a wait."
         )
     place = (
         longest(exposed.spans)
@@ -72,7 +70,12 @@ def _drains(evidence: Evidence, calls: Ints) -> tuple[Ints, int]:
     """
     ops, busy = evidence.ops, evidence.load.timeline.busy
     thread, spans = evidence.activity.calls.thread[calls], evidence.activity.calls.spans[calls]
-    late = evidence.load.idle(*_AFTERMATH)
+    # A long stay in a wait, with this device idle, is a wait for another device.
+    returning = evidence.load.idle(IdleCause.SYNC)
+    late = merge(
+        evidence.load.idle(IdleCause.HOST_WORK, IdleCause.BLOCKED),
+        returning.where(returning.spans.lengths <= LAUNCH_LIMIT_NS),
+    )
     opened = take(busy.end, np.searchsorted(busy.end, late.spans.start, "right") - 1, 0)
     call = latest_by_key(thread, spans.start, ops.thread[late.row], opened)
     caused = (call >= 0) & (spans.end[call] >= opened)

@@ -46,6 +46,8 @@ def _lines(evidence: Evidence, site: Site) -> Iterator[str]:
         f"That is {evidence.share(site.time_ns)}, and the longest stretch is "
         f"{duration(site.longest[1] - site.longest[0])}."
     )
+    if not site.ranges and evidence.unit == "request" and not evidence.alignment.arrivals:
+        yield "This lies between requests, so it may only be a wait for the next to arrive; --request-log would tell."
     if len(site.ranges) > 1:
         yield f"Ranges: {' > '.join(site.ranges)}."
     if operators := listed(site.operators):

@@ -26,6 +26,9 @@ def operation_durations(workload: Workload, changes: Changes, notes: list[str]) 
     ops, rows = workload.analysis.activity.ops, workload.rows
     observed = ops.spans[rows].lengths
     durations, sizes = observed.astype(float), ops.sizes(rows)
+    for group in workload.collectives:
+        # Until the last rank arrives, the others only wait.
+        durations[group] = ops.spans.end[rows[group]] - ops.spans.start[rows[group]].max()
     for kind, direction, rate in zip(
         TRANSFERS, ("in", "out"), (changes.bandwidth_in, changes.bandwidth_out), strict=True
     ):
@@ -43,6 +46,8 @@ def operation_durations(workload: Workload, changes: Changes, notes: list[str]) 
                 continue
             notes.append(f"Pinned copies {direction} run at {bandwidth(rate, 1e9)}, as those in this capture do.")
             durations[chosen] = np.minimum(observed, np.maximum(sizes * 1e9 / rate, _FIXED_COPY_NS))[chosen]
+        elif not chosen.any():
+            notes.append(f"Nothing is copied {direction}, so --bandwidth-{direction} changes nothing.")
         else:
             durations[chosen] = np.maximum(sizes * 1e9 / rate, np.minimum(observed, _FIXED_COPY_NS))[chosen]
     for pattern, factor in changes.speedup:

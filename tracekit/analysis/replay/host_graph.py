@@ -109,6 +109,9 @@ class HostGraph:
             self.task[place] = self.done[place] = self._graph.add(lead + cost, event.start - lead, core)
             if place in releases:
                 self._graph.release(self.task[place], releases[place] - lead if last else event.start)
+            # The replayed requests begin when they did. A host that got there sooner would only queue for longer.
+            if event.start <= self._workload.start:
+                self._graph.release(self.task[place], event.start - lead)
             if self._awaited[place] or event.waker:
                 self.done[place] = self._graph.add(0, event.end)
                 self._graph.after(self.done[place], self.task[place])

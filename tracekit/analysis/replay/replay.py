@@ -39,8 +39,10 @@ class Replay:
         graph = TaskGraph()
         device = DeviceGraph(workload, changes, durations, slots, graph)
         host = HostGraph(workload, changes, device, graph)
-        ends = np.array(graph.run(), np.int64)
-        self._ops = Intervals(ends[: len(durations)] - durations, ends[: len(durations)])
+        for group in workload.collectives:
+            graph.meet(group)
+        starts, ends = np.array(graph.run(), np.int64)
+        self._ops = Intervals(starts, ends)[: len(durations)]
         self._events = Intervals(ends[host.task] - np.array(host.cost, np.int64), ends[host.done])
         self._submit = np.full(len(durations), BEFORE_ALL)
         for event, start in zip(workload.events, self._events.start.tolist(), strict=True):

@@ -9,6 +9,7 @@ from tracekit.core.arrays import BEFORE_ALL
 class TaskGraph:
     def __init__(self) -> None:
         self._tasks: list[tuple[int, int, Hashable, int]] = []
+        self._partners: dict[int, list[int]] = {}
         self._ready: list[int] = []
         self._blockers: list[int] = []
         self._followers: list[list[tuple[int, int]]] = []
@@ -29,10 +30,14 @@ class TaskGraph:
     def release(self, task: int, time: int) -> None:
         self._ready[task] = max(self._ready[task], time)
 
-    def run(self) -> list[int]:
-        """When each task ends."""
-        tasks, ready, blockers = self._tasks, self._ready, self._blockers
-        ends = [BEFORE_ALL] * len(tasks)
+    def meet(self, tasks: list[int]) -> None:
+        """Each of these starts when it can, but its duration counts only from when all have started."""
+        self._partners |= dict.fromkeys(tasks, tasks)
+
+    def run(self) -> tuple[list[int], list[int]]:
+        """When each task starts, and when it ends."""
+        tasks, ready, blockers, partners = self._tasks, self._ready, self._blockers, self._partners
+        starts, ends = [BEFORE_ALL] * len(tasks), [BEFORE_ALL] * len(tasks)
         free: dict[Hashable, int] = {}
         queue: list[tuple[int, int, int]] = []
 
@@ -40,24 +45,41 @@ class TaskGraph:
             observed = tasks[task][1]
             heapq.heappush(queue, (observed if ready[task] == BEFORE_ALL else ready[task], observed, task))
 
-        for task in range(len(tasks)):
-            if not blockers[task]:
-                enqueue(task)
-        for oldest in [*sorted(range(len(tasks)), key=lambda task: tasks[task][1]), None]:
+        def finish(task: int, since: int) -> None:
+            ends[task] = end = since + tasks[task][0]
+            for follower, lag in self._followers[task]:
+                ready[follower] = max(ready[follower], end + lag)
+                blockers[follower] -= 1
+                if not blockers[follower]:
+                    enqueue(follower)
+
+        def drain() -> None:
             while queue:
                 start, _, task = heapq.heappop(queue)
                 duration, _, resource, turnaround = tasks[task]
                 if resource is not None:
                     start = max(start, free.get(resource, BEFORE_ALL) + turnaround)
                     free[resource] = start + duration
-                ends[task] = end = start + duration
-                for follower, lag in self._followers[task]:
-                    ready[follower] = max(ready[follower], end + lag)
-                    blockers[follower] -= 1
-                    if not blockers[follower]:
-                        enqueue(follower)
-            # Skewed clocks can make edges circular. The oldest task left then goes first.
-            if oldest is not None and blockers[oldest] > 0:
-                blockers[oldest] = -1
-                enqueue(oldest)
-        return ends
+                starts[task] = start
+                group = partners.get(task, (task,))
+                if all(starts[one] > BEFORE_ALL for one in group):
+                    for one in group:
+                        if ends[one] == BEFORE_ALL:
+                            finish(one, max(starts[other] for other in group))
+
+        for task in range(len(tasks)):
+            if not blockers[task]:
+                enqueue(task)
+        drain()
+        # Skewed clocks can make edges circular. The oldest task left then goes first.
+        for task in sorted(
+            (task for task, end in enumerate(ends) if end == BEFORE_ALL), key=lambda task: tasks[task][1]
+        ):
+            if blockers[task] > 0:
+                blockers[task] = -1
+                enqueue(task)
+                drain()
+            if ends[task] == BEFORE_ALL:
+                finish(task, starts[task])
+                drain()
+        return starts, ends

@@ -1,7 +1,9 @@
 """The stretch of a capture that is replayed: its operations, and the host events that order them."""
 
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ from tracekit.analysis.analysis import Analysis
 from tracekit.core.arrays import Ints, Mask, find, take
 from tracekit.core.columns import numbers
 from tracekit.core.intervals import RunningTotal, touches, union
-from tracekit.core.vocabulary import LAUNCH_LIMIT_NS
+from tracekit.core.vocabulary import LAUNCH_LIMIT_NS, Kind
 
 # An OS wait that ends this soon after a synchronisation returns on another thread was woken by it.
 _WAKE_UP_NS = 500_000
@@ -74,6 +76,7 @@ class Workload:
         self.owners: Mask = alignment.steps.worst(analysis.requests.owners_of(chosen, len(alignment.owners))) > 0
         extent = union(analysis.requests.spans[requests], alignment.owners.spans[self.owners])
         self._low, self._high = int(extent.start[0]), int(extent.end[-1])
+        self.start = self._low
         rows = np.flatnonzero((ops.spans.end >= self._low) & (ops.spans.start <= self._high) & ~ops.migration)
         self._by_row = rows
         self.rows: Ints = rows[np.argsort(ops.spans.start[rows], kind="stable")]
@@ -84,6 +87,24 @@ class Workload:
     def position(self, rows: Ints) -> Ints:
         """Where operations stand in the workload, or -1."""
         return take(self._position, find(self._by_row, rows), -1)
+
+    @cached_property
+    def collectives(self) -> list[list[int]]:
+        """The n-th communication kernel of each rank of a step, where they all run at one time."""
+        alignment, ops = self.analysis.alignment, self.analysis.activity.ops
+        owner = alignment.owners.of_op[self.rows]
+        ranked = np.append(alignment.steps.ranks > 1, False)[owner]
+        groups: dict[tuple[int, int], list[int]] = defaultdict(list)
+        seen: Counter[int] = Counter()
+        for op in np.flatnonzero(
+            ranked & (ops.kind[self.rows] == Kind.COMMUNICATION) & ops.computes[self.rows]
+        ).tolist():
+            groups[alignment.steps.step[owner[op]], seen[owner[op]]].append(op)
+            seen[owner[op]] += 1
+        spans = ops.spans[self.rows]
+        return [
+            group for group in groups.values() if len(group) > 1 and spans.start[group].max() <= spans.end[group].min()
+        ]
 
     def _host_events(self) -> list[HostEvent]:
         calls = self._calls()

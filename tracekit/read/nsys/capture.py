@@ -14,6 +14,7 @@ from tracekit.read.nsys.container import PlainFile
 from tracekit.read.nsys.database import Database
 from tracekit.read.nsys.nvtx import read_nvtx
 from tracekit.read.nsys.operations import read_operations
+from tracekit.read.nsys.power import read_power
 from tracekit.read.nsys.session import read_session
 from tracekit.read.nsys.source import CUPTI, Source
 
@@ -62,7 +63,7 @@ def read_capture(path: Path) -> Trace:
         stored_in = _ON_DEMAND[name][1]
         return database.count(stored_in) if stored_in else len(read(name))
 
-    return Trace(info, tables, read, count)
+    return Trace(info, tables, read, count, read_power(source))
 
 
 def _extent(*tables: pa.Table) -> tuple[int, int]:

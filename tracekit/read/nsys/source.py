@@ -26,7 +26,7 @@ class Source:
             for table in ("META_DATA_EXPORT", "EXPORT_META_DATA")
             for row in database.rows(table, "name", "value")
         }
-        self._shift = whole_number(self.export.get("EXPORT_CONFIG_TIME_SHIFT")) or 0
+        self.shift = whole_number(self.export.get("EXPORT_CONFIG_TIME_SHIFT")) or 0
         strings = database.columns("StringIds", {"id": I64, "value": str}, required=["id"])
         order = np.argsort(strings["id"], kind="stable")
         self._string_ids = strings["id"][order]
@@ -39,8 +39,8 @@ class Source:
         """Columns of an event table, with `start` and `end` counted from the capture's start."""
         columns = self.database.columns(table, types, required)
         for name in ("start", "end"):
-            if self._shift and name in columns:
-                columns[name] = np.where(is_null(columns[name]), columns[name], columns[name] - self._shift)
+            if self.shift and name in columns:
+                columns[name] = np.where(is_null(columns[name]), columns[name], columns[name] - self.shift)
         return columns
 
     def check_direction(self, table: str, columns: Mapping[str, Ints]) -> None:
@@ -52,6 +52,11 @@ class Source:
         distinct, codes = factorize(ids)
         rows = take(self._string_codes, find(self._string_ids, distinct), -1)
         return codes, self._strings.take(pa.array(rows, mask=rows < 0))
+
+    def strings_like(self, prefix: str) -> list[str]:
+        """In the order of their ids."""
+        wanted = pc.starts_with(self._strings, prefix).to_numpy(zero_copy_only=False)[self._string_codes]
+        return self._strings.take(self._string_codes[wanted]).to_pylist()
 
     def names(self, ids: Ints, rewrite: Callable[[pa.Array], pa.Array] = lambda texts: texts) -> pa.DictionaryArray:
         codes, texts = self.strings(ids)

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from tracekit.core import units
 from tracekit.core.kernel_names import short_name
-from tracekit.render import glossary, tables, wording
+from tracekit.render import energy, glossary, tables, wording
 
 _HERE = Path(__file__).parent
 
@@ -54,6 +54,7 @@ def _environment() -> jinja2.Environment:
     environment.globals |= {
         "asset": _asset,
         "plotly": _plotly,
+        "energy": energy,
         "glossary": glossary,
         "wording": wording,
         "tables": tables,

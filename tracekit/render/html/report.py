@@ -5,16 +5,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tracekit.analysis.energy.account import Account
 from tracekit.analysis.timeline import Lane, View
 from tracekit.core.arrays import run_heads, run_tails
-from tracekit.render import glossary, wording
+from tracekit.render import energy, glossary, wording
 from tracekit.render.html.page import render_page
 from tracekit.summary import model
 
-_MOST_POINTS, _BINS = 3000, 60
+_MOST_POINTS, _BINS, _POWER_POINTS = 3000, 60, 200
 
 
-def report_html(summary: model.Summary, requests: pl.DataFrame, views: list[View]) -> str:
+def report_html(summary: model.Summary, requests: pl.DataFrame, views: list[View], account: Account | None) -> str:
     deadline = summary.requests.deadline
     whole = requests.filter(~pl.col("truncated"))
     data = {
@@ -24,7 +25,8 @@ def report_html(summary: model.Summary, requests: pl.DataFrame, views: list[View
         "terms": [row._replace(details=[])._asdict() for row in wording.term_rows(summary.requests)],
         "histogram": _histogram(whole) if len(whole) > 1 else None,
         "points": _points(whole) if len(whole) > 1 else None,
-        "views": [_view(view) for view in views],
+        "views": [_view(view, account) for view in views],
+        "energy": energy.chart_data(account, summary.energy, summary.outcomes),
     }
     return render_page(
         "report.html",
@@ -62,13 +64,29 @@ def _points(requests: pl.DataFrame) -> dict[str, Any]:
     }
 
 
-def _view(view: View) -> dict[str, Any]:
+def _view(view: View, account: Account | None) -> dict[str, Any]:
     origin = view.request[0]
     return {
         "latency": view.request[1] - origin,
         "window": [edge - origin for edge in view.window],
         "lanes": [_lane(lane, origin) for lane in view.lanes],
+        "power": _power(view, account) if account else None,
     }
+
+
+def _power(view: View, account: Account) -> dict[str, Any] | None:
+    """The charged sensors' sum across the view, where they all cover it."""
+    meters = account.charged
+    low, high = (
+        max(view.window[0], *(meter.start for meter in meters)),
+        min(view.window[1], *(meter.end for meter in meters)),
+    )
+    if high <= low:
+        return None
+    times = np.linspace(low, high, _POWER_POINTS)
+    watts = np.sum([np.interp(times, meter.times, meter.watts) for meter in meters], axis=0)
+    peak = sum(float(meter.watts.max()) for meter in meters)
+    return {"time": np.round(times - view.request[0]).tolist(), "watts": np.round(watts, 1).tolist(), "peak": peak or 1}
 
 
 def _lane(lane: Lane, origin: int) -> dict[str, Any]:

@@ -12,7 +12,7 @@ class Timeline {
     Object.assign(this, { view, canvas: holder.querySelector("canvas"), tip: holder.querySelector(".tip") });
     this.context = this.canvas.getContext("2d");
     [this.from, this.to] = view.window;
-    this.canvas.style.height = `${AXIS_HEIGHT + view.lanes.length * LANE_HEIGHT}px`;
+    this.canvas.style.height = `${AXIS_HEIGHT + (view.lanes.length + (view.power ? 2 : 0)) * LANE_HEIGHT}px`;
     this.canvas.addEventListener("pointerdown", (event) => (this.dragFrom = event.offsetX));
     this.canvas.addEventListener("pointermove", (event) => this.point(event));
     this.canvas.addEventListener("pointerup", (event) => this.release(event));
@@ -47,6 +47,7 @@ class Timeline {
     this.gutter = Math.min(widest + 12, this.width * 0.35);
     this.drawAxis();
     view.lanes.forEach((lane, row) => this.drawLane(lane, AXIS_HEIGHT + row * LANE_HEIGHT));
+    if (view.power) this.drawPower(view.power, AXIS_HEIGHT + view.lanes.length * LANE_HEIGHT);
     context.fillStyle = colour("ink");
     for (const edge of [0, view.latency].map((time) => this.x(time)).filter((x) => x >= this.gutter)) {
       context.fillRect(edge - 0.5, AXIS_HEIGHT - 4, 1, canvas.clientHeight);
@@ -89,6 +90,23 @@ class Timeline {
       context.fillStyle = faint ? ink : inkOn(fills[lane.look[bar]]);
       context.fillText(this.fitted(label, width - 8), left + 4, top + LANE_HEIGHT / 2);
     });
+  }
+
+  drawPower({ time, watts, peak }, top) {
+    const { context } = this;
+    const bottom = top + 2 * LANE_HEIGHT - 2;
+    const mean = watts.reduce((sum, value) => sum + value) / watts.length;
+    context.fillStyle = colour("muted");
+    context.fillText(`Power, about ${mean.toPrecision(3)} W`, 0, top + LANE_HEIGHT, this.gutter - 8);
+    const x = (moment) => Math.max(this.x(moment), this.gutter);
+    context.beginPath();
+    context.moveTo(x(time[0]), bottom);
+    time.forEach((moment, point) => context.lineTo(x(moment), bottom - (watts[point] / peak) * (2 * LANE_HEIGHT - 6)));
+    context.lineTo(x(time.at(-1)), bottom);
+    context.globalAlpha = 0.35;
+    context.fillStyle = colour("queue");
+    context.fill();
+    context.globalAlpha = 1;
   }
 
   fitted(label, room) {

@@ -1,0 +1,166 @@
+import gzip
+import json
+
+import pytest
+
+import tracekit
+from tests import needs
+from tests.sketch import warnings
+
+POWER = needs.SHARED / "data" / "power"
+EXPECTED = json.loads((POWER / "expected.json").read_text())["logs"] if POWER.exists() else {"no-real-logs": None}
+# 100, 200 and 300 W, a second apart: 400 J.
+ROWS = [
+    ("2026/01/13 10:00:00.000", "100.00"),
+    ("2026/01/13 10:00:01.000", "200.00"),
+    ("2026/01/13 10:00:02.000", "300.00"),
+]
+CLEAN = "timestamp, power.draw [W]\n" + "".join(f"{time}, {watts} W\n" for time, watts in ROWS)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def analyze(*contents, **options):
+        paths = [tmp_path / f"log{number}" for number in range(len(contents))]
+        for path, content in zip(paths, contents, strict=True):
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tracekit.analyze_power(*paths, **options)
+
+    return analyze
+
+
+def joules(result):
+    return {sensor.id: round(sensor.energy_j, 6) for sensor in result.summary.energy.sensors}
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_every_real_log_gives_its_energy_or_says_what_it_needs(cli, name):
+    wanted, flags = needs.need(EXPECTED[name], "needs the real power logs: set TRACEKIT_TEST_DATA"), []
+    run = cli("power", POWER / name, "--json", "-")
+    if "per_device" not in wanted:
+        assert run.exit_code == 2 and "no power column" in run.stderr
+        return
+    if name.startswith(("smi-noheader", "smi-cap")):
+        flags = ["--columns", "time,gpu,power"]
+    elif "needs an interval" in [one.get("energy_j") for one in wanted["per_device"].values()]:
+        flags = ["--interval", "1s"]
+    if flags:
+        assert run.exit_code == 2 and flags[0] in run.stderr
+        run = cli("power", POWER / name, "--json", "-", *flags)
+    summary = json.loads(run.stdout)
+    assert [sensor["id"] for sensor in summary["energy"]["sensors"]] == wanted["devices"]
+    for sensor in summary["energy"]["sensors"]:
+        one = wanted["per_device"][sensor["id"]]
+        tolerance = 0.005 if sensor["reading"] == "instant" else 1e-6
+        assert sensor["samples"] == one["samples"]
+        energy = one.get("energy_j_if_1s_apart") or one.get("energy_j")
+        assert sensor["energy_j"] == (energy and pytest.approx(energy, rel=tolerance))
+    assert ("stuck_sensor" in [one["code"] for one in summary["warnings"]]) == (name == "smi-frozen-power.csv")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("utf-16-le"),
+        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        gzip.compress(CLEAN.encode()),
+        CLEAN.replace(",", ";").replace(".00 W", ",00 W"),
+        "Power log, run 7 of 9\n\n" + CLEAN.replace("W\n", "W\n\n"),
+        CLEAN.replace("100.00 W\n", "100.00 W\ntimestamp, power.draw [W]\n"),
+        CLEAN.rstrip(),
+        CLEAN.split("\n", 1)[1],
+        "Time,Power (mW)\n" + "".join(f"13.01.2026 10:00:0{n},{n + 1}00000\n" for n in range(3)),
+        "t_ms watts\n0 100\n1000 200\n2000 300\n",
+        "ts,power\n2026-01-13T23:59:59+01:00,100\n2026-01-13T23:00:00+00:00,200\n2026-01-14T00:00:01+01:00,300\n",
+        "time,power\n23:59:59,100\n00:00:00,200\n00:00:01,300\n",
+        "".join(json.dumps({"timestamp": 1768298400 + n, "gpu": {"power_w": 100 * (n + 1)}}) + "\n" for n in range(3)),
+        "timestamp,power.draw,power.draw.instant,power.limit\n"
+        + "".join(f"{time},{watts},[N/A],700\n" for time, watts in ROWS),
+    ],
+)
+def test_a_log_as_people_save_it_gives_the_clean_result(read, content):
+    result = read(content)
+    assert (joules(result), warnings(result)) == ({"0": 400}, set())
+
+
+@pytest.mark.parametrize(
+    "tail",
+    [
+        "2026/01/13 10:00:03.000, 4",
+        "2026/01/13 10:0",
+        "2026/01/13 10:00:03.000, [Unknown Error]\n",
+        "2026/01/13 10:00:03.000, 18, 81 W\n",
+    ],
+)
+def test_an_unusable_row_is_skipped_and_counted(read, tail):
+    result = read(CLEAN + tail)
+    assert (joules(result), result.summary.energy.skipped_rows, warnings(result)) == ({"0": 400}, 1, {"skipped_rows"})
+
+
+@pytest.mark.parametrize(
+    ("content", "option", "value", "total"),
+    [
+        ("power.draw [W]\n100 W\n200 W\n300 W\n", "interval", "1s", 400),
+        ("0,100\n1,200\n2,300\n", "columns", "time,power", 400),
+        ("time,power\n0,3000\n1,3000\n", "power_unit", "mW", 3),
+        ("time,power\n0,100\n1000,200\n2000,300\n", "time_unit", "ms", 400),
+        ("time,power\n01/02/2026 00:00:00,1\n02/02/2026 00:00:00,1\n", "date_order", "dmy", 86400),
+        ("time;watts\n0;1,500\n1;1,500\n", "decimal", ",", 1.5),
+        ("time,power\n" + "".join(f"{1768298400 + n // 2},100\n" for n in range(10)), "gpus", 2, 800),
+    ],
+)
+def test_an_ambiguous_log_names_the_flag_that_settles_it(read, content, option, value, total):
+    with pytest.raises(tracekit.InputError, match=f"--{option.replace('_', '-')}"):
+        read(content)
+    assert read(content, **{option: value}).summary.energy.total_j == pytest.approx(total)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        ("just words\n", "no row of numbers"),
+        (b"PK\3\4\0\0\0x", "not a text file"),
+        (gzip.compress(b"x" * 99)[:-9], "cut short"),
+    ],
+)
+def test_what_is_no_log_is_refused(read, content, message):
+    with pytest.raises(tracekit.InputError, match=message):
+        read(content)
+
+
+def test_gpus_without_ids_are_told_apart_by_their_bursts(read):
+    rows = "".join(
+        f"2026/01/13 10:00:0{second}.00{gpu + 1}, {100 * (gpu + 1)} W\n" for second in range(5) for gpu in range(2)
+    )
+    assert joules(read("timestamp, power.draw [W]\n" + rows)) == {"0": 400, "1": 800}
+
+
+def test_files_of_one_sensor_are_joined_but_not_counted_twice(read):
+    assert joules(read(CLEAN.replace("10:00:0", "10:00:1"), CLEAN)) == {"0": 400 + 8 * 200 + 400}
+    with pytest.raises(tracekit.InputError, match="already given"):
+        read(CLEAN, CLEAN)
+
+
+def test_rails_that_contain_one_another_are_not_added(read):
+    energy = read("RAM 1/2MB VDD_IN 5000mW/1mW VDD_SOC 2000mW/1mW\n" * 3, interval="1s").summary.energy
+    assert (energy.total_j, energy.boundary) == (10, "module")
+
+
+def test_a_named_zone_handles_the_hour_that_repeats(read):
+    content = "time,power\n2026-10-25 02:59:59,100\n2026-10-25 02:00:00,200\n2026-10-25 02:00:01,300\n"
+    assert joules(read(content, timezone="Europe/Berlin")) == {"0": 400}
+    assert "time_goes_back" in warnings(read(content))
+
+
+def test_counter_gaps_and_throttling(read):
+    rows = [(0, 0, "0x4"), (1, 100, "0x204"), (2, 200, "0x0"), (3, 300, "0x0"), (13, 400, "0x0")]
+    result = read(
+        "time,power,energy_j,clocks_event_reasons.active\n"
+        + "".join(f"{time},100,{counter},{bits}\n" for time, counter, bits in rows)
+    )
+    (sensor,) = result.summary.energy.sensors
+    assert (sensor.energy_j, sensor.counter_j, sensor.capped_ns) == (1300, 400, 2 * 10**9)
+    assert sensor.throttle_ns == {"sw_power_cap": 2 * 10**9, "0x200": 10**9}
+    assert warnings(result) == {"power_gaps", "counter_disagrees"}

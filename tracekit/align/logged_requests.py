@@ -1,0 +1,45 @@
+"""Requests from a log, tied to the ranges or periods that own the device's work."""
+
+import numpy as np
+
+from tracekit.align.activity import Activity
+from tracekit.align.choice import RangeSet
+from tracekit.align.families import Families
+from tracekit.align.membership import by_time
+from tracekit.align.owners import Owners
+from tracekit.align.requests import Requests, served_by, tie_by_ids
+from tracekit.core.arrays import Mask
+from tracekit.core.intervals import Intervals
+from tracekit.core.logs import RequestLog
+from tracekit.core.vocabulary import Truncation
+
+
+def from_log(
+    activity: Activity,
+    families: Families,
+    log: RequestLog,
+    ranges: RangeSet | None,
+    owners: Owners,
+    kept: Mask,
+    every: bool,
+) -> tuple[Requests, bool]:
+    """The logged requests that the capture meets, and whether ids tied them."""
+    info = activity.trace.info
+    logged = Intervals(log.frame["start_ns"].to_numpy(), log.frame["end_ns"].to_numpy())
+    rows = np.flatnonzero((logged.end >= info.start_ns) & (logged.start <= info.end_ns))
+    spans, ids, count = logged[rows], log.frame["id"].gather(rows), len(rows)
+    unknown = np.full(count, -1)
+    membership = (
+        tie_by_ids(activity, families, ranges, owners, kept, spans, ids, unknown)
+        if ranges and log.has_ids and count
+        else None
+    )
+    tied = membership is not None
+    membership = membership or by_time(spans, unknown, owners, kept, every, pooled=True)
+    # Under continuous batching, a request that reaches past the capture has batches that were not recorded.
+    slack = int(np.median(owners.spans.lengths)) if len(owners) else 0
+    cut = (spans.start < info.start_ns - slack) | (spans.end > info.end_ns + slack)
+    truncation = np.where(cut & (every | (membership.batch_counts() == 0)), Truncation.CAPTURE_EDGE, Truncation.NONE)
+    spans, truncation, owner = served_by(membership, owners, spans, truncation)
+    lane = np.zeros(count, np.int32)
+    return Requests(ids, spans, unknown, unknown, unknown, truncation, owner, lane, spans.start, membership, rows), tied

@@ -1,0 +1,1 @@
+"""Energy: sensors, their integrals, and who used it."""

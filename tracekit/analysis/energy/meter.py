@@ -1,0 +1,131 @@
+"""One sensor's readings as a curve of power, with what is known of how slow that sensor is."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from tracekit.align.logs import Track
+from tracekit.core.arrays import Ints, median, run_heads
+from tracekit.core.errors import Notice
+from tracekit.core.intervals import Intervals
+from tracekit.core.units import counted, duration, percent, significant
+
+Floats: TypeAlias = npt.NDArray[Any]
+_MS = 1_000_000
+# Update period, then the averaging windows of power.draw and of power.draw.instant, in ms, for drivers after 530.
+# From "Part-time Power Measurements" (arXiv 2312.02741). Later GPUs are taken to be like their predecessors.
+_MODELS = (
+    (r"\b(G?H[12]00|H800|H20|G?B[123]00)\b", 100, 1000, 25),
+    (r"\bA[18]00\b", 100, 25, 25),
+    (r"RTX ?(PRO|A\d|[345]0[5-9]0)|\bAda\b|\b(A(2|10G?|16|30|40)|L(4|20|40S?))\b", 100, 1000, 100),
+    (r"RTX ?20|GTX ?16|Quadro RTX|TITAN RTX|\bT4\b", 100, 100, 100),
+    (r"V100|TITAN (V|Xp)|\bP(100|40|4)\b|GTX ?10", 20, 10, 10),
+)
+_SLOWEST_WINDOW_NS = 1000 * _MS
+_GAP_STEPS, _COUNTER_TOLERANCE = 4, 0.05
+_STUCK_SAMPLES, _STUCK_NS, _STUCK_DEGREES = 30, 10 * 10**9, 5
+
+
+class Meter:
+    """`times` are moved back by half of the averaging window, to where the power was really drawn."""
+
+    def __init__(self, track: Track, model: str | None = None) -> None:
+        self.track, self.sensor = track, track.sensor
+        self.model = track.sensor.name or model
+        update_ns, self.window_ns = self._lag()
+        self.times: Ints = track.frame["time_ns"].to_numpy() - (self.window_ns or 0) // 2
+        self.watts: Floats = track.frame["watts"].to_numpy()
+        self._steps = np.diff(self.times)
+        self.step_ns = median(self._steps[self._steps > 0]) if self._steps.any() else 0
+        unknown = _SLOWEST_WINDOW_NS if self.window_ns is None and self.sensor.reading == "draw" else 0
+        self.resolution_ns = max(self.step_ns, update_ns, self.window_ns or 0, unknown)
+        self._joules = np.append(0.0, np.cumsum(self._steps * (self.watts[1:] + self.watts[:-1]) / 2e9))
+        self.start, self.end, self.total_j = int(self.times[0]), int(self.times[-1]), float(self._joules[-1])
+
+    def _lag(self) -> tuple[int, int | None]:
+        reading = self.sensor.reading
+        known = next((row for row in _MODELS if re.search(row[0], self.model or "")), None)
+        if reading == "plain":
+            return 0, None
+        if reading == "average":
+            return 100 * _MS, _SLOWEST_WINDOW_NS
+        return (known[1] * _MS, (known[2] if reading == "draw" else known[3]) * _MS) if known else (100 * _MS, None)
+
+    def joules_until(self, times: Ints) -> Floats:
+        """The trapezoid integral from the first reading, held level beyond the log's ends."""
+        if len(self.times) < 2:
+            return np.zeros(len(times))
+        row = np.clip(np.searchsorted(self.times, times, "right") - 1, 0, len(self._steps) - 1)
+        into = np.clip(times - self.times[row], 0, self._steps[row])
+        slope = (self.watts[row + 1] - self.watts[row]) / np.maximum(self._steps[row], 1)
+        return self._joules[row] + into * (self.watts[row] + slope * into / 2) / 1e9
+
+    def joules(self, spans: Intervals) -> Floats:
+        return self.joules_until(spans.end) - self.joules_until(spans.start)
+
+    def column(self, name: str) -> Floats | None:
+        values = self.track.frame[name]
+        return values.cast(float).to_numpy() if values.count() else None
+
+    @property
+    def counter_j(self) -> float | None:
+        counter = self.track.frame["counter_j"].drop_nulls().to_numpy()
+        # The counter restarts when the driver is reloaded.
+        return float(np.maximum(np.diff(counter), 0).sum()) if len(counter) > 1 else None
+
+    def notices(self) -> Iterator[Notice]:
+        subject = f"Sensor {self.sensor.id} in {self.track.file}"
+        if self.end == self.start:
+            yield Notice(
+                "single_reading",
+                f"{subject} has readings of one moment only, so it gives no energy. Log in a loop, as with -lms 100.",
+            )
+            return
+        gaps = self._steps[self._steps > max(_GAP_STEPS * self.step_ns, 10**9)]
+        if len(gaps):
+            share = percent(gaps.sum(), self.end - self.start)
+            yield Notice(
+                "power_gaps",
+                f"{subject} has {counted(len(gaps), 'gap')} of up to {duration(gaps.max())}, {share} of its "
+                "log. Straight lines bridge them.",
+            )
+        if stuck := self._stuck():
+            yield Notice(
+                "stuck_sensor",
+                f"{subject} looks stuck: {stuck}. Its energy is then not real. Check the sensor under load.",
+            )
+        counter = self.counter_j
+        if counter is not None and abs(counter - self.total_j) > _COUNTER_TOLERANCE * max(counter, self.total_j):
+            yield Notice(
+                "counter_disagrees",
+                f"{subject} integrates to {significant(self.total_j)} J, but its energy counter gives "
+                f"{significant(counter)} J. "
+                "Check --interval, or poll faster.",
+            )
+
+    def _stuck(self) -> str | None:
+        heads = np.flatnonzero(run_heads(self.watts))
+        lengths = np.diff(heads, append=len(self.watts))
+        rows = slice(first := heads[lengths.argmax()], first + lengths.max())
+        lasting, heat = (
+            self.times[rows][-1] - self.times[first],
+            self.track.frame["temperature_c"][rows].drop_nulls().to_numpy(),
+        )
+        if lengths.max() < _STUCK_SAMPLES or lasting < _STUCK_NS:
+            return None
+        reading = f"it reads {self.watts[first]:g} W for {duration(lasting)}"
+        # A board that has just gone idle also cools at a steady draw, so only warming counts.
+        if (
+            len(heat)
+            and np.max(heat - np.minimum.accumulate(heat)) >= _STUCK_DEGREES
+            and self.watts[first] < 0.9 * self._cap()
+        ):
+            return f"{reading} while the temperature climbs from {heat.min():g} to {heat.max():g} C"
+        return f"{reading}, the whole log" if len(heads) == 1 else None
+
+    def _cap(self) -> float:
+        limit = self.column("limit_w")
+        return np.inf if limit is None else float(np.nanmax(limit))

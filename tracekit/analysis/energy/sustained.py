@@ -1,0 +1,90 @@
+"""Whether a run reached a steady state, and how long the GPU was held back."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tracekit.analysis.energy.account import Account
+from tracekit.analysis.energy.meter import Floats, Meter
+from tracekit.analysis.outcomes import Outage, Population
+from tracekit.core.arrays import Ints
+from tracekit.core.intervals import Intervals, touches
+from tracekit.core.logs import POWER_CAP, THROTTLE_REASONS
+
+BLOCK_NS, LEAST_BLOCKS = 30 * 10**9, 4
+_TOLERANCE, _DEGREES, _AT_CAP = 0.02, 1.0, 0.97
+# Fewer successes than this in a block make its rate too coarse to hold to 2%.
+_LEAST_SUCCESSES = 100
+
+
+class Settling(NamedTuple):
+    """`at` is None if the run ended first. `last` names what was still moving before it."""
+
+    at: int | None
+    last: list[str]
+
+
+def block_medians(times: Ints, values: Floats, blocks: Intervals) -> Floats:
+    known = ~np.isnan(values)
+    times, values = times[known], values[known]
+    edges = zip(np.searchsorted(times, blocks.start).tolist(), np.searchsorted(times, blocks.end).tolist(), strict=True)
+    return np.array([np.median(values[first:stop]) if stop > first else np.nan for first, stop in edges])
+
+
+def _signals(account: Account, population: Population | None, blocks: Intervals) -> Iterator[tuple[str, Floats, float]]:
+    """Each signal's name, its value in each block, and in the last quarter."""
+    quarter = Intervals.of((account.end - (account.end - account.start) // 4, account.end))
+    for meter in account.charged:
+        for name, column in (("power", "watts"), ("clock", "clock_mhz"), ("temperature", "temperature_c")):
+            if (values := meter.column(column)) is not None:
+                yield name, block_medians(meter.times, values, blocks), block_medians(meter.times, values, quarter)[0]
+    if population:
+        successes = population.successes_within(blocks)
+        final = float(np.median(successes[blocks.end > quarter.start[0] + BLOCK_NS // 2]))
+        if final >= _LEAST_SUCCESSES:
+            yield "rate", successes, final
+
+
+def find_settling(account: Account, population: Population | None, outages: list[Outage]) -> Settling | None:
+    """None if the run is too short to tell."""
+    starts = np.arange(account.start, account.end - BLOCK_NS + 1, BLOCK_NS)
+    if len(starts) < LEAST_BLOCKS:
+        return None
+    blocks = Intervals(starts, starts + BLOCK_NS)
+    # An outage is reported apart, and the recovery after it gets one block.
+    usable = ~touches(blocks, Intervals.of(*((outage.start, outage.end) for outage in outages)))
+    usable[1:] &= usable[:-1].copy()
+    moving: dict[str, int] = {}
+    for name, values, final in _signals(account, population, blocks):
+        astray = usable & (np.abs(values - final) > (_DEGREES if name == "temperature" else _TOLERANCE * final))
+        moving[name] = max(moving.get(name, 0), int(np.flatnonzero(astray).max(initial=-1)) + 1)
+    first = max(moving.values())
+    at = account.start + first * BLOCK_NS
+    return Settling(
+        at if 4 * first <= 3 * len(blocks) and first < len(blocks) else None,
+        [name for name, stop in moving.items() if stop == first > 0],
+    )
+
+
+def _held(meter: Meter, start: int, end: int) -> Ints:
+    """How long each reading stands, within the interval."""
+    return np.diff(np.clip(meter.times, start, end), append=min(max(meter.end, start), end))
+
+
+def throttle_times(meter: Meter, start: int, end: int) -> dict[str, int] | None:
+    bits = meter.track.frame["throttle"]
+    if not bits.count():
+        return None
+    flags, held = bits.fill_null(0).to_numpy(), _held(meter, start, end)
+    seen = int(np.bitwise_or.reduce(flags))
+    present = (1 << shift for shift in range(63) if seen >> shift & 1)
+    return {THROTTLE_REASONS.get(bit, hex(bit)): int(held[flags & bit > 0].sum()) for bit in present}
+
+
+def capped_time(meter: Meter, start: int, end: int) -> int | None:
+    """By the driver's own flag, else by the draw being at the limit."""
+    if (throttled := throttle_times(meter, start, end)) is not None:
+        return throttled.get(THROTTLE_REASONS[POWER_CAP], 0)
+    limit = meter.column("limit_w")
+    return None if limit is None else int(_held(meter, start, end)[meter.watts >= _AT_CAP * limit].sum())

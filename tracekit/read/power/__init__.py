@@ -1,0 +1,1 @@
+"""Readers of power logs. The format is told from the content."""

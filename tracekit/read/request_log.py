@@ -1,0 +1,220 @@
+"""Reads a log of requests: a table in CSV or JSON Lines, or a benchmark tool's own export."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tracekit.core.errors import InputError
+from tracekit.core.logs import Clock, RequestLog
+from tracekit.core.options import Options
+from tracekit.read.benchmarks import benchmark_requests
+from tracekit.read.cells import by_distinct, read_numbers
+from tracekit.read.sheet import Sheet, is_json, json_records, open_sheet, records_sheet, words_of
+from tracekit.read.stamps import TIME_UNITS, read_stamps, unit_in
+from tracekit.read.text import read_utf8
+
+_UNIT = r"( (s|sec|secs|seconds|ms|us|ns|utc|unix|epoch))*"
+_WHEN = rf"( (time|time ?stamp|ts|at))?{_UNIT}"
+_ROLES = {
+    "id": r"(x )?(request|req|trace)? ?id|request",
+    "start": (
+        rf"(request |t )?(start|started|begin|arrival|arrived|sent|send|submit|"
+        rf"submitted){_WHEN}|time ?stamp{_UNIT}"
+    ),
+    "end": rf"(request |t )?(end|ended|finish|finished|done|completion|completed at){_WHEN}",
+    "latency": rf"(latency|duration|elapsed|e 2e( latency)?){_UNIT}",
+    "status": r"(http )?status( code)?|outcome|result",
+    "success": r"success|ok|succeeded",
+    "error": r"error|failed|error (message|code)",
+    "correct": r"(is )?correct|valid",
+    "class": r"(request |traffic )?class|tenant( id)?",
+    "tokens": r"((output|completion|generated|num|n) )*tokens",
+    "deadline": rf"(deadline|slo){_UNIT}",
+    "attempt": r"attempt( number)?|try",
+    "path": r"path|route|backend|fallback",
+    "first_token": rf"first token{_WHEN}",
+    "ttft": rf"(ttft|time to first token){_UNIT}",
+}
+_GOOD = r"ok|success(ful)?|succeeded|complete(d)?|done|finished|pass(ed)?|true|yes|late|correct|2\d\d( .*)?"
+_WRONG = r"incorrect|wrong|mismatch|invalid"
+_BAD = (
+    r".*(error|fail|time ?d?[ _]?out|cancel|reject|drop|abort|shed|oom|unavailable|exceeded|exhausted|lost).*|"
+    r"false|no|[345]\d\d( .*)?"
+)
+_TRUE = r"(?i)true|yes|y|1(\.0)?|t"
+_OPTIONAL: dict[str, Any] = {
+    "class": pl.String,
+    "tokens": pl.Int64,
+    "deadline_ns": pl.Int64,
+    "time_to_first_token_ns": pl.Int64,
+    "inter_token_ns": pl.List(pl.Int64),
+}
+
+
+def read_request_log(path: Path, options: Options) -> RequestLog:
+    text = read_utf8(path)
+    if not is_json(text):
+        return _from_sheet(path, open_sheet(path, text), options)
+    records, skipped = json_records(path, text)
+    if found := benchmark_requests(path, records):
+        return _finish(path, *found, skipped)
+    return _from_sheet(path, records_sheet(records, skipped), options)
+
+
+def _roles(path: Path, sheet: Sheet, names: list[str], options: Options) -> dict[str, int]:
+    roles: dict[str, int] = {}
+    if options.request_columns:
+        if len(options.request_columns) > sheet.width:
+            raise InputError(
+                f"{path}: --request-columns names {len(options.request_columns)} columns, and the "
+                f"rows have {sheet.width}."
+            )
+        return {name: column for column, name in enumerate(options.request_columns) if name != "-"}
+    for role, pattern in _ROLES.items():
+        # A name that spells its role out beats a general one, such as `timestamp`.
+        fitting = sorted(
+            (role not in name, column) for column, name in enumerate(names) if name and re.fullmatch(pattern, name)
+        )
+        if fitting:
+            roles[role] = fitting[0][1]
+    if "start" not in roles or not {"end", "latency"} & set(roles):
+        shown = (
+            f"its columns are {', '.join(sheet.header[:12])}"
+            if sheet.header
+            else f"it has no header, and begins {', '.join(sheet.sample[0][:8])}"
+        )
+        raise InputError(
+            f"{path}: the start and end columns cannot be told; {shown}. Name them in order, such as "
+            "--request-columns id,start,end, with - to skip one."
+        )
+    return roles
+
+
+def _from_sheet(path: Path, sheet: Sheet, options: Options) -> RequestLog:
+    names = [words_of(name) for name in sheet.header or [""] * sheet.width]
+    roles = _roles(path, sheet, names, options)
+    read, skipped = sheet.read(list(roles.values()))
+    cells = {role: read[column].str.strip_chars().replace("", None) for role, column in roles.items()}
+    present = {role for role, values in cells.items() if values.count()}
+    start = read_stamps(path, cells["start"], options, unit_in(names[roles["start"]]))
+
+    def moment(role: str) -> pl.Series:
+        stamps = read_stamps(path, cells[role], options, unit_in(names[roles[role]]) or unit_in(names[roles["start"]]))
+        if stamps.clock != start.clock:
+            raise InputError(f"{path}: the columns start and {role} are on different clocks. Write both the same way.")
+        return stamps.nanoseconds
+
+    def length(role: str) -> pl.Series:
+        unit = unit_in(names[roles[role]]) or options.time_unit
+        values, has_units = read_numbers(path, cells[role], role, options.decimal, TIME_UNITS)
+        if not has_units and not unit:
+            raise InputError(f"{path}: the column {role} has no unit. Rename it, as in {role}_ms, or give --time-unit.")
+        return (values * (1 if has_units else TIME_UNITS[unit or "s"])).round().cast(pl.Int64, strict=False)
+
+    columns = {
+        "start_ns": start.nanoseconds,
+        "end_ns": moment("end") if "end" in cells else start.nanoseconds + length("latency"),
+    }
+    columns |= {role: cells[role] for role in ("id", "class") if role in present}
+    columns |= {
+        role: read_numbers(path, cells[role], role, ".", {})[0].cast(pl.Int64, strict=False)
+        for role in ("tokens", "attempt")
+        if role in present
+    }
+    if "deadline" in present:
+        # A deadline is a moment if it lies beyond any sensible length.
+        absolute = (
+            cells["deadline"].str.contains(r":|^\d{10}").any()
+            and start.clock != Clock.ARBITRARY
+            and unit_in(names[roles["deadline"]]) != "ns"
+        )
+        columns["deadline_ns"] = moment("deadline") - start.nanoseconds if absolute else length("deadline")
+    if present & {"first_token", "ttft"}:
+        columns["time_to_first_token_ns"] = (
+            length("ttft") if "ttft" in present else moment("first_token") - start.nanoseconds
+        )
+    if "path" in present:
+        columns["fallback"] = (
+            cells["path"].str.contains(f"^({_TRUE})$|(?i)cpu|fallback|backup|degraded").fill_null(False)
+        )
+    return _finish(
+        path, sheet.format, start.clock, pl.DataFrame(columns | _outcomes(path, cells, present, options)), skipped
+    )
+
+
+def _outcomes(path: Path, cells: dict[str, pl.Series], present: set[str], options: Options) -> dict[str, pl.Series]:
+    def classify(status: str) -> str:
+        if re.fullmatch(_WRONG, status, re.I):
+            return "wrong"
+        if options.ok_status:
+            return "good" if status in options.ok_status else "bad"
+        for name, pattern in (("good", _GOOD), ("bad", _BAD)):
+            if re.fullmatch(pattern, status, re.I):
+                return name
+        raise InputError(
+            f"{path}: the status {status!r} could be a success or a failure. Name the successful ones with --ok-status."
+        )
+
+    status = pl.repeat("good", len(cells["start"]), eager=True)
+    if "status" in present:
+        status = by_distinct(cells["status"], classify, pl.String).fill_null("bad")
+    completed, correct = status != "bad", status == "good"
+    if "success" in present:
+        completed &= cells["success"].str.contains(f"^({_TRUE})$").fill_null(False)
+    if "error" in present:
+        completed &= cells["error"].str.contains("(?i)^(false|no|none|null|0|-)$").fill_null(True)
+    if "correct" in present:
+        correct &= cells["correct"].str.contains(f"^({_TRUE})$").fill_null(False)
+    return {"completed": completed, "correct": correct}
+
+
+def _finish(path: Path, format: str, clock: Clock, frame: pl.DataFrame, skipped: int) -> RequestLog:
+    defaults = {name: pl.lit(None, kind) for name, kind in _OPTIONAL.items()}
+    defaults |= {"id": pl.int_range(pl.len()).cast(pl.String), "fallback": pl.lit(False), "correct": pl.lit(True)}
+    read, has_ids = len(frame), "id" in frame.columns
+    frame = frame.with_columns(**{name: value for name, value in defaults.items() if name not in frame.columns})
+    frame = frame.filter(pl.col("end_ns").fill_null(pl.col("start_ns")) >= pl.col("start_ns")).sort(
+        "start_ns", maintain_order=True
+    )
+    if 2 * len(frame) <= read or frame.is_empty():
+        raise InputError(
+            f"{path}: most rows have no start, or end before they start. Check the columns, or name them "
+            "with --request-columns."
+        )
+    skipped += read - len(frame)
+    # A request that never ended was offered, and not completed.
+    frame = frame.with_columns(
+        pl.col("id").fill_null(pl.format("row {}", pl.int_range(pl.len()))),
+        completed=pl.col("completed") & pl.col("end_ns").is_not_null(),
+        end_ns=pl.col("end_ns").fill_null(pl.col("start_ns")),
+        retried=pl.lit(False),
+    )
+    if "attempt" in frame.columns:
+        frame = _fold_attempts(frame)
+    frame = frame.with_columns(correct=pl.col("correct") & pl.col("completed"))
+    return RequestLog(
+        str(path),
+        format,
+        clock,
+        frame.select("id", "start_ns", "end_ns", "completed", "correct", "retried", "fallback", *_OPTIONAL),
+        skipped,
+        has_ids,
+    )
+
+
+def _fold_attempts(frame: pl.DataFrame) -> pl.DataFrame:
+    """A request runs from its first attempt's start, and its last attempt decides its outcome."""
+    first = pl.col("attempt").min()
+    folded = frame.with_columns(
+        retried=pl.col("attempt") > first.clip(upper_bound=1),
+        turn=(pl.col("attempt") <= pl.col("attempt").shift().over("id")).fill_null(True),
+    )
+    folded = folded.with_columns(pl.col("turn").cum_sum().over("id"))
+    return folded.group_by("id", "turn", maintain_order=True).agg(
+        pl.col("start_ns", "deadline_ns").first(),
+        pl.col("retried").any(),
+        pl.col("time_to_first_token_ns").last() + pl.col("start_ns").last() - pl.col("start_ns").first(),
+        pl.exclude("start_ns", "deadline_ns", "retried", "time_to_first_token_ns").last(),
+    )

@@ -1,0 +1,60 @@
+"""Opens text as people really save it: compressed, in any common encoding, with any line ends."""
+
+import codecs
+import gzip
+import zlib
+from pathlib import Path
+
+from tracekit.core.errors import InputError
+
+_GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+_SNIFF_BYTES = 4096
+
+
+def read_utf8(path: Path) -> bytes:
+    """The file as UTF-8, with no byte-order mark and with \\n for line ends."""
+    try:
+        raw = _unpack(path.read_bytes())
+    except (EOFError, zlib.error, OSError) as error:
+        reason = getattr(error, "strerror", None)
+        problem = (
+            f"cannot read it: {reason}. Check the path"
+            if reason
+            else "the compressed data is cut short or damaged. Copy it again"
+        )
+        raise InputError(f"{path}: {problem}.") from None
+    raw = _recode(raw)
+    # A logger that lost power can leave a run of zero bytes at the end.
+    if b"\0" in raw[:_SNIFF_BYTES].rstrip(b"\0"):
+        raise InputError(f"{path}: this is not a text file. If it is a spreadsheet, save it as CSV.")
+    raw = raw.rstrip(b"\0\x1a")
+    return raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in raw else raw
+
+
+def _unpack(raw: bytes) -> bytes:
+    if raw.startswith(_ZSTD):
+        import pyarrow as pa
+
+        return pa.input_stream(pa.py_buffer(raw), compression="zstd").read()
+    return gzip.decompress(raw) if raw.startswith(_GZIP) else raw
+
+
+def _recode(raw: bytes) -> bytes:
+    head = raw[:64]
+    for encoding, mark, zeros in (
+        ("utf-16-le", codecs.BOM_UTF16_LE, head[1::2]),
+        ("utf-16-be", codecs.BOM_UTF16_BE, head[::2]),
+    ):
+        if raw.startswith(mark) or (zeros and not any(zeros) and any(head)):
+            raw = raw[: len(raw) // 2 * 2].decode(encoding, errors="replace").encode()
+    if raw.isascii():
+        return raw
+    try:
+        return raw.decode().replace("\ufeff", "").encode()
+    except UnicodeDecodeError as error:
+        # A line that was cut inside a character does not make the file Latin-1.
+        return (
+            raw[: error.start]
+            if error.end == len(raw) and error.start > len(raw) - 4 and not raw.endswith(b"\n")
+            else raw.decode("cp1252", errors="replace").encode()
+        )

@@ -1,0 +1,187 @@
+"""Energy and outcomes as sentences, tables and chart data, for every kind of output."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from tracekit.analysis.energy.account import Account
+from tracekit.core.arrays import run_heads
+from tracekit.core.units import counted, duration, energy, percent, significant
+from tracekit.render.tables import Listing
+from tracekit.render.wording import Statement
+from tracekit.summary.energy_model import Energy, Outcomes, Stretch, Tally
+
+_BOUNDARIES = {"gpu": "GPU board only, without the host", "module": "whole module", "system": "whole system"}
+_MOST_POINTS, _MOST_LINES = 1500, 16
+
+
+def qualifier(found: Energy) -> str:
+    return f"{_BOUNDARIES[found.boundary]}; {duration(found.resolution_ns)} resolution"
+
+
+def _figure(value: float | None, unit: str = "") -> str:
+    return "n/a" if value is None else f"{significant(value)}{unit}"
+
+
+def statements(found: Energy | None, outcomes: Outcomes | None) -> Iterator[Statement]:
+    if found and found.total_j is None:
+        yield Statement("Energy", "Not known", "The readings span no time in which requests ran.")
+    elif found:
+        spent = (
+            f"{energy(found.total_j)} over {duration(found.end_ns - found.start_ns)}, a mean of "
+            f"{_figure(found.mean_w, ' W')} ({qualifier(found)})."
+        )
+        headline = (
+            energy(found.total_j) if found.per_success_j is None else f"{energy(found.per_success_j)} per success"
+        )
+        if found.active_j is not None:
+            spent += (
+                f" Requests take {energy(found.active_j)}, or {energy(found.per_request_j)} each "
+                f"({found.request_basis}), and {energy(found.idle_j)} is idle or background."
+            )
+        if found.per_token_j:
+            spent += f" That is {energy(found.per_token_j)} per token."
+        yield Statement("Energy", headline, spent, "queue")
+    if outcomes:
+        total = outcomes.total
+        misses = {"failed": total.failed, "were wrong": total.completed - total.correct, "were late": total.late}
+        listed = ", ".join(f"{count:,} {what}" for what, count in misses.items() if count)
+        evidence = (
+            f"{total.successes:,} of {counted(total.offered, 'request')} succeeded{f': {listed}' if listed else ''}."
+        )
+        if outcomes.cost_per_million is not None:
+            evidence += f" A million successes cost {significant(outcomes.cost_per_million)}."
+        if worst := _worst_class(outcomes):
+            evidence += f" {worst}"
+        yield Statement("Goodput", f"{_figure(total.goodput_per_s)} per second", evidence, "kernel")
+
+
+def _worst_class(outcomes: Outcomes) -> str | None:
+    """A class that does much worse than the total lets on."""
+    total = outcomes.total
+    large = {name: tally for name, tally in outcomes.classes.items() if tally.offered >= 10}
+    for name, tally in sorted(large.items(), key=lambda item: item[1].successes / item[1].offered):
+        missed = 1 - tally.successes / tally.offered
+        if missed >= max(0.02, 2 * (1 - total.successes / total.offered)):
+            return f"Class {name} misses {percent(missed)} of its own."
+    for name, tally in sorted(large.items(), key=lambda item: -(item[1].latency_ns.p95 or 0))[:1]:
+        if (tally.latency_ns.p95 or 0) > 1.5 * (total.latency_ns.p95 or 0):
+            return (
+                f"Class {name} has a p95 of {duration(tally.latency_ns.p95)}, against "
+                f"{duration(total.latency_ns.p95)} overall."
+            )
+    return None
+
+
+def explanations(found: Energy | None, outcomes: Outcomes | None) -> Iterator[tuple[str, str]]:
+    if found and found.terms_j and found.active_j:
+        parts = ", ".join(f"{term} {energy(joules)}" for term, joules in found.terms_j.items() if joules > 0)
+        yield "By term", f"{parts} ({found.request_basis})."
+    if found and found.sustained and found.sustained.settled_after_ns is not None:
+        after, last = found.sustained.settled_after_ns, " and ".join(found.sustained.last_to_settle)
+        yield (
+            "Settling",
+            f"The run settles after {duration(after)}, with its {last} last."
+            if after
+            else "The run is steady from its start.",
+        )
+    if outcomes and outcomes.total.time_to_first_token_ns.p50 is not None:
+        first, between = outcomes.total.time_to_first_token_ns, outcomes.total.inter_token_ns
+        yield (
+            "Tokens",
+            f"The first takes {duration(first.p50)} (p95 {duration(first.p95)}), and each next one "
+            f"{duration(between.p50)} (p95 {duration(between.p95)}).",
+        )
+    for outage in outcomes.outages[:5] if outcomes else ():
+        spent = "" if outage.energy_j is None else f", and {energy(outage.energy_j)} spent"
+        yield (
+            "Outage",
+            f"{duration(outage.end_ns - outage.start_ns)} from {duration(outage.start_ns)}: {outage.lost:,} "
+            f"lost, {outage.served_by_fallback:,} served by a fallback{spent}.",
+        )
+
+
+def listings(found: Energy | None, outcomes: Outcomes | None) -> Iterator[Listing]:
+    if found:
+        yield _sensors(found)
+        if found.sustained and found.sustained.before and found.sustained.after:
+            rows = [_stretch("before settling", found.sustained.before), _stretch("settled", found.sustained.after)]
+            yield Listing(["", ">length", ">power", ">temperature", ">clock", ">goodput", ">per success"], rows)
+    if outcomes:
+        rows = [_tally(name, tally) for name, tally in [("all", outcomes.total), *outcomes.classes.items()]]
+        headers = ["offered", "completed", "correct", "late", "failed", "retried", "fallback", "goodput", "p50", "p95"]
+        yield Listing(["class", *(f">{name}" for name in headers)], rows)
+
+
+def _sensors(found: Energy) -> Listing:
+    span, rows = found.end_ns - found.start_ns, []
+    for one in found.sensors:
+        held = {"sw_power_cap": one.capped_ns or 0} | (one.throttle_ns or {})
+        notes = [
+            *([] if one.charged else ["not charged"]),
+            *(f"GPU {device}" for device in one.devices),
+            *([] if one.counter_j is None else [f"counter {energy(one.counter_j)}"]),
+            *(f"{reason} {percent(time, span)}" for reason, time in held.items() if time and reason != "gpu_idle"),
+        ]
+        rows.append(
+            [
+                one.id,
+                f"{one.samples:,}",
+                duration(one.duration_ns),
+                energy(one.energy_j),
+                _figure(one.mean_w, " W"),
+                _figure(one.max_w, " W"),
+                ", ".join(notes),
+            ]
+        )
+    return Listing(["sensor", ">readings", ">whole log", ">energy", ">mean", ">max", "notes"], rows)
+
+
+def _stretch(name: str, one: Stretch) -> list[str]:
+    figures = ((one.mean_w, " W"), (one.temperature_c, " C"), (one.clock_mhz, " MHz"), (one.goodput_per_s, "/s"))
+    return [
+        name,
+        duration(one.end_ns - one.start_ns),
+        *(_figure(*figure) for figure in figures),
+        energy(one.per_success_j),
+    ]
+
+
+def _tally(name: str, one: Tally) -> list[str]:
+    counts = (one.offered, one.completed, one.correct, one.late, one.failed, one.retried, one.fallback)
+    return [
+        name,
+        *(f"{count:,}" for count in counts),
+        _figure(one.goodput_per_s, "/s"),
+        duration(one.latency_ns.p50),
+        duration(one.latency_ns.p95),
+    ]
+
+
+def chart_data(account: Account | None, found: Energy | None, outcomes: Outcomes | None) -> dict[str, Any] | None:
+    if not account and not outcomes:
+        return None
+    lines = []
+    margin = (account.end - account.start) // 5 if account else 0
+    for meter in account.charged[:_MOST_LINES] if account else ():
+        assert account
+        first, stop = np.searchsorted(meter.times, [account.start - margin, account.end + margin + 1])
+        times, watts = (column[max(first - 1, 0) : stop + 1] for column in (meter.times, meter.watts))
+        if len(times) > _MOST_POINTS:
+            # The lowest and highest of each stretch keep spikes and dips in sight.
+            heads = np.flatnonzero(run_heads(np.arange(len(times)) * (_MOST_POINTS // 2) // len(times)))
+            times, watts = (
+                np.repeat(times[heads], 2),
+                np.column_stack([edge.reduceat(watts, heads) for edge in (np.minimum, np.maximum)]).ravel(),
+            )
+        lines.append({"name": meter.sensor.id, "time": times.tolist(), "watts": np.round(watts, 2).tolist()})
+    settled = found and found.sustained and found.sustained.settled_after_ns
+    return {
+        "lines": lines,
+        "interval": found and [found.start_ns, found.end_ns],
+        "settled": found.start_ns + settled if found and settled else None,
+        "goodput": outcomes
+        and {"start": outcomes.goodput.start_ns, "bin": outcomes.goodput.bin_ns, "rates": outcomes.goodput.per_s},
+        "outages": [[one.start_ns, one.end_ns] for one in outcomes.outages] if outcomes else [],
+    }

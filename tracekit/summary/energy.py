@@ -1,0 +1,220 @@
+"""Builds the energy and outcome parts of a summary."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tracekit.align.logs import Logs
+from tracekit.analysis.energy.account import Account
+from tracekit.analysis.energy.meter import Meter
+from tracekit.analysis.energy.sustained import block_medians, capped_time, find_settling, throttle_times
+from tracekit.analysis.outcomes import Population, find_outages
+from tracekit.core.errors import Notice
+from tracekit.core.intervals import Intervals
+from tracekit.core.options import Options
+from tracekit.core.vocabulary import Kind
+from tracekit.summary import energy_model as model
+from tracekit.summary.figures import distribution
+
+_MOST_CLASSES, _MOST_BINS, _MOST_OUTAGES = 50, 200, 50
+
+
+def _ratio(part: float | None, whole: float | None) -> float | None:
+    return float(part / whole) if part is not None and whole else None
+
+
+def _tally(population: Population, elapsed_ns: int) -> model.Tally:
+    def count(mask: Any) -> int:
+        return int(np.count_nonzero(mask))
+
+    tokens, first, between = None, np.zeros(0, np.int64), np.zeros(0, np.int64)
+    if population.frame is not None:
+        done = population.frame.filter("completed")
+        tokens = int(done["tokens"].sum()) if population.frame["tokens"].count() else None
+        first, between = done["time_to_first_token_ns"].drop_nulls().to_numpy(), _inter_token(done)
+    return model.Tally(
+        offered=len(population),
+        completed=count(population.completed),
+        correct=count(population.correct),
+        late=count(population.late),
+        failed=count(~population.completed),
+        retried=count(population.retried),
+        fallback=count(population.fallback),
+        successes=count(population.success),
+        goodput_per_s=_ratio(count(population.success) * 1e9, elapsed_ns),
+        tokens=tokens,
+        latency_ns=distribution(population.spans[population.completed].lengths),
+        time_to_first_token_ns=distribution(first),
+        inter_token_ns=distribution(between),
+    )
+
+
+def _inter_token(done: pl.DataFrame) -> Any:
+    """Every gap where the log lists them, else each request's mean gap."""
+    if done["inter_token_ns"].count():
+        return done["inter_token_ns"].explode().drop_nulls().to_numpy()
+    decoding = pl.col("end_ns") - pl.col("start_ns") - pl.col("time_to_first_token_ns")
+    return (
+        done.filter(pl.col("tokens") > 1).select(decoding // (pl.col("tokens") - 1)).to_series().drop_nulls().to_numpy()
+    )
+
+
+def _classes(population: Population) -> dict[str, Any]:
+    """Masks by name, worst first."""
+    if population.frame is None or not population.frame["class"].count():
+        return {}
+    names = population.frame["class"].fill_null("(none)")
+    table = (
+        pl.DataFrame({"name": names, "missed": ~population.success})
+        .group_by("name")
+        .agg(pl.col("missed").sum(), pl.len())
+    )
+    worst = table.sort("missed", "len", "name", descending=[True, True, False])["name"].head(_MOST_CLASSES)
+    return {name: (names == name).to_numpy() for name in worst}
+
+
+def summarize_outcomes(population: Population, options: Options, account: Account | None) -> model.Outcomes:
+    start, end = population.extent
+    total = _tally(population, end - start)
+    bins = max(min(_MOST_BINS, total.successes // 20), 1)
+    width = (end - start) // bins + 1
+    per_bin = np.bincount((population.spans.end[population.success] - start) // width, minlength=bins)
+
+    def spent(low: int, high: int) -> float | None:
+        covered = account and account.start <= low and high <= account.end
+        return float(account.joules(Intervals.of((low, high)))[0]) if account and covered else None
+
+    return model.Outcomes(
+        elapsed_ns=end - start,
+        total=total,
+        classes={name: _tally(population.select(mask), end - start) for name, mask in _classes(population).items()},
+        goodput=model.Goodput(start, width, np.round(per_bin * 1e9 / width, 3).tolist()),
+        outages=[
+            model.Outage(*outage, spent(outage.start, outage.end))
+            for outage in find_outages(population)[:_MOST_OUTAGES]
+        ],
+        cost_per_million=None
+        if options.hourly_cost is None
+        else _ratio(options.hourly_cost * 1e6 / 3600, total.goodput_per_s),
+    )
+
+
+def summarize_energy(
+    account: Account, logs: Logs, population: Population | None, rows: Any
+) -> tuple[model.Energy, list[Notice]]:
+    """`rows` picks the population out of the request table."""
+    start, end, charged = account.start, account.end, account.charged
+    total = account.total_j if end > start else None
+    notices = [*account.notices, *(notice for meter in charged for notice in meter.notices())]
+    figures: dict[str, Any] = dict.fromkeys(
+        ("active_j", "idle_j", "successes", "per_request_j", "per_success_j", "per_token_j")
+    )
+    per_class: dict[str, float] = {}
+    if population and total is not None and account.by_request is not None:
+        inside, shares = population.share_inside(start, end), np.nan_to_num(account.by_request)
+        successes, active = float(inside[population.success].sum()), min(float(shares.sum()), total)
+        tokens = (
+            None
+            if population.frame is None
+            else float(population.frame["tokens"].fill_null(0).to_numpy() @ (inside * population.success))
+        )
+        figures = {
+            "active_j": active,
+            "idle_j": total - active,
+            "successes": successes,
+            "per_success_j": _ratio(total, successes),
+        }
+        figures |= {"per_request_j": _ratio(shares[rows].sum(), inside.sum()), "per_token_j": _ratio(total, tokens)}
+        per_class = {name: float(shares[rows][mask].sum()) for name, mask in _classes(population).items()}
+    sustained = _sustained(account, population)
+    if sustained and sustained.settled_after_ns is None:
+        moving = " and ".join(sustained.last_to_settle)
+        notices.append(
+            Notice(
+                "not_settled",
+                f"The run ended before its {moving} settled, so its figures may not last. Run for "
+                "longer at a steady load.",
+            )
+        )
+    named: dict[str, Any] = {"boundary": account.boundary, "request_basis": None}
+    if account.by_request is not None:
+        named["request_basis"] = "apportioned" if account.apportioned else "measured"
+    energy = model.Energy(
+        **named,
+        **figures,
+        resolution_ns=max(meter.resolution_ns for meter in charged),
+        start_ns=start,
+        end_ns=end,
+        total_j=total,
+        mean_w=_ratio(total, (end - start) / 1e9),
+        background_j=account.background_j,
+        terms_j=None if account.by_kind is None else dict(zip(Kind.labels(), account.by_kind.tolist(), strict=True)),
+        per_class_j=per_class,
+        sustained=sustained,
+        sensors=[_sensor(meter, account) for meter in account.meters],
+        skipped_rows=logs.skipped_rows,
+    )
+    return energy, notices
+
+
+def _sensor(meter: Meter, account: Account) -> model.Sensor:
+    lasting = meter.end - meter.start
+    circuit = next((circuit for circuit in account.circuits if meter in circuit.meters), None)
+    return model.Sensor(
+        id=meter.sensor.id,
+        file=meter.track.file,
+        format=meter.track.format,
+        boundary=meter.sensor.boundary,
+        model=meter.model if meter.sensor.boundary == "gpu" else None,
+        reading=meter.sensor.reading,
+        charged=circuit is not None,
+        devices=circuit.devices if circuit else [],
+        samples=len(meter.watts),
+        duration_ns=lasting,
+        step_ns=meter.step_ns,
+        window_ns=meter.window_ns,
+        energy_j=meter.total_j if lasting else None,
+        counter_j=meter.counter_j,
+        mean_w=_ratio(meter.total_j, lasting / 1e9),
+        min_w=float(meter.watts.min()),
+        max_w=float(meter.watts.max()),
+        capped_ns=capped_time(meter, account.start, account.end),
+        throttle_ns=throttle_times(meter, account.start, account.end),
+    )
+
+
+def _sustained(account: Account, population: Population | None) -> model.Sustained | None:
+    settling = find_settling(account, population, find_outages(population) if population else [])
+    if settling is None:
+        return None
+
+    def stretch(low: int, high: int) -> model.Stretch | None:
+        if high <= low:
+            return None
+        span = Intervals.of((low, high))
+
+        def typical(column: str) -> float | None:
+            medians = [
+                block_medians(meter.times, values, span)[0]
+                for meter in account.charged
+                if (values := meter.column(column)) is not None
+            ]
+            known = [float(value) for value in medians if not np.isnan(value)]
+            return sum(known) / len(known) if known else None
+
+        joules, seconds = float(account.joules(span)[0]), (high - low) / 1e9
+        successes = float(population.share_inside(low, high)[population.success].sum()) if population else None
+        return model.Stretch(
+            low,
+            high,
+            joules / seconds,
+            typical("temperature_c"),
+            typical("clock_mhz"),
+            _ratio(successes, seconds),
+            _ratio(joules, successes),
+        )
+
+    at = account.end if settling.at is None else settling.at
+    after_ns = None if settling.at is None else at - account.start
+    return model.Sustained(after_ns, settling.last, stretch(account.start, at), stretch(at, account.end))
