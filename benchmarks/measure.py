@@ -45,7 +45,6 @@ def nsys_summary(capture: Path) -> Run:
     return run(nsys, "stats", "-r", "cuda_gpu_kern_sum", capture)
 
 
-def phases(capture: Path, **options: str) -> dict[str, float]:
-    """Seconds by phase, with `rows` and `peak_bytes`."""
-    result = run(sys.executable, Path(__file__).with_name("phases.py"), capture, json.dumps(options))
-    return json.loads(result.output) | {"peak_bytes": result.peak_bytes}
+def phases(capture: Path) -> dict[str, float]:
+    """Seconds by phase."""
+    return json.loads(run(sys.executable, Path(__file__).with_name("phases.py"), capture).output)

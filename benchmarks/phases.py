@@ -1,4 +1,4 @@
-"""Times reading apart from everything after it. Prints JSON. Usage: phases.py CAPTURE OPTIONS_AS_JSON"""
+"""Times reading apart from everything after it. Prints JSON. Usage: phases.py CAPTURE"""
 
 import json
 import sys
@@ -8,7 +8,6 @@ from tracekit import analyze, load
 from tracekit.analysis.analysis import Analysis
 from tracekit.summary import causes
 
-_COUNTED = ("operations", "calls", "ranges", "synchronizations", "events")
 _USED = ("os_calls", "overhead", "samples", "frames", "diagnostics", "synchronizations", "events", "streams")
 
 
@@ -45,7 +44,7 @@ def main() -> None:
     for table in _USED:
         getattr(trace, table)
     read = time.perf_counter()
-    result = analyze(trace, **json.loads(sys.argv[2]))
+    result = analyze(trace)
     result.to_html()
     result.to_json()
     done = time.perf_counter()
@@ -55,7 +54,6 @@ def main() -> None:
                 "reading": read - started,
                 "after_reading": done - read,
                 "causes": explaining.seconds,
-                "rows": sum(map(trace.row_count, _COUNTED)),
             }
         )
     )

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 import tracekit
 from tracekit.cli.main import main
+from tracekit.compare.fleet import FleetSummary
 from tracekit.core.options import Options
 from tracekit.core.schemas import POWER, SCHEMAS
 from tracekit.summary.energy_model import PowerSummary
@@ -68,9 +69,9 @@ def _surface(result: tracekit.Result) -> Iterator[str]:
     yield from (f"column {name}.{column}" for name, schema in SCHEMAS.items() for column in schema.names)
     for frame in ("requests", "segments", "kernels", "copies", "calls", "power"):
         yield from (f"column Result.{frame}.{column}" for column in getattr(result, frame).columns)
-    for name, record in msgspec.json.schema_components([tracekit.Summary, tracekit.WhatIf, PowerSummary, Inspection])[
-        1
-    ].items():
+    for name, record in msgspec.json.schema_components(
+        [tracekit.Summary, tracekit.WhatIf, PowerSummary, FleetSummary, Inspection]
+    )[1].items():
         yield from (f"json {name}.{key}" for key in record["properties"])
 
 

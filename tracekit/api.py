@@ -148,13 +148,17 @@ def load(path: PathLike) -> Trace:
     return read_capture(Path(path))
 
 
+def analyze_file(path: Path, options: Options) -> Result:
+    return Result(read_capture(path, options.window), options)
+
+
 def analyze(trace: Trace | PathLike, *, config: PathLike | None = None, **options: Unpack[Keywords]) -> Result:
     """Finds a capture's requests, and where their time and energy went. Each keyword is the flag of the same name.
 
     Unlike the command line, this reads a config file only when `config` names one.
     """
     parsed = _options({**options, "config": config})
-    return Result(trace if isinstance(trace, Trace) else load(trace), parsed)
+    return Result(trace, parsed) if isinstance(trace, Trace) else analyze_file(Path(trace), parsed)
 
 
 def analyze_power(*logs: PathLike, config: PathLike | None = None, **options: Unpack[Keywords]) -> PowerResult:

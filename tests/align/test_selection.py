@@ -2,6 +2,7 @@ import pytest
 
 import tracekit
 from tests.sketch import steady_steps
+from tracekit.read.nsys import capture, pages
 
 
 def test_every_figure_obeys_the_window():
@@ -42,3 +43,18 @@ def test_every_figure_obeys_device():
 def test_an_empty_selection_is_an_error(options, message):
     with pytest.raises(tracekit.UsageError, match=message):
         steady_steps(5).analyze(**options)
+
+
+def test_a_window_on_a_large_capture_reads_less_and_gives_the_same_figures(monkeypatch):
+    path = steady_steps(3000, cycle=10_000_000).save()
+    whole = tracekit.analyze(path, window="12s:15s")
+    monkeypatch.setattr(capture, "_LARGE_BYTES", 0)
+    monkeypatch.setattr(pages, "_CHUNK_BYTES", 4096)
+    assert len(capture.read_capture(path, (12 * 10**9, 15 * 10**9)).operations) == 1300
+    cut = tracekit.analyze(path, window="12s:15s")
+    assert cut.requests.drop("id", "owner").equals(whole.requests.drop("id", "owner"))
+    assert (cut.summary.devices, cut.summary.calls, cut.summary.warnings) == (
+        whole.summary.devices,
+        whole.summary.calls,
+        whole.summary.warnings,
+    )

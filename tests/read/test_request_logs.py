@@ -25,6 +25,11 @@ def test_times_keep_every_nanosecond(read):
     assert read(content, "start_ns", "end_ns", "tokens", request_columns="-,start,end,tokens") == expected
 
 
+def test_a_cell_may_span_lines_and_the_last_line_needs_no_end(read):
+    content = 'start,end,error,tokens\n0,1,"Traceback:\n  5, 6\nfailed",1200\n1,2,,300\n2,3,,7'
+    assert read(content, "completed", "tokens") == [(False, 1200), (True, 300), (True, 7)]
+
+
 def test_statuses(read):
     content = (
         "start,end,status\n"

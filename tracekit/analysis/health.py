@@ -10,6 +10,7 @@ from tracekit.align.activity import Activity
 from tracekit.align.call_roles import LAUNCHING, has_role
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.failures import describe_failures, failed_calls
+from tracekit.core.arrays import Mask
 from tracekit.core.columns import holds, numbers
 from tracekit.core.errors import Notice
 from tracekit.core.units import counted, duration, percent, plural
@@ -80,7 +81,7 @@ def diagnose(activity: Activity) -> Diagnosis | None:
     return Diagnosis("cuda_not_traced", found, cause, f"If it does use a GPU: {remedy}")
 
 
-def capture_notices(activity: Activity) -> Iterator[Notice]:
+def capture_notices(activity: Activity, chosen: Mask) -> Iterator[Notice]:
     trace, ops = activity.trace, activity.ops
     yield from trace.info.notices
     # With device work, this is a finding.
@@ -89,10 +90,11 @@ def capture_notices(activity: Activity) -> Iterator[Notice]:
     if unclosed := trace.ranges["end_ns"].null_count:
         message = f"{counted(unclosed, 'NVTX range')} never closed: a pop is missing, or the capture stopped early."
         yield Notice("unclosed_ranges", message)
-    if orphans := int(np.count_nonzero((ops.call < 0) & ~ops.migration)):
+    if orphans := int(np.count_nonzero((ops.call < 0) & ~ops.migration & chosen)):
         yield Notice(
             "operations_without_launch",
-            f"{orphans:,} of {counted(len(ops), 'operation')} have no launch call, so they count as submitted before "
+            f"{orphans:,} of {counted(int(np.count_nonzero(chosen)), 'operation')} have no launch call, so they "
+            "count as submitted before "
             "the capture began. Their device time is right, but the time that they waited is unknown.",
         )
     # Helper processes complain in healthy captures, so only those that used CUDA are heard.

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from tracekit.cli.demo import demo
+from tracekit.cli.fleet import fleet
 from tracekit.cli.inspect import inspect
 from tracekit.cli.power import power
 from tracekit.cli.report import report
@@ -32,7 +33,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[report, inspect, power, whatif, demo],
+    commands=[report, inspect, power, whatif, fleet, demo],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(VERSION, prog_name="tracekit")

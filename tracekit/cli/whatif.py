@@ -37,8 +37,8 @@ def whatif(capture: Path, **given: Any) -> None:
     """Replays a capture with changes, and predicts its time. Every figure that it adds is modelled."""
     from tracekit.align.alignment import align
     from tracekit.analysis.analysis import Analysis
-    from tracekit.api import load
     from tracekit.cli.outputs import deliver, progress
+    from tracekit.read.nsys.capture import read_capture
     from tracekit.render.files import check_destinations, json_bytes
     from tracekit.render.whatif import print_whatif, whatif_html, whatif_markdown
     from tracekit.summary.whatif import what_if
@@ -49,7 +49,7 @@ def whatif(capture: Path, **given: Any) -> None:
     check_destinations(destinations.values(), filter(None, (capture, given["config"])))
     with progress() as stage:
         stage("Reading the capture")
-        analysis = Analysis(align(load(capture), options))
+        analysis = Analysis(align(read_capture(capture, options.window), options))
         stage("Replaying")
         result = what_if(analysis, changes)
     texts = {"html": whatif_html, "markdown": whatif_markdown}

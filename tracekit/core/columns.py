@@ -24,6 +24,11 @@ def nulls(count: int, dtype: Any) -> Ints:
     return np.broadcast_to(np.array(null_of(dtype), dtype), count)
 
 
+def pick(values: Ints, rows: Ints) -> Ints:
+    """`values[rows]`, without giving memory to a column that is all null."""
+    return np.broadcast_to(values[:1], len(rows)) if len(values) and values.strides == (0,) else values[rows]
+
+
 def coded(codes: Ints, labels: Sequence[str] | pa.Array) -> pa.DictionaryArray:
     """A text column from positions in `labels`. A negative code is null."""
     missing = codes < 0

@@ -15,7 +15,9 @@ from tracekit.core.errors import InputError
 
 _SAMPLE_BYTES, _SAMPLE_LINES = 1 << 18, 200
 _VALUE = re.compile(r"[-+]?\.?\d[\d\s.,:/'T+-]*([eE][-+]?\d+)?\s*[A-Za-z%µ°]{0,3}|0x[\da-fA-F]+")
-_UNIT = re.compile(r"[\[(]?(|[mk]?[WJ]|°?C|%|MHz|[mun]?s|Mi?B)[\])]?")
+# A line, or several where a quoted cell holds line ends.
+_RECORD = re.compile(r'((?:"[^"]{0,4000}"|[^\n])*+)(?:\n|$)')
+_UNIT = re.compile(r"[\[(]?(|-|[mk]?[WJ]|°?C|%|MHz|[mun]?s|Mi?B)[\])]?")
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Sheet:
 
 
 def is_json(text: bytes) -> bool:
-    return re.match(rb'\s*(\{\s*"|\[\s*\{)', text[:4096]) is not None
+    return re.match(rb'(\s*(#|//).*\n)*\s*(\{\s*"|\[\s*\{)', text[:4096]) is not None
 
 
 def open_sheet(path: Path, text: bytes) -> Sheet:
@@ -64,7 +66,7 @@ def _delimiter(lines: list[str]) -> str:
 
 
 def _delimited(path: Path, text: bytes) -> Sheet:
-    lines = text[:_SAMPLE_BYTES].decode(errors="ignore").split("\n")[:_SAMPLE_LINES]
+    lines = _RECORD.findall(text[:_SAMPLE_BYTES].decode(errors="ignore"))[:_SAMPLE_LINES]
     delimiter = _delimiter(lines)
     rows = [_split(line, delimiter) for line in lines]
     with_values = [row for row in rows if _has_values(row)]
@@ -85,7 +87,7 @@ def _delimited(path: Path, text: bytes) -> Sheet:
 
     def read(columns: Sequence[int]) -> tuple[dict[int, pl.Series], int]:
         frame = _parse(path, body, delimiter, width, columns)
-        frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+        frame = frame.filter(pl.any_horizontal(pl.all().str.strip_chars() != "").fill_null(False))
         unwanted = frame[str(width)].str.strip_chars().str.len_bytes().fill_null(0) > 0
         ragged = int(unwanted.sum())
         if header:
@@ -123,12 +125,17 @@ def _without_half_line(body: bytes, delimiter: str) -> tuple[bytes, int]:
     if not any(last) or not earlier:
         return body, 0
 
-    def shape(row: list[str]) -> tuple[int, str]:
-        return len(row), re.sub(r"\d", "0", re.sub(r"^-?\d+", "0", row[-1])) if row[-1][:1].isdigit() else ""
-
-    whole = shape(last) in map(shape, earlier) and len(last[-1]) >= min(len(row[-1]) for row in earlier) - (
-        last[-1][-1:].isalpha() and last[-1][:1].isdigit()
+    cells, cell = [row[-1] for row in earlier if len(row) == len(last)], last[-1]
+    # Digits may differ from row to row, but a decimal point or a unit does not come and go.
+    whole = re.sub(r"[\d-]", "", cell) in {re.sub(r"[\d-]", "", other) for other in cells} or (
+        bool(cells) and not cell[:1].isdigit() and bool(cell)
     )
+    if (
+        cell.isdigit()
+        and len(cells) >= 5
+        and len(cell) < min(map(len, cells)) - (len({len(other) for other in cells}) > 1)
+    ):
+        whole = False
     return (body, 0) if whole else (body[: body.rfind(b"\n") + 1], 1)
 
 

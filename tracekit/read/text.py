@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import re
 import zlib
 from pathlib import Path
 
@@ -28,6 +29,9 @@ def read_utf8(path: Path) -> bytes:
     if b"\0" in raw[:_SNIFF_BYTES].rstrip(b"\0"):
         raise InputError(f"{path}: this is not a text file. If it is a spreadsheet, save it as CSV.")
     raw = raw.rstrip(b"\0\x1a")
+    if b"\x1b" in raw:
+        # Output saved from a terminal keeps its colours.
+        raw = re.sub(rb"\x1b\[[\d;]*[A-Za-z]", b"", raw)
     return raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in raw else raw
 
 
@@ -50,7 +54,7 @@ def _recode(raw: bytes) -> bytes:
     if raw.isascii():
         return raw
     try:
-        return raw.decode().replace("\ufeff", "").encode()
+        return raw.decode().replace("\ufeff", "").replace("\xa0", " ").encode()
     except UnicodeDecodeError as error:
         # A line that was cut inside a character does not make the file Latin-1.
         return (

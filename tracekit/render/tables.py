@@ -27,7 +27,7 @@ def terms(requests: model.Requests) -> Listing:
     return Listing(headers, rows)
 
 
-def _largest_terms(times: dict[str, int]) -> str:
+def largest_terms(times: dict[str, int]) -> str:
     leading = sorted(times.items(), key=lambda item: -item[1])[:3]
     return ", ".join(f"{term} {percent(time, sum(times.values()))}" for term, time in leading if time)
 
@@ -39,7 +39,7 @@ def phases(requests: model.Requests) -> Listing:
             f"{one.count:,}",
             duration(one.latency_ns.p50),
             duration(one.latency_ns.p95),
-            _largest_terms(one.terms_ns),
+            largest_terms(one.terms_ns),
         ]
         for one in requests.phases
     ]
@@ -49,7 +49,7 @@ def phases(requests: model.Requests) -> Listing:
 def ranks(requests: model.Requests) -> Listing:
     rows = []
     for rank in requests.ranks.each if requests.ranks else []:
-        spent = _largest_terms(rank.terms_ns)
+        spent = largest_terms(rank.terms_ns)
         rows.append(
             [f"pid {rank.pid}", duration(rank.latency_ns.p50), f"{rank.slowest_count:,} of {rank.count:,}", spent]
         )

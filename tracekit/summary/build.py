@@ -30,7 +30,7 @@ _MOST_KERNELS, _MOST_CALLS, _MOST_BACKGROUND = 200, 100, 10
 def summarize(analysis: Analysis, account: Account | None) -> model.Summary:
     info, kernels = analysis.activity.trace.info, analysis.kernels
     requests, capture = summarize_requests(analysis), _capture(analysis)
-    notices = [*request_notices(analysis), *capture_notices(analysis.activity)]
+    notices = [*request_notices(analysis), *capture_notices(analysis.activity, analysis.chosen_operations)]
     options = analysis.alignment.options
     energy, energy_notices = (
         summarize_energy(account, analysis.logs, analysis.population, analysis.groups.everyone)

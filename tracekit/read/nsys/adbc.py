@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tracekit.core.columns import coded, null_of, nulls
+from tracekit.core.columns import null_of, nulls
+from tracekit.read.nsys.chunks import join_chunks
 
 _BATCH_ROWS = 1 << 16
 _NULL = null_of(np.int64)
@@ -24,18 +25,14 @@ def read_columns(uri: str, table: str, types: Mapping[str, Any]) -> dict[str, An
     try:
         with driver.connect(uri, autocommit=True) as connection, connection.cursor() as cursor:
             cursor.adbc_statement.set_options(**{"adbc.sqlite.query.batch_rows": str(_BATCH_ROWS)})
-            cursor.execute(f'SELECT {listed} FROM "{table}"')
+            cursor.execute(f'SELECT {listed} FROM "{table}" NOT INDEXED')
             for batch in cursor.fetch_record_batch():
                 for (name, kind), values in zip(types.items(), batch.columns, strict=True):
                     if len(values):
                         chunks[name].append(_convert(values, kind, f"{table}.{name}"))
     except (driver.Error, pa.ArrowException, OSError) as error:
         raise UnreadableError(f"{table}: {str(error).splitlines()[0]}") from None
-    return {name: _join(chunks.pop(name), kind) for name, kind in types.items()}
-
-
-def empty_texts(count: int) -> pa.DictionaryArray:
-    return coded(np.zeros(count, np.int32), [""])
+    return {name: join_chunks(chunks.pop(name), kind) for name, kind in types.items()}
 
 
 def _expression(name: str, kind: Any) -> str:
@@ -62,18 +59,3 @@ def _convert(values: pa.Array, kind: Any, where: str) -> Any:
         raise UnreadableError(f"{where} holds an impossible value")
     narrow[missing] = null_of(kind)
     return narrow
-
-
-def _join(chunks: list[Any], kind: Any) -> Any:
-    if kind is not str:
-        if kind is not float and all(chunk.strides == (0,) for chunk in chunks):
-            return nulls(sum(map(len, chunks)), kind)
-        return np.concatenate(chunks) if chunks else np.zeros(0, kind)
-    if not chunks:
-        return empty_texts(0)
-    joined = pa.chunked_array(chunks).combine_chunks()
-    try:
-        texts = joined.dictionary.cast(pa.string())
-    except pa.ArrowInvalid:
-        texts = pa.array([raw.decode(errors="replace") for raw in joined.dictionary.to_pylist()])
-    return pa.DictionaryArray.from_arrays(joined.indices, texts, safe=False)

@@ -6,9 +6,12 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL
 from tracekit.core.blocks import release_memory
-from tracekit.core.errors import InputError
+from tracekit.core.errors import InputError, UsageError
+from tracekit.core.options import Window
 from tracekit.core.trace import CaptureInfo, Trace
+from tracekit.core.units import duration
 from tracekit.read.nsys import driver, host, target
 from tracekit.read.nsys.container import PlainFile
 from tracekit.read.nsys.database import Database
@@ -18,6 +21,7 @@ from tracekit.read.nsys.power import read_power
 from tracekit.read.nsys.session import read_session
 from tracekit.read.nsys.source import CUPTI, Source
 
+_LARGE_BYTES, _MARGIN_NS = 100_000_000, 5 * 10**9
 # Each table that is read on first use, with the one that tells its length where reading it would be slow.
 _ON_DEMAND: dict[str, tuple[Callable[[Source], pa.Table], str | None]] = {
     "synchronizations": (driver.read_synchronizations, CUPTI + "SYNCHRONIZATION"),
@@ -33,20 +37,30 @@ _ON_DEMAND: dict[str, tuple[Callable[[Source], pa.Table], str | None]] = {
 }
 
 
-def read_capture(path: Path) -> Trace:
+def read_capture(path: Path, window: Window | None = None) -> Trace:
+    """Of a large capture, only the window and a margin around it are kept."""
     database = Database(PlainFile(path))
     if database.column_names("StringIds")[:2] != ["id", "value"]:
         raise database.file.error(
             "this database is not an Nsight Systems export: it has no StringIds table. "
             "Make one with: nsys export --type sqlite REPORT.nsys-rep"
         )
-    source = Source(database)
+    extent = None
+    if window and database.file.path.stat().st_size > _LARGE_BYTES:
+        low, high = window
+        extent = BEFORE_ALL if low is None else low - _MARGIN_NS, AFTER_ALL if high is None else high + _MARGIN_NS
+    source = Source(database, extent)
     session = read_session(source)
     try:
         tables = {"operations": read_operations(source), "calls": host.read_calls(source)}
         nvtx = read_nvtx(source, session, _extent(*tables.values())[1])
     except InputError as error:
         raise error if str(error).startswith(str(path)) else database.file.error(str(error)) from None
+    if extent and not any(map(len, (*tables.values(), nvtx.ranges))):
+        raise UsageError(
+            f"{path}: --window holds no work. The capture lasts {duration(session.duration_ns)}; choose "
+            "a window inside that."
+        )
     first, last = _extent(*tables.values(), nvtx.ranges)
     tables |= {"ranges": nvtx.ranges, "marks": nvtx.marks, "devices": target.read_devices(source, tables["operations"])}
     facts = {name: value for name, value in vars(session).items() if name != "duration_ns"}

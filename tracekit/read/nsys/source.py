@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tracekit.core.arrays import Ints, factorize, find, sort_order, take
-from tracekit.core.columns import coded, is_null
+from tracekit.core.arrays import Ints, Mask, factorize, find, sort_order, take
+from tracekit.core.columns import coded, is_null, pick
 from tracekit.core.intervals import Lanes
 from tracekit.read.nsys.container import EXPORT_AGAIN
 from tracekit.read.nsys.database import Database
@@ -19,7 +19,9 @@ _ID_MASK = 0xFFFFFF
 
 
 class Source:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, extent: tuple[int, int] | None = None) -> None:
+        """Events that lie wholly outside `extent` are not kept."""
+        self._extent = extent
         self.database = database
         self.export = {
             row["name"]: row["value"]
@@ -37,11 +39,17 @@ class Source:
         self, table: str, types: Mapping[str, Any], required: Collection[str] = ("start", "end")
     ) -> dict[str, Any]:
         """Columns of an event table, with `start` and `end` counted from the capture's start."""
-        columns = self.database.columns(table, types, required)
+        columns = self.database.columns(table, types, required, self._in_extent if self._extent else None)
         for name in ("start", "end"):
             if self.shift and name in columns:
                 columns[name] = np.where(is_null(columns[name]), columns[name], columns[name] - self.shift)
         return columns
+
+    def _in_extent(self, columns: Mapping[str, Ints]) -> Mask:
+        assert self._extent
+        low, high = (edge + self.shift for edge in self._extent)
+        end = columns.get("end", columns["start"])
+        return (columns["start"] <= high) & ((end >= low) | is_null(end))
 
     def check_direction(self, table: str, columns: Mapping[str, Ints]) -> None:
         if np.any(columns["end"] < columns["start"]):
@@ -109,11 +117,6 @@ def by_thread(columns: dict[str, Any], *tie_breakers: Ints) -> dict[str, Any]:
         "pid": pid_of(thread),
         "tid": tid_of(thread),
     }
-
-
-def pick(values: Ints, rows: Ints) -> Ints:
-    """`values[rows]`, without giving memory to a column that is all null."""
-    return np.broadcast_to(values[:1], len(rows)) if len(values) and values.strides == (0,) else values[rows]
 
 
 def keep_rows(columns: dict[str, Any], rows: Ints) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Comparisons of runs. These take summaries only."""
