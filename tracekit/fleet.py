@@ -138,7 +138,7 @@ def collect(outcomes: Iterable[Outcome], report: Callable[[str], None]) -> tuple
     for name, outcome in outcomes:
         done[name] = outcome
         report(f"Analysed {len(done):,} captures")
-    shared = os.path.commonpath([Path(name).absolute().parent for name in done] or ["."]) + os.sep
+    shared = os.path.commonpath([Path(name).absolute().parent for name in done] or [Path()]) + os.sep
     ordered = sorted(done, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
     named = {str(Path(name).absolute()).removeprefix(shared): done[name] for name in ordered}
     summaries = {name: msgspec.json.decode(one, type=Summary) for name, one in named.items() if isinstance(one, bytes)}
