@@ -13,7 +13,7 @@ import tracekit
 from tests import needs
 from tests.sketch import save, steady_steps
 from tracekit.core.schemas import SCHEMAS
-from tracekit.read.nsys import pages
+from tracekit.read.nsys import pages, records
 from tracekit.read.nsys.container import PlainFile
 from tracekit.read.nsys.database import Database
 from tracekit.simulate.recording import Recording
@@ -65,9 +65,8 @@ def test_every_table_that_we_read_from_a_real_capture(name, monkeypatch):
         found = read(database, table, types, keep)
         assert listed(found) == listed(database.read_with_adbc(table, types)), table
         # Long strings spill onto overflow pages, and another tool added columns to mpi-saxpy. All else must decode.
-        if table not in ("StringIds", "DIAGNOSTIC_EVENT") and (name, "name") not in [
-            ("mpi-saxpy", column) for column in database.column_names(table)
-        ]:
+        added = name == "mpi-saxpy" and {"name", "symbolName"} & set(database.column_names(table))
+        if table not in ("StringIds", "DIAGNOSTIC_EVENT") and not added:
             compared.append(database.read_pages(table, types))
         return found
 
@@ -93,7 +92,7 @@ def test_every_table_that_we_read_from_a_real_capture(name, monkeypatch):
 )
 def test_anything_unusual_goes_to_sqlite(sql):
     database = database_of(sql)
-    with pytest.raises(pages.UnsupportedError):
+    with pytest.raises(records.UnsupportedError):
         database.read_pages("t", {"a": np.int64})
     assert database.columns("t", {"a": np.int64})["a"].tolist() == [5]
 

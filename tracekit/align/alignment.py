@@ -1,6 +1,7 @@
 """From a trace and options to requests that own device operations."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -57,6 +58,7 @@ class Alignment:
     # Every request's lifetime, selected or not. Only requests apart from their batches show when they arrived.
     arrivals: Intervals | None
 
+    @cached_property
     def counted_owners(self) -> Mask:
         """The owners, of every rank, behind the requests in the statistics."""
         chosen = self.requests.owners_of(self.requests.counted, len(self.owners))

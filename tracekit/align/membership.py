@@ -68,11 +68,11 @@ def by_ids(requests: Intervals, ids: pl.Series, batches: Owners, listing: Ints, 
     """Each request gets the batches that list its id. Ids may be reused, so time tells their holders apart."""
     known = ids.drop_nulls().unique(maintain_order=True)
     key, listed_key = (_positions(texts, known) for texts in (ids, listed))
-    listing, listed_key = listing[listed_key >= 0], listed_key[listed_key >= 0]
-    order = np.argsort(listed_key, kind="stable")
-    listing, listed_key = listing[order], listed_key[order]
-    distinct = run_heads(listed_key, listing)
-    listing, listed_key = listing[distinct], listed_key[distinct]
+    # Sorting the pairs packed into one integer is several times faster than ordering rows.
+    packed = listed_key.astype(np.int64) << 32 | listing
+    packed.sort()
+    packed = packed[run_heads(packed) & (packed >= 0)]
+    listed_key, listing = packed >> 32, packed & 0xFFFFFFFF
 
     axis = _axis(len(known) + 1, requests, batches.spans)
     listed_at = batches.host.start[listing] + axis.shift[listed_key]
@@ -88,7 +88,30 @@ def by_ids(requests: Intervals, ids: pl.Series, batches: Owners, listing: Ints, 
     joins = (take(listed_key, first - 1, -2) == key) & (batches.host.end[earlier] > requests.start)
     first -= joins & ((first == stop) | (np.bincount(key + 1)[key + 1] == 1))
     request, position = expand(first, stop)
-    return _pairs_only(request, listing[position], len(requests))
+    return _chained(request, listing[position], len(requests), batches)
+
+
+def _chained(request: Ints, batch: Ints, request_count: int, batches: Owners) -> Membership:
+    """Pairs, of which those inside a request's unbroken run of one process's batches become part of the chain."""
+    chain = np.flatnonzero(np.bincount(batch, minlength=len(batches)))
+    chain = chain[np.argsort(batches.pid[chain], kind="stable")]
+    lane, done = factorize(batches.pid[chain])[1], np.maximum(batches.work_end, batches.spans.start)[chain]
+    # If a batch outlasts a later one, its share would depend on who its members are.
+    if len(request) <= 2 * request_count or np.any((done[1:] < done[:-1]) & (lane[1:] == lane[:-1])):
+        return _pairs_only(request, batch, request_count)
+    place_in_chain = np.zeros(len(batches), np.int32)
+    place_in_chain[chain] = np.arange(len(chain))
+    place, heads = place_in_chain[batch], np.flatnonzero(run_heads(request))
+    tails = np.append(heads[1:], len(request)) - 1
+    jumps = np.flatnonzero(np.diff(place) != 1)
+    unbroken = np.searchsorted(jumps, heads) == np.searchsorted(jumps, tails)
+    unbroken &= (tails - heads > 1) & (lane[place[heads]] == lane[place[tails]])
+    between = Intervals(*np.zeros((2, request_count), np.int64))
+    chosen = request[heads[unbroken]]
+    between.start[chosen], between.end[chosen] = place[heads[unbroken]] + 1, place[tails[unbroken]]
+    kept = np.repeat(~unbroken, tails - heads + 1)
+    kept[heads], kept[tails] = True, True
+    return Membership(request[kept], batch[kept], between, chain, lane)
 
 
 def _positions(texts: pl.Series, known: pl.Series) -> Ints:

@@ -76,7 +76,7 @@ class Analysis:
     def loads(self) -> list[DeviceLoad]:
         """Each selected device, over the span of the requests in the statistics."""
         requests, owners = self.requests, self.alignment.owners
-        spans = concat([requests.spans[requests.counted], owners.spans[self.alignment.counted_owners()]])
+        spans = concat([requests.spans[requests.counted], owners.spans[self.alignment.counted_owners]])
         span = (int(spans.start.min()), int(spans.end.max())) if len(spans) else (BEFORE_ALL, AFTER_ALL)
         no_request = gaps(union(self.alignment.arrivals)) if self.alignment.arrivals else Intervals.of()
         return [

@@ -73,4 +73,12 @@ def _give_flushes(blame: Blame[IdleCause], idle: Pieces, activity: Activity) -> 
     near &= activity.ops.call[idle.row] >= 0
     touched = idle.where(near)
     shift = threads.process_axis.shift[threads.process[activity.ops.thread[touched.row]]]
-    return merge(idle.where(~near), blame.give_during(IdleCause.PROFILER, touched, cover, shift))
+    rest = blame.give_during(IdleCause.PROFILER, touched, cover, shift)
+    # Splicing the few touched gaps back is far cheaper than merging millions.
+    at = np.searchsorted(idle.spans.start, rest.spans.start, "right")
+    idle.spans.end[near] = idle.spans.start[near]
+    start, end, row = (
+        np.insert(old, at, new)
+        for old, new in ((idle.spans.start, rest.spans.start), (idle.spans.end, rest.spans.end), (idle.row, rest.row))
+    )
+    return Pieces(Intervals(start, end), row)

@@ -35,7 +35,7 @@ def model_pipeline(analysis: Analysis) -> Pipeline | None:
         return None
     owners = alignment.owners
     here = owners.has_work if len(ops.on_device) == 1 else owners.having(ops.device == load.timeline.device)
-    batches = alignment.counted_owners() & here
+    batches = alignment.counted_owners & here
     if np.count_nonzero(batches) < _LEAST_BATCHES:
         return None
     stages = {

@@ -12,6 +12,7 @@ from tracekit.cli.inspect import inspect
 from tracekit.cli.power import power
 from tracekit.cli.report import report
 from tracekit.cli.whatif import whatif
+from tracekit.core.blocks import share_one_heap
 from tracekit.core.errors import TracekitError
 from tracekit.core.text import printable
 from tracekit.core.version import VERSION
@@ -39,5 +40,6 @@ class _Commands(click.Group):
 @click.version_option(VERSION, prog_name="tracekit")
 def main() -> None:
     """Says where each request's time went, from an Nsight Systems capture."""
+    share_one_heap()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -26,10 +26,27 @@ def in_parallel(work: Callable[[Item], Output], items: Iterable[Item]) -> list[O
         return list(pool.map(work, listed))
 
 
+def together(*tasks: Callable[[], Any]) -> list[Any]:
+    """Runs unlike tasks at once, each on a thread of its own."""
+    with ThreadPoolExecutor(len(tasks) if _THREADS > 1 else 1) as pool:
+        return list(pool.map(lambda task: task(), tasks))
+
+
+def _call_glibc(function: str, *arguments: int) -> None:
+    if sys.platform == "linux" and (call := getattr(ctypes.CDLL(None), function, None)):
+        call(*arguments)
+
+
 def release_memory() -> None:
     """glibc keeps what threads have freed, where the next stage's large arrays cannot reuse it."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+    _call_glibc("malloc_trim", 0)
+
+
+def share_one_heap() -> None:
+    """Lets each thread reuse what the others have freed. It affects the whole process, so only commands call it."""
+    trim_threshold, mmap_threshold, arena_max = -1, -3, -8
+    for setting, value in ((arena_max, 1), (mmap_threshold, 1 << 25), (trim_threshold, 1 << 26)):
+        _call_glibc("mallopt", setting, value)
 
 
 def block_slices(count: int) -> list[slice]:

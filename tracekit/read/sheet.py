@@ -87,7 +87,8 @@ def _delimited(path: Path, text: bytes) -> Sheet:
 
     def read(columns: Sequence[int]) -> tuple[dict[int, pl.Series], int]:
         frame = _parse(path, body, delimiter, width, columns)
-        frame = frame.filter(pl.any_horizontal(pl.all().str.strip_chars() != "").fill_null(False))
+        if (frame[str(columns[0])].str.strip_chars().fill_null("") == "").any():
+            frame = frame.filter(pl.any_horizontal(pl.all().str.strip_chars() != "").fill_null(False))
         unwanted = frame[str(width)].str.strip_chars().str.len_bytes().fill_null(0) > 0
         ragged = int(unwanted.sum())
         if header:

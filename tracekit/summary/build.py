@@ -14,6 +14,7 @@ from tracekit.analysis.energy.account import Account
 from tracekit.analysis.findings.finding import Evidence
 from tracekit.analysis.health import capture_notices, diagnose, request_notices
 from tracekit.analysis.outcomes import Population
+from tracekit.core.blocks import together
 from tracekit.core.errors import Notice
 from tracekit.core.options import Options
 from tracekit.core.version import VERSION
@@ -28,8 +29,11 @@ _MOST_KERNELS, _MOST_CALLS, _MOST_BACKGROUND = 200, 100, 10
 
 
 def summarize(analysis: Analysis, account: Account | None) -> model.Summary:
-    info, kernels = analysis.activity.trace.info, analysis.kernels
-    requests, capture = summarize_requests(analysis), _capture(analysis)
+    def totals() -> tuple[model.Requests, model.Capture, pl.DataFrame, pl.DataFrame]:
+        return summarize_requests(analysis), _capture(analysis), analysis.kernels, analysis.calls
+
+    info = analysis.activity.trace.info
+    (requests, capture, kernels, calls), _ = together(totals, lambda: analysis.loads)
     notices = [*request_notices(analysis), *capture_notices(analysis.activity, analysis.chosen_operations)]
     options = analysis.alignment.options
     energy, energy_notices = (
@@ -43,7 +47,7 @@ def summarize(analysis: Analysis, account: Account | None) -> model.Summary:
     background = sorted(analysis.background.items(), key=lambda item: (-item[1], item[0]))[:_MOST_BACKGROUND]
     # Without the device's side, the host's terms would bind by default.
     decidable = requests.groups.all.latency_ns > 0 and np.any(
-        analysis.alignment.owners.has_work & analysis.alignment.counted_owners()
+        analysis.alignment.owners.has_work & analysis.alignment.counted_owners
     )
     load = analysis.busiest
     evidence = Evidence(analysis, load) if load else None
@@ -66,7 +70,7 @@ def summarize(analysis: Analysis, account: Account | None) -> model.Summary:
             top=msgspec.convert(_rows(kernels, _MOST_KERNELS), list[model.KernelTiming]),
         ),
         copies=msgspec.convert(analysis.copies.to_dicts(), list[model.CopyTiming]),
-        calls=msgspec.convert(_rows(analysis.calls, _MOST_CALLS), list[model.Timing]),
+        calls=msgspec.convert(_rows(calls, _MOST_CALLS), list[model.Timing]),
         background=shares((("range", name, time) for name, time in background), sum(analysis.background.values())),
         pipeline=causes.summarize_pipeline(analysis),
         host_sites=[causes.summarize_site(site) for site in evidence.sites] if evidence else [],

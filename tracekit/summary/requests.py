@@ -147,7 +147,7 @@ def _phases(analysis: Analysis) -> list[model.Phase]:
     alignment, preset = analysis.alignment, analysis.alignment.source.preset
     if not preset or not preset.phases:
         return []
-    rows = np.flatnonzero(alignment.counted_owners() & alignment.steps.slowest(alignment.owners))
+    rows = np.flatnonzero(alignment.counted_owners & alignment.steps.slowest(alignment.owners))
     names = alignment.families.names.gather(analysis.activity.ranges.name[alignment.owners.range_row[rows]])
     prefill, decode = (
         (names.str.extract(preset.phases, group).cast(int) > 0).fill_null(False).to_numpy() for group in (1, 2)
@@ -169,7 +169,7 @@ def _ranks(analysis: Analysis) -> model.Ranks | None:
     owners, steps = alignment.owners, alignment.steps
     if not steps.any_ranks:
         return None
-    ranked = alignment.counted_owners() & (steps.ranks > 1)
+    ranked = alignment.counted_owners & (steps.ranks > 1)
     totals, slowest = analysis.segments.totals, steps.slowest(owners)
     each = []
     for pid in factorize(owners.pid[ranked])[0].tolist():

@@ -61,7 +61,7 @@ def elapsed_ns(spans: Intervals) -> int:
 
 def what_if(analysis: Analysis, changes: Changes) -> WhatIf:
     alignment, info, whole = analysis.alignment, analysis.activity.trace.info, analysis.groups.everyone
-    if not np.any(alignment.owners.has_work & alignment.counted_owners()):
+    if not np.any(alignment.owners.has_work & alignment.counted_owners):
         raise UsageError(
             f"{info.path}: there is no whole request with device work to replay. `tracekit inspect` says why."
         )

@@ -29,7 +29,9 @@ def block_medians(times: Ints, values: Floats, blocks: Intervals) -> Floats:
     known = ~np.isnan(values)
     times, values = times[known], values[known]
     edges = zip(np.searchsorted(times, blocks.start).tolist(), np.searchsorted(times, blocks.end).tolist(), strict=True)
-    return np.array([np.median(values[first:stop]) if stop > first else np.nan for first, stop in edges])
+    # On blocks this small, np.median's own overhead would be most of the cost.
+    ranked = (np.sort(values[first:stop]) for first, stop in edges)
+    return np.array([(one[(len(one) - 1) // 2] + one[len(one) // 2]) / 2 if len(one) else np.nan for one in ranked])
 
 
 def _signals(account: Account, population: Population | None, blocks: Intervals) -> Iterator[tuple[str, Floats, float]]:

@@ -49,7 +49,7 @@ class Evidence:
     @cached_property
     def owner_count(self) -> int:
         """Batches, or else requests, that launched something in the span."""
-        return max(int(np.count_nonzero(self.alignment.counted_owners() & self.alignment.owners.has_work)), 1)
+        return max(int(np.count_nonzero(self.alignment.counted_owners & self.alignment.owners.has_work)), 1)
 
     @cached_property
     def graphs_hide_kernels(self) -> bool:

@@ -10,7 +10,8 @@ from tracekit.core.columns import is_null
 from tracekit.read.nsys import adbc
 from tracekit.read.nsys.chunks import Keep, all_null, kept_rows
 from tracekit.read.nsys.container import EXPORT_AGAIN, PlainFile
-from tracekit.read.nsys.pages import PageFile, UnsupportedError
+from tracekit.read.nsys.pages import PageFile
+from tracekit.read.nsys.records import UnsupportedError
 
 
 class Database:

@@ -57,7 +57,8 @@ class Source:
 
     def strings(self, ids: Ints) -> tuple[Ints, pa.Array]:
         """Codes, and the texts that they stand for. Only the strings asked for leave the capture."""
-        distinct, codes = factorize(ids)
+        # A null would stretch the range of the ids, and force a sort.
+        distinct, codes = factorize(np.maximum(ids, -1))
         rows = take(self._string_codes, find(self._string_ids, distinct), -1)
         return codes, self._strings.take(pa.array(rows, mask=rows < 0))
 

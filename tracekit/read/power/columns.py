@@ -188,9 +188,9 @@ def _bits(text: str) -> int | None:
 def _stamps(
     path: Path, cells: dict[int, pl.Series], roles: dict[str, int], names: list[str], options: Options
 ) -> Stamps | None:
-    parts = [cells[roles[role]].str.strip_chars() for role in ("date", "time") if role in roles]
-    if len(parts) == 2 and parts[1].str.contains(r"^\d\d?:").any():
-        return read_stamps(path, parts[0] + " " + parts[1], options)
+    parts = [cells[roles[role]] for role in ("date", "time") if role in roles]
+    if len(parts) == 2 and parts[1].str.contains(r"^\s*\d\d?:").any():
+        return read_stamps(path, parts[0].str.strip_chars() + " " + parts[1].str.strip_chars(), options)
     return read_stamps(path, parts[-1], options, unit_in(names[roles.get("time", 0)])) if parts else None
 
 
