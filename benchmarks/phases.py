@@ -6,7 +6,7 @@ import time
 
 from tracekit import analyze, load
 from tracekit.analysis.analysis import Analysis
-from tracekit.summary import causes
+from tracekit.summary import build, causes
 
 _USED = ("os_calls", "overhead", "samples", "frames", "diagnostics", "synchronizations", "events", "streams")
 
@@ -30,6 +30,8 @@ class Stopwatch:
 
 def time_causes() -> Stopwatch:
     watch = Stopwatch()
+    # Side by side, each task's clock would also count the other's work.
+    build.together = lambda *tasks: [task() for task in tasks]
     Analysis.loads.func = watch.wrap(Analysis.loads.func)
     for name in ("summarize_device", "summarize_pipeline", "summarize_findings"):
         setattr(causes, name, watch.wrap(getattr(causes, name)))

@@ -138,7 +138,7 @@ def _read_logs(options: Options, trace: Trace | None) -> Logs:
 def _options(given: dict[str, Any]) -> Options:
     config = given.pop("config")
     return Options.parse(
-        (read_config(Path(config)) if config else {})
+        (read_config(Path(config)).options if config else {})
         | {name: value for name, value in given.items() if value is not None}
     )
 

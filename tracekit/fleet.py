@@ -1,7 +1,6 @@
 """Analyses many captures, each in a process of its own or on the Dask worker that has it. Only summaries travel."""
 
 import contextlib
-import glob
 import multiprocessing
 import os
 import re
@@ -16,32 +15,14 @@ import msgspec
 from tracekit.api import analyze_file
 from tracekit.core.errors import TracekitError, UsageError
 from tracekit.core.options import Options
+from tracekit.read.listing import expand
 from tracekit.summary.model import Summary
 
 # A capture's name, then its summary as JSON or what went wrong as text.
 Outcome = tuple[str, bytes | str]
 
-_SUFFIXES = (".sqlite", ".sqlite.gz", ".sqlite.zst", ".nsys-rep", ".qdrep")
 _DIED = "The process that analysed it died, most likely for lack of memory. Try it alone, or with --jobs 1."
 _CONNECT_TIMEOUT_S = 10
-
-
-def expand(patterns: Sequence[str]) -> list[str]:
-    """The files that names, folders and globs stand for on this machine."""
-    found: list[Path] = []
-    for pattern in patterns:
-        # Path.glob cannot take an absolute pattern.
-        matches = glob.glob(pattern, recursive=True)  # noqa: PTH207
-        for path in [Path(pattern)] if Path(pattern).exists() else map(Path, sorted(matches)):
-            if path.is_dir():
-                inside = sorted(one for one in path.iterdir() if one.name.endswith(_SUFFIXES))
-                # nsys leaves a report beside its export, and they are one capture.
-                found += [
-                    one for one in inside if one.suffix not in _SUFFIXES[3:] or one.with_suffix(".sqlite") not in inside
-                ]
-            else:
-                found.append(path)
-    return [str(path) for path in {path.resolve(): path for path in found}.values()]
 
 
 def summarize_file(path: str, options: Options) -> bytes | str:

@@ -1,8 +1,20 @@
-"""The time from one start to the next."""
+"""The time from one request to the next, and what the device did meanwhile."""
 
 import numpy as np
 
+from tracekit.analysis.throughput import DeviceLoad
 from tracekit.core.arrays import Ints, Mask
+from tracekit.core.intervals import Intervals, RunningTotal
+from tracekit.core.vocabulary import IdleCause, Kind
+
+# Any other idle time is the host's.
+_IDLE_PARTS = {
+    "staging": IdleCause.STAGING,
+    "launch": IdleCause.LAUNCH,
+    "dependency": IdleCause.DEPENDENCY,
+    "profiler": IdleCause.PROFILER,
+    "arrivals": IdleCause.NO_REQUEST,
+}
 
 
 def cycles(lane: Ints, beat: Ints, counted: Mask) -> Ints:
@@ -13,3 +25,13 @@ def cycles(lane: Ints, beat: Ints, counted: Mask) -> Ints:
     cycle = np.full(len(beat), -1)
     cycle[earlier[valid]] = (beat[later] - beat[earlier])[valid]
     return cycle
+
+
+def cycle_parts(load: DeviceLoad | None, spans: Intervals) -> dict[str, Ints]:
+    """Splits each cycle by what one device was doing. The parts sum to the cycle."""
+    covers = {}
+    if load:
+        covers = {kind.label: load.timeline.exclusive[kind].spans for kind in Kind}
+        covers |= {name: load.idle_causes[cause].spans for name, cause in _IDLE_PARTS.items()}
+    parts = {name: RunningTotal(cover).within(spans) for name, cover in covers.items() if len(cover)}
+    return parts | {"host": spans.lengths - sum(parts.values())}

@@ -132,4 +132,4 @@ def inputs_of(options: Options, *others: Path | None) -> list[Path]:
 def options_from(flags: dict[str, Any], **defaults: str) -> Options:
     """Flags override the config file, which overrides the command's defaults."""
     given = {name: value for name, value in flags.items() if value not in (None, ()) and name != "config"}
-    return Options.parse(defaults | read_config(flags["config"]) | given)
+    return Options.parse(defaults | read_config(flags["config"]).options | given)

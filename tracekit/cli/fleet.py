@@ -30,7 +30,8 @@ def fleet(captures: tuple[str, ...], jobs: int | None, scheduler: str | None, **
     """
     from tracekit.cli.outputs import deliver, progress
     from tracekit.compare.fleet import merge_fleet
-    from tracekit.fleet import collect, expand, on_cluster, on_this_machine
+    from tracekit.fleet import collect, on_cluster, on_this_machine
+    from tracekit.read.listing import expand
     from tracekit.render.files import check_destinations, json_bytes
     from tracekit.render.fleet import fleet_html, fleet_markdown, print_fleet
 

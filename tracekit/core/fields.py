@@ -3,7 +3,7 @@
 import difflib
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -14,14 +14,18 @@ def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
+def unknown(what: str, name: str, known: Collection[str]) -> UsageError:
+    close = difflib.get_close_matches(name.replace("-", "_"), known, 1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(known)}."
+    return UsageError(f"there is no {what} {name!r}. {hint}")
+
+
 def parse_fields(values: Mapping[str, object], parsers: Mapping[str, Callable[[object], Any]]) -> dict[str, Any]:
     parsed = {}
     for key, value in values.items():
         name = key.replace("-", "_")
         if name not in parsers:
-            close = difflib.get_close_matches(name, parsers, 1)
-            hint = f"Did you mean {close[0]!r}?" if close else f"The options are {', '.join(parsers)}."
-            raise UsageError(f"there is no option {key!r}. {hint}")
+            raise unknown("option", key, parsers)
         try:
             if value is not None:
                 parsed[name] = parsers[name](value)
@@ -47,6 +51,15 @@ def parse_text(value: object) -> str:
     if not isinstance(value, str):
         raise UsageError(f"expected text in quotes, not {value!r}.")
     return value
+
+
+def one_of(choices: tuple[str, ...]) -> Callable[[object], str]:
+    def parse(value: object) -> str:
+        if value not in choices:
+            raise UsageError(f"{value!r} is not one of {', '.join(choices)}.")
+        return str(value)
+
+    return parse
 
 
 def parse_pattern(value: object) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from tracekit.core.errors import UsageError
-from tracekit.core.fields import parse_fields, parse_pattern, parse_text, write_flags
+from tracekit.core.fields import one_of, parse_fields, parse_pattern, parse_text, write_flags
 from tracekit.core.units import exact_duration, parse_duration
 
 SCOPES = ("auto", "range", "widen")
@@ -101,6 +101,11 @@ class Options:
         """The command-line flags that give these options."""
         return write_flags(self, _WRITERS)
 
+    def selection(self) -> "Options":
+        """Only the options that decide which requests count, and what they own."""
+        names = ("scope", "attribution", "membership", "window", "skip", "device", "communication")
+        return Options(**{name: getattr(self, name) for name in names})
+
 
 class Keywords(TypedDict, total=False):
     """The options as the Python API takes them."""
@@ -135,15 +140,6 @@ class Keywords(TypedDict, total=False):
 
 def input_paths(options: Options) -> list[Path]:
     return [Path(path) for path in (*options.power, options.request_log) if path]
-
-
-def _one_of(choices: tuple[str, ...]) -> Callable[[object], str]:
-    def parse(value: object) -> str:
-        if value not in choices:
-            raise UsageError(f"{value!r} is not one of {', '.join(choices)}.")
-        return str(value)
-
-    return parse
 
 
 def _whole_number(value: object) -> int:
@@ -225,9 +221,9 @@ def _cost(value: object) -> float:
 _PARSERS: dict[str, Callable[[object], Any]] = {
     "request": parse_pattern,
     "batch": parse_pattern,
-    "scope": _one_of(SCOPES),
-    "attribution": _one_of(ATTRIBUTIONS),
-    "membership": _one_of(MEMBERSHIPS),
+    "scope": one_of(SCOPES),
+    "attribution": one_of(ATTRIBUTIONS),
+    "membership": one_of(MEMBERSHIPS),
     "window": _window,
     "skip": _whole_number,
     "device": _whole_number,
@@ -238,16 +234,16 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
     "sensor": _sensors,
     "columns": _column_names(POWER_COLUMNS, {"power"}),
     "interval": _positive_duration,
-    "power_unit": _one_of(POWER_UNITS),
+    "power_unit": one_of(POWER_UNITS),
     "gpus": _whole_number,
     "request_log": _path,
     "request_offset": lambda value: parse_duration(str(value)),
     "request_columns": _column_names(REQUEST_COLUMNS, {"start"}, {"end", "latency"}),
     "ok_status": _texts,
     "timezone": _zone,
-    "time_unit": _one_of(TIME_UNITS),
-    "date_order": _one_of(DATE_ORDERS),
-    "decimal": _one_of(DECIMAL_MARKS),
+    "time_unit": one_of(TIME_UNITS),
+    "date_order": one_of(DATE_ORDERS),
+    "decimal": one_of(DECIMAL_MARKS),
     "hourly_cost": _cost,
 }
 _WRITERS: dict[str, Callable[[Any], list[str]]] = {

@@ -7,7 +7,12 @@ from decimal import Decimal
 from tracekit.core.errors import UsageError
 
 _NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9, "min": 60 * 10**9, "h": 3600 * 10**9}
-_BYTES_PER_S = {"B/s": 1, "kB/s": 10**3, "MB/s": 10**6, "GB/s": 10**9, "TB/s": 10**12, "MiB/s": 2**20, "GiB/s": 2**30}
+_PREFIXES = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9, "T": 10**12, "P": 10**15}
+_BYTES = {f"{prefix}B": scale for prefix, scale in _PREFIXES.items()} | {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
+_BYTES_PER_S = {f"{unit}/s": scale for unit, scale in _BYTES.items()}
+_OPERATIONS = {f"{prefix}op": scale for prefix, scale in _PREFIXES.items()}
+_OPERATIONS_PER_S = {f"{unit}/s": scale for unit, scale in _OPERATIONS.items()}
+_MILLIJOULES = {"mJ": 1, "J": 10**3, "kJ": 10**6, "Wh": 3600 * 10**3}
 _QUANTITY = re.compile(r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*(\S*)\s*")
 _LONGEST_NS = 2**60
 
@@ -30,6 +35,44 @@ def parse_duration(text: str) -> int:
 def parse_bandwidth(text: str) -> int:
     """Bytes per second from text such as `19GB/s`."""
     return round(_parse(text, _BYTES_PER_S, "a bandwidth", "19GB/s"))
+
+
+def parse_size(text: str) -> int:
+    return round(_parse(text, _BYTES, "a size", "3.6GB"))
+
+
+def _as_op(text: str) -> str:
+    """Data sheets write TFLOPS, TOPS and GFLOP/s."""
+    return re.sub(r"(?i)(?:fl)?ops?(/s)?\s*$", "op", text)
+
+
+def parse_operations(text: str) -> int:
+    return round(_parse(_as_op(text), _OPERATIONS, "a count of operations", "36Gop"))
+
+
+def parse_compute_rate(text: str) -> int:
+    """Operations per second from text such as `15Top/s`."""
+    spelled = _as_op(text)
+    return round(_parse(spelled + "/s" * spelled.endswith("op"), _OPERATIONS_PER_S, "a compute rate", "15Top/s"))
+
+
+def parse_energy(text: str) -> float:
+    return float(_parse(text, _MILLIJOULES, "an energy", "0.8J") / 1000)
+
+
+def parse_share(text: str) -> float:
+    """A fraction from text such as `5%`. A bare 0.5 could mean either, so the sign is required."""
+    return float(_parse(text, {"%": 1}, "a percentage", "5%") / 100)
+
+
+def parse_number(text: str, unit: str = "") -> float:
+    """A number whose one possible unit may be left out."""
+    try:
+        return float(_parse(text, {"": 1, unit: 1}, "a number", ""))
+    except UsageError:
+        raise UsageError(
+            f"{text!r} is not a number{f' in {unit}' if unit else ''}. Write it as in 1.5{unit}."
+        ) from None
 
 
 def exact_duration(nanoseconds: int) -> str:
@@ -58,6 +101,14 @@ def duration(nanoseconds: float | None) -> str:
 
 def size(byte_count: float | None) -> str:
     return "n/a" if byte_count is None else _scaled(byte_count, ("B", "kB", "MB", "GB", "TB"))
+
+
+def operations(count: float | None, per: str = "") -> str:
+    return "n/a" if count is None else _scaled(count, list(_OPERATIONS)) + per
+
+
+def figure(value: float | None, unit: str = "") -> str:
+    return "n/a" if value is None else f"{significant(value)}{unit}"
 
 
 def energy(joules: float | None) -> str:

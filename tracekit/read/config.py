@@ -1,38 +1,74 @@
-"""Reads options from `tracekit.toml` or from `[tool.tracekit]` in `pyproject.toml`."""
+"""Reads `tracekit.toml`, or `[tool.tracekit]` in `pyproject.toml`."""
 
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from tracekit.core.errors import InputError, UsageError
+from tracekit.core.fields import unknown
+from tracekit.core.gate import Gate
 from tracekit.core.options import Options
 from tracekit.read.text import read_utf8
 
+_OPTIONS, _GATE = ([one.name for one in fields(record)] for record in (Options, Gate))
+CONFIG_KEYS = (*_OPTIONS, *_GATE, "budget")
+_MOST_BYTES = 1_000_000
 
-def read_config(path: Path | None) -> dict[str, Any]:
-    """Checked option values from the given file, else from the working folder's default one."""
-    if path is None:
-        path = _default_file()
-        if path is None:
-            return {}
+
+@dataclass(frozen=True)
+class Config:
+    """Values as they were written. All but the budgets have been checked."""
+
+    path: Path | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    gate: dict[str, Any] = field(default_factory=dict)
+    budget: dict[str, Any] = field(default_factory=dict)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
     try:
-        document = tomllib.loads(read_utf8(path).decode())
-    except tomllib.TOMLDecodeError as error:
+        return tomllib.loads(read_utf8(path, _MOST_BYTES).decode())
+    except (ValueError, RecursionError) as error:
         raise InputError(
-            f"{path}: not valid TOML: {error}. Write one `key = value` a line, with patterns in single quotes."
+            f"{path}: not valid TOML: {error}. Write one `key = value` a line, with units in quotes, "
+            "and patterns and Windows paths in single quotes."
         ) from None
+
+
+@contextmanager
+def blaming(place: object) -> Iterator[None]:
+    """Puts a file or a key in front of the message of any usage error."""
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{place}: {str(error).removeprefix('--')}") from None
+
+
+def read_config(path: Path | None) -> Config:
+    """From the given file, else from the working folder's default one."""
+    path = path or _default_file()
+    if path is None:
+        return Config()
+    document = read_toml(path)
     tools = document.get("tool")
     if isinstance(tools, dict) and "tracekit" in tools:
         document = tools["tracekit"]
     elif path.name == "pyproject.toml":
-        return {}
-    if not isinstance(document, dict):
-        raise InputError(f"{path}: tool.tracekit must be a table. Put the options under [tool.tracekit].")
-    try:
-        Options.parse(document)
-    except UsageError as error:
-        raise UsageError(f"{path}: {str(error).removeprefix('--')}") from None
-    return document
+        return Config()
+    if not isinstance(document, dict) or not isinstance(document.get("budget", {}), dict):
+        raise InputError(f"{path}: expected a table. Put options under [tool.tracekit], and budgets under [budget].")
+    values = {key.replace("-", "_"): value for key, value in document.items()}
+    options, gate = ({key: value for key, value in values.items() if key in known} for known in (_OPTIONS, _GATE))
+    with blaming(path):
+        for key in values:
+            if key not in CONFIG_KEYS:
+                raise unknown("option", key, CONFIG_KEYS)
+        Options.parse(options)
+        Gate.parse(gate)
+    return Config(path, options, gate, values.get("budget", {}))
 
 
 def _default_file() -> Path | None:

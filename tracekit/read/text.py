@@ -2,20 +2,24 @@
 
 import codecs
 import gzip
+import io
 import re
 import zlib
 from pathlib import Path
+from typing import Any
 
 from tracekit.core.errors import InputError
+from tracekit.core.units import size
 
 _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
-_SNIFF_BYTES = 4096
+_SNIFF_BYTES, _CHUNK_BYTES = 4096, 1 << 24
+MOST_TEXT_BYTES = 4 * 10**9
 
 
-def read_utf8(path: Path) -> bytes:
+def read_utf8(path: Path, most_bytes: int = MOST_TEXT_BYTES) -> bytes:
     """The file as UTF-8, with no byte-order mark and with \\n for line ends."""
     try:
-        raw = _unpack(path.read_bytes())
+        raw = _read_unpacked(path, most_bytes + 1)
     except (EOFError, zlib.error, OSError) as error:
         reason = getattr(error, "strerror", None)
         problem = (
@@ -24,6 +28,8 @@ def read_utf8(path: Path) -> bytes:
             else "the compressed data is cut short or damaged. Copy it again"
         )
         raise InputError(f"{path}: {problem}.") from None
+    if len(raw) > most_bytes:
+        raise InputError(f"{path}: it holds more than {size(most_bytes)}, the limit for this kind of file. Split it.")
     raw = _recode(raw)
     # A logger that lost power can leave a run of zero bytes at the end.
     if b"\0" in raw[:_SNIFF_BYTES].rstrip(b"\0"):
@@ -35,12 +41,21 @@ def read_utf8(path: Path) -> bytes:
     return raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in raw else raw
 
 
-def _unpack(raw: bytes) -> bytes:
-    if raw.startswith(_ZSTD):
-        import pyarrow as pa
+def _read_unpacked(path: Path, most_bytes: int) -> bytes:
+    """Stops early where the content is too long, or is no text, so that a small archive cannot fill the memory."""
+    with path.open("rb") as file:
+        head = file.peek(4)
+        stream: Any = gzip.GzipFile(fileobj=file) if head.startswith(_GZIP) else file
+        if head.startswith(_ZSTD):
+            import pyarrow as pa
 
-        return pa.input_stream(pa.py_buffer(raw), compression="zstd").read()
-    return gzip.decompress(raw) if raw.startswith(_GZIP) else raw
+            stream = pa.input_stream(file, compression="zstd")
+        content = io.BytesIO()
+        while content.tell() < most_bytes and (chunk := stream.read(min(_CHUNK_BYTES, most_bytes))):
+            content.write(chunk)
+            if content.tell() == len(chunk) and b"\0" * 8 in chunk[:_SNIFF_BYTES].rstrip(b"\0"):
+                break
+        return content.getvalue()
 
 
 def _recode(raw: bytes) -> bytes:

@@ -7,7 +7,7 @@ import numpy as np
 
 from tracekit.analysis.energy.account import Account
 from tracekit.core.arrays import run_heads
-from tracekit.core.units import counted, duration, energy, percent, significant
+from tracekit.core.units import counted, duration, energy, figure, percent, significant
 from tracekit.render.tables import Listing
 from tracekit.render.wording import Statement
 from tracekit.summary.energy_model import Energy, Outcomes, Stretch, Tally
@@ -20,17 +20,13 @@ def qualifier(found: Energy) -> str:
     return f"{_BOUNDARIES[found.boundary]}; {duration(found.resolution_ns)} resolution"
 
 
-def _figure(value: float | None, unit: str = "") -> str:
-    return "n/a" if value is None else f"{significant(value)}{unit}"
-
-
 def statements(found: Energy | None, outcomes: Outcomes | None) -> Iterator[Statement]:
     if found and found.total_j is None:
         yield Statement("Energy", "Not known", "The readings span no time in which requests ran.")
     elif found:
         spent = (
             f"{energy(found.total_j)} over {duration(found.end_ns - found.start_ns)}, a mean of "
-            f"{_figure(found.mean_w, ' W')} ({qualifier(found)})."
+            f"{figure(found.mean_w, ' W')} ({qualifier(found)})."
         )
         headline = (
             energy(found.total_j) if found.per_success_j is None else f"{energy(found.per_success_j)} per success"
@@ -54,7 +50,7 @@ def statements(found: Energy | None, outcomes: Outcomes | None) -> Iterator[Stat
             evidence += f" A million successes cost {significant(outcomes.cost_per_million)}."
         if worst := _worst_class(outcomes):
             evidence += f" {worst}"
-        yield Statement("Goodput", f"{_figure(total.goodput_per_s)} per second", evidence, "kernel")
+        yield Statement("Goodput", f"{figure(total.goodput_per_s)} per second", evidence, "kernel")
 
 
 def _worst_class(outcomes: Outcomes) -> str | None:
@@ -130,8 +126,8 @@ def _sensors(found: Energy) -> Listing:
                 f"{one.samples:,}",
                 duration(one.duration_ns),
                 energy(one.energy_j),
-                _figure(one.mean_w, " W"),
-                _figure(one.max_w, " W"),
+                figure(one.mean_w, " W"),
+                figure(one.max_w, " W"),
                 ", ".join(notes),
             ]
         )
@@ -143,7 +139,7 @@ def _stretch(name: str, one: Stretch) -> list[str]:
     return [
         name,
         duration(one.end_ns - one.start_ns),
-        *(_figure(*figure) for figure in figures),
+        *(figure(*pair) for pair in figures),
         energy(one.per_success_j),
     ]
 
@@ -153,7 +149,7 @@ def _tally(name: str, one: Tally) -> list[str]:
     return [
         name,
         *(f"{count:,}" for count in counts),
-        _figure(one.goodput_per_s, "/s"),
+        figure(one.goodput_per_s, "/s"),
         duration(one.latency_ns.p50),
         duration(one.latency_ns.p95),
     ]

@@ -24,6 +24,7 @@ from tracekit.summary.energy import summarize_energy, summarize_outcomes
 from tracekit.summary.energy_model import PowerSummary
 from tracekit.summary.figures import LONGEST_NAME, shares
 from tracekit.summary.requests import summarize_requests
+from tracekit.summary.series import summarize_series
 
 _MOST_KERNELS, _MOST_CALLS, _MOST_BACKGROUND = 200, 100, 10
 
@@ -56,6 +57,7 @@ def summarize(analysis: Analysis, account: Account | None) -> model.Summary:
         schema=records.SCHEMA,
         tracekit_version=VERSION,
         command=f"tracekit report {shlex.quote(info.path)} {analysis.alignment.options.flags()}".strip(),
+        selection=options.selection().flags(),
         capture=capture,
         verdict=model.Verdict(
             latency=max(requests.terms_ns, key=requests.terms_ns.__getitem__) if decidable else None,
@@ -81,6 +83,7 @@ def summarize(analysis: Analysis, account: Account | None) -> model.Summary:
         else None,
         energy=energy,
         warnings=[records.Notice(code=notice.code, message=notice.message) for notice in notices],
+        series=summarize_series(analysis, account),
     )
 
 

@@ -115,15 +115,48 @@ class Tail(Record):
     patterns: list[TailPattern]
 
 
+class CycleSeries(Record):
+    """From one request's end to the next one's, as means over blocks. The parts are the busiest device's time."""
+
+    block_size: int
+    cycle_ns: list[int]
+    parts_ns: dict[str, list[int]]
+
+
+class OperationSeries(Record):
+    """Sums for each stretch. A name over 400 characters is cut, and ends in a checksum of the whole."""
+
+    name: str
+    kind: str
+    calls: list[int]
+    time_ns: list[int]
+    bytes: list[int] | None
+
+
+class WorkSeries(Record):
+    """What the requests own, in up to 16 stretches. `requests` counts each stretch's, once for each rank."""
+
+    requests: list[float]
+    operations: list[OperationSeries]
+    unlisted: int
+
+
 class Series(Record):
-    """The run in order, for use as a baseline: means over blocks of `block_size` requests, and every percentile."""
+    """The run in order, for use as a baseline: means over blocks of `block_size` requests, and every percentile.
+
+    The sample holds one real latency from each block. `open_ns` is the time in which any request was open.
+    """
 
     block_size: int
     latency_ns: list[int]
-    cycle_ns: list[int | None]
     terms_ns: dict[str, list[int]]
     latency_sample_ns: list[int]
     latency_percentiles_ns: list[int]
+    correct_share: list[float] | None
+    energy_j: list[float] | None
+    open_ns: int
+    cycles: CycleSeries
+    work: WorkSeries
 
 
 class Candidate(Record):
@@ -180,10 +213,13 @@ class Deadline(Record):
 
 
 class Requests(Record):
+    """`family` is the commonest name of the ranges that own the work, with # for each number."""
+
     source: Literal["log", "nvtx", "period", "capture"]
     unit: Literal["request", "batch", "step"]
     basis: Basis
     pattern: str | None
+    family: str | None
     chosen_by: str | None
     stack: str | None
     scope: str | None
@@ -197,7 +233,6 @@ class Requests(Record):
     cycle_ns: Distribution
     terms_ns: dict[str, int]
     groups: Groups
-    series: Series
     phases: list[Phase]
     tail: Tail | None
     deadline: Deadline | None
@@ -296,11 +331,15 @@ class Finding(Record):
 
 
 class Summary(Record):
-    """Everything that a report says, as plain typed data. Times are integer nanoseconds."""
+    """Everything that a report says, as plain typed data. Times are integer nanoseconds.
+
+    `selection` holds the flags that chose which requests count, and what they own.
+    """
 
     schema: int
     tracekit_version: str
     command: str
+    selection: str
     capture: Capture
     verdict: Verdict
     requests: Requests
@@ -316,3 +355,4 @@ class Summary(Record):
     outcomes: Outcomes | None
     energy: Energy | None
     warnings: list[Notice]
+    series: Series

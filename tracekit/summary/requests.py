@@ -1,5 +1,6 @@
 """The `requests` part of a summary."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,13 @@ from tracekit.align.candidates import Candidate
 from tracekit.align.families import Families
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.cadence import cycles
-from tracekit.core.arrays import Ints, factorize, largest, max_by, min_by, nearest_rank
+from tracekit.core.arrays import factorize, largest, max_by, min_by
 from tracekit.core.vocabulary import Term
 from tracekit.summary import model
 from tracekit.summary.causes import summarize_tail
-from tracekit.summary.figures import by_term, distribution, shares
+from tracekit.summary.figures import LONGEST_NAME, by_term, distribution, shares
 
-_MOST_DETAILS, _MOST_BLOCKS = 8, 1000
+_MOST_DETAILS = 8
 
 
 def summarize_requests(analysis: Analysis) -> model.Requests:
@@ -40,6 +41,7 @@ def summarize_requests(analysis: Analysis) -> model.Requests:
         **named,
         basis="simulated" if alignment.activity.trace.info.simulated else "inferred" if inferred else "measured",
         pattern=choice.requests.pattern if choice else None,
+        family=_family(alignment),
         chosen_by=choice.chosen_by if choice else None,
         stack=choice.stack if choice else None,
         scope=("widen" if source.widened else "range") if choice else None,
@@ -55,7 +57,6 @@ def summarize_requests(analysis: Analysis) -> model.Requests:
         groups=model.Groups(
             all=_group(analysis, "everyone"), median=_group(analysis, "median"), tail=_group(analysis, "tail")
         ),
-        series=_series(analysis),
         phases=_phases(analysis),
         tail=summarize_tail(analysis),
         deadline=deadline,
@@ -100,30 +101,12 @@ def _group(analysis: Analysis, name: str) -> model.Group:
     )
 
 
-def _series(analysis: Analysis) -> model.Series:
-    rows = np.flatnonzero(analysis.groups.everyone)
-    size = max(-(-len(rows) // _MOST_BLOCKS), 1)
-    heads = np.arange(0, len(rows), size)
-
-    def means(values: Ints) -> list[Any]:
-        sums, counts = (
-            np.add.reduceat(column, heads).tolist()
-            for column in (np.maximum(values, 0), (values >= 0).astype(np.int64))
-        )
-        return [round(total / count) if count else None for total, count in zip(sums, counts, strict=True)]
-
-    latency = analysis.latency[rows]
-    ranks = [nearest_rank(len(rows), percent) for percent in range(101)] if len(rows) else []
-    # A fixed stride could lock onto one place in a batch or a pattern, so the pick within each block varies.
-    picks = np.minimum(heads + np.random.default_rng(0).integers(size, size=len(heads)), len(rows) - 1)
-    return model.Series(
-        block_size=size,
-        latency_ns=means(latency),
-        cycle_ns=means(analysis.cycle[rows]),
-        terms_ns={term.label: means(analysis.terms[rows, term]) for term in Term},
-        latency_sample_ns=latency[picks].tolist(),
-        latency_percentiles_ns=np.sort(latency)[ranks].tolist(),
-    )
+def _family(alignment: Alignment) -> str | None:
+    rows = alignment.owners.range_row[alignment.owners.range_row >= 0]
+    if not len(rows):
+        return None
+    commonest = int(np.bincount(alignment.families.of_range[rows]).argmax())
+    return re.sub(r"[\d#]+(, ?\d+)*", "#", alignment.families.label(commonest))[:LONGEST_NAME]
 
 
 def _batches(alignment: Alignment) -> model.Batches | None:

@@ -7,8 +7,8 @@ import numpy as np
 from tracekit.align.logs import Logs
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.energy.matching import Circuit, match_sensors
-from tracekit.analysis.energy.meter import Floats, Meter
-from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, is_sorted, prefix_sums, take
+from tracekit.analysis.energy.meter import Meter
+from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Floats, Ints, is_sorted, prefix_sums, take
 from tracekit.core.errors import Notice, UsageError
 from tracekit.core.intervals import Intervals, RunningTotal, depth, union
 from tracekit.core.options import Options

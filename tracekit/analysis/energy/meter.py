@@ -2,18 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, TypeAlias
 
 import numpy as np
-import numpy.typing as npt
 
 from tracekit.align.logs import Track
-from tracekit.core.arrays import Ints, median, run_heads
+from tracekit.core.arrays import Floats, Ints, median, run_heads
 from tracekit.core.errors import Notice
 from tracekit.core.intervals import Intervals
 from tracekit.core.units import counted, duration, percent, significant
 
-Floats: TypeAlias = npt.NDArray[Any]
 _MS = 1_000_000
 # Update period, then the averaging windows of power.draw and of power.draw.instant, in ms, for drivers after 530.
 # From "Part-time Power Measurements" (arXiv 2312.02741). Later GPUs are taken to be like their predecessors.

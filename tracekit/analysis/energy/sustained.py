@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tracekit.analysis.energy.account import Account
-from tracekit.analysis.energy.meter import Floats, Meter
+from tracekit.analysis.energy.meter import Meter
 from tracekit.analysis.outcomes import Outage, Population
-from tracekit.core.arrays import Ints
+from tracekit.core.arrays import Floats, Ints
 from tracekit.core.intervals import Intervals, touches
 from tracekit.core.logs import POWER_CAP, THROTTLE_REASONS
 

@@ -1,0 +1,123 @@
+"""Confidence intervals for the difference between two sets of runs.
+
+Neighbouring requests are alike, so a run is resampled in blocks as long as that likeness lasts. Few blocks, like few
+repeats, tell little of the spread, so their noise is widened to Student's t.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tracekit.core.arrays import Floats, Ints, nearest_rank
+from tracekit.summary import records
+
+CONFIDENCE = 0.95
+_DRAWS, _LEAST_BLOCKS = 2000, 5
+
+# Takes rows of positions in a series, and gives one value for each row.
+Statistic = Callable[[Ints], Floats]
+
+
+class Change(records.Record):
+    """`change`, `low` and `high` are fractions of the base, and null where that is zero or unknown.
+
+    The `difference` keys say the same in the figure's own unit. A change `counts` when it reaches the threshold and its
+    interval excludes zero.
+    """
+
+    base: float | None = None
+    new: float | None = None
+    change: float | None = None
+    low: float | None = None
+    high: float | None = None
+    difference: float | None = None
+    difference_low: float | None = None
+    difference_high: float | None = None
+    counts: bool = False
+
+
+class Estimate(NamedTuple):
+    """A figure of one run, and draws of its error."""
+
+    value: float
+    errors: Floats
+
+
+def mean_of(values: Sequence[float], per: Sequence[float] | None = None) -> Statistic:
+    column, weights = np.array(values, float), np.array([1] * len(values) if per is None else per, float)
+
+    def mean(rows: Ints) -> Floats:
+        totals = weights[rows].sum(axis=1)
+        return np.where(totals > 0, column[rows].sum(axis=1) / np.maximum(totals, 1e-9), column.sum() / weights.sum())
+
+    return mean
+
+
+def percentile_of(values: Sequence[float], percent: int) -> Statistic:
+    column, rank = np.array(values, float), nearest_rank(len(values), percent)
+    return lambda rows: np.partition(column[rows], rank, axis=1)[:, rank]
+
+
+def median_of(values: Sequence[float]) -> Statistic:
+    column = np.array(values, float)
+    return lambda rows: np.median(column[rows], axis=1)
+
+
+def _memory(series: Floats) -> float:
+    """How many neighbours are worth one independent value. Ranks keep one long pause from hiding it."""
+    ranks = np.unique(series, return_inverse=True)[1].astype(float)
+    ranks -= ranks.mean()
+    if not ranks.any():
+        return 1
+    correlations = np.correlate(ranks, ranks, "full")[len(ranks) :] / (ranks @ ranks)
+    return 1 + 2 * float(correlations[: np.argmax(np.append(correlations, 0) <= 0)].sum())
+
+
+class Resampler:
+    """Seeded, so that the same inputs give the same intervals."""
+
+    def __init__(self, threshold: float) -> None:
+        self._threshold, self._random = threshold, np.random.default_rng(0)
+
+    def estimate(self, series: Sequence[float], statistic: Statistic, exact: float | None = None) -> Estimate:
+        """`exact` replaces the statistic's value where the series is only a sample."""
+        count = len(series)
+        value = float(statistic(np.arange(count)[None])[0])
+        if count < 2 or min(series) == max(series):
+            return Estimate(value if exact is None else exact, np.zeros(_DRAWS))
+        memory = _memory(np.array(series))
+        length = max(min(round(2 * memory), count // _LEAST_BLOCKS), 1)
+        blocks = -(-count // length)
+        rows = self._random.integers(count, size=(_DRAWS, blocks, 1), dtype=np.int32) + np.arange(length)
+        errors = statistic(rows.reshape(_DRAWS, -1)[:, :count] % count) - value
+        # Only the part of the spread that comes from correlation rests on the number of blocks.
+        freedom = (blocks - 1) / max(1 - 1 / memory, 0.1) ** 2
+        errors *= np.sqrt(blocks / (blocks - 1) * freedom / self._random.chisquare(freedom, _DRAWS))
+        return Estimate(value if exact is None else exact, errors)
+
+    def compare(self, base: Sequence[Estimate | None], new: Sequence[Estimate | None]) -> Change:
+        """A side has a figure only if all its runs do."""
+        sides = [[one for one in side if one] if all(side) else [] for side in (base, new)]
+        before, after = (float(np.mean([one.value for one in side])) if side else None for side in sides)
+        if before is None or after is None:
+            return Change(_rounded(before), _rounded(after))
+        errors = [np.mean([one.errors for one in side], axis=0) for side in sides]
+        noise = errors[1] - errors[0] * (after / before if before else 1)
+        if freedom := len(base) + len(new) - 2:
+            # Repeats on either side show how much whole runs differ, which no single run can.
+            squares = sum(np.var([one.value for one in side]) * len(side) for side in sides)
+            spread = np.sqrt(squares / freedom * (1 / len(base) + 1 / len(new)))
+            noise = noise + spread * self._random.standard_t(freedom, _DRAWS)
+        difference = after - before
+        below, above = np.quantile(noise, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
+        absolute = difference, max(difference + min(below, 0), -before), difference + max(above, 0)
+        change, low, high = (round(one / before, 6) + 0.0 if before else None for one in absolute)
+        clear = absolute[1] > 0 or absolute[2] < 0
+        counts = clear and (change is None or abs(change) >= self._threshold)
+        middle, least, most = map(_rounded, absolute)
+        return Change(_rounded(before), _rounded(after), change, low, high, middle, least, most, counts)
+
+
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else float(f"{value:.9g}") + 0.0
