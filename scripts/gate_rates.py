@@ -9,12 +9,12 @@ from tracekit.core.gate import Gate
 from tracekit.simulate.noisy import PHASES_NS, noisy_loop
 
 
-def rates(pairs: int, steps: int = 200) -> Counter:
+def rates(pairs: int, steps: int = 400) -> Counter:
     counts = Counter()
     for pair in range(pairs):
         term = list(PHASES_NS)[pair % len(PHASES_NS)]
         base, equal, slower = (
-            sketch.analyze(noisy_loop(3 * pair + place, phase, steps=steps)).summary
+            sketch.analyze(noisy_loop(10_000 + 3 * pair + place, phase, steps=steps)).summary
             for place, phase in enumerate((None, None, term))
         )
         same, changed = (diff_runs([base], [other], Gate(), "") for other in (equal, slower))

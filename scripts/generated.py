@@ -11,9 +11,11 @@ import pyarrow as pa
 
 import tracekit
 from tracekit.cli.main import main
+from tracekit.compare.check import Check
+from tracekit.compare.figures import FIGURES
 from tracekit.compare.fleet import FleetSummary
-from tracekit.core.options import Options
 from tracekit.core.schemas import POWER, SCHEMAS
+from tracekit.read.config import CONFIG_KEYS
 from tracekit.summary.energy_model import PowerSummary
 from tracekit.summary.inspection import Inspection
 
@@ -60,17 +62,19 @@ def _surface(result: tracekit.Result) -> Iterator[str]:
         yield f"python {name}"
         if inspect.isfunction(member):
             yield from (f"python {name}({parameter})" for parameter in inspect.signature(member).parameters)
-        elif member in (tracekit.Result, tracekit.PowerResult, tracekit.Trace):
+        elif inspect.isclass(member) and not issubclass(member, msgspec.Struct | Exception):
             yield from (f"python {name}.{attribute}" for attribute in dir(member) if not attribute.startswith("_"))
     yield from (f"python Result.whatif({parameter})" for parameter in inspect.signature(result.whatif).parameters)
     for name, command in main.commands.items():
         yield from (f"flag {name} {flag}" for parameter in command.params for flag in parameter.opts)
-    yield from (f"config {name}" for name in vars(Options()))
+    yield from (f"config {name}" for name in CONFIG_KEYS)
+    yield from (f"budget {name}" for name in FIGURES)
+    yield from (f"column export.{name}.{column}" for name, frame in result.tables.items() for column in frame.columns)
     yield from (f"column {name}.{column}" for name, schema in SCHEMAS.items() for column in schema.names)
     for frame in ("requests", "segments", "kernels", "copies", "calls", "power"):
         yield from (f"column Result.{frame}.{column}" for column in getattr(result, frame).columns)
     for name, record in msgspec.json.schema_components(
-        [tracekit.Summary, tracekit.WhatIf, PowerSummary, FleetSummary, Inspection]
+        [tracekit.Summary, tracekit.WhatIf, PowerSummary, FleetSummary, Inspection, Check]
     )[1].items():
         yield from (f"json {name}.{key}" for key in record["properties"])
 

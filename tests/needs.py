@@ -33,3 +33,8 @@ def nsys():
 def chromium():
     names = (os.environ.get("TRACEKIT_CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
     return need(next(filter(None, map(shutil.which, names)), None), "needs Chromium on PATH or in TRACEKIT_CHROMIUM")
+
+
+def actionlint():
+    found = shutil.which(os.environ.get("TRACEKIT_ACTIONLINT") or "actionlint")
+    return need(found, "needs actionlint on PATH or in TRACEKIT_ACTIONLINT")

@@ -6,12 +6,28 @@ from tracekit.core.errors import InputError, TracekitError, UsageError
 from tracekit.core.version import VERSION
 
 if TYPE_CHECKING:
-    from tracekit.api import PowerResult, Result, Summary, Trace, WhatIf, analyze, analyze_power, load
+    from tracekit.api import (
+        GateReport,
+        PowerResult,
+        Report,
+        Result,
+        Summary,
+        Trace,
+        WhatIf,
+        analyze,
+        analyze_power,
+        check,
+        diff,
+        load,
+        load_summary,
+    )
 
 __version__ = VERSION
 __all__ = [
+    "GateReport",
     "InputError",
     "PowerResult",
+    "Report",
     "Result",
     "Summary",
     "Trace",
@@ -20,7 +36,10 @@ __all__ = [
     "WhatIf",
     "analyze",
     "analyze_power",
+    "check",
+    "diff",
     "load",
+    "load_summary",
 ]
 
 

@@ -41,7 +41,7 @@ def demo(folder: Path, **given: Any) -> None:
 
 
 def _simulate(folder: Path) -> Path:
-    from tracekit.render.files import write_files
+    from tracekit.render.files import write_folder
     from tracekit.simulate.export import write_capture
     from tracekit.simulate.logs import power_log, request_log
     from tracekit.simulate.orchid import orchid
@@ -50,10 +50,6 @@ def _simulate(folder: Path) -> Path:
     capture = folder / "orchid.sqlite"
     if capture.exists() and not _is_simulated(capture):
         raise UsageError(f"{capture}: this file is not the demo's, and would be overwritten. Choose another --dir.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UsageError(f"{folder}: cannot create the folder: {error.strerror}. Choose another --dir.") from None
     recording = orchid()
     rows = ",\n".join(json.dumps(answer._asdict(), separators=(",", ":")) for answer in true_answers(recording))
     with tempfile.TemporaryDirectory() as scratch:
@@ -64,8 +60,9 @@ def _simulate(folder: Path) -> Path:
             "power.csv": power_log(recording),
             "requests.csv": request_log(recording),
         }
-        write_files(
-            {capture: written.read_bytes()} | {folder / f"orchid.{name}": content for name, content in beside.items()}
+        write_folder(
+            folder,
+            {capture: written.read_bytes()} | {folder / f"orchid.{name}": content for name, content in beside.items()},
         )
     return capture
 

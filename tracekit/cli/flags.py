@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
+from tracekit.core.gate import CYCLE_RULES
 from tracekit.core.options import (
     ATTRIBUTIONS,
     DATE_ORDERS,
@@ -38,16 +39,20 @@ def _output(flag: str, name: str, meaning: str, *short: str) -> Callable[[Comman
 
 
 json_output = _output("--json", "json_path", "Write the result as JSON.")
-html_output = _output("--output", "html_path", "Write an HTML page.", "-o")
-markdown_output = _output("--markdown", "markdown_path", "Write a short summary in Markdown.")
+
+
+def page_outputs(default: str | None = None) -> Callable[[Command], Command]:
+    page = f"Where the HTML page goes. [default: {default}]" if default else "Write an HTML page."
+    markdown = _output("--markdown", "markdown_path", "Write a short summary in Markdown.")
+    return _all(_output("--output", "html_path", page, "-o"), json_output, markdown)
+
+
 config = click.option(
     "--config", type=PATH, metavar="FILE", help="Options in TOML. [default: tracekit.toml, then pyproject.toml]"
 )
 
 report_outputs = _all(
-    _output("--output", "html_path", "Where the HTML report goes. [default: NAME.report.html]", "-o"),
-    json_output,
-    markdown_output,
+    page_outputs("NAME.report.html"),
     _output("--requests-out", "table_path", "Write the request table, as .csv or .parquet."),
 )
 
@@ -119,6 +124,22 @@ capture_options = _all(
 )
 
 
+gate_options = _all(
+    _output("--junit", "junit_path", "Write the result as JUnit XML."),
+    click.option("--threshold", metavar="PERCENT", help="The smallest change that counts. [default: 5%]"),
+    click.option(
+        "--cycle",
+        type=click.Choice(CYCLE_RULES),
+        help="Whether cycle time gates. [default: auto, which is unless arrivals set it]",
+    ),
+    capture_options,
+    click.option("--base-power", multiple=True, metavar="LOG", help="The base's power log; --power is the new run's."),
+    click.option("--base-request-log", metavar="FILE", help="The base's request log."),
+    power_logs,
+    request_log,
+)
+
+
 def take_destinations(given: dict[str, Any], **defaults: Path) -> dict[str, Path]:
     """Removes the output flags from `given`, and returns those in use by their format."""
     paths = {name.removesuffix("_path"): given.pop(name) for name in list(given) if name.endswith("_path")}
@@ -130,6 +151,5 @@ def inputs_of(options: Options, *others: Path | None) -> list[Path]:
 
 
 def options_from(flags: dict[str, Any], **defaults: str) -> Options:
-    """Flags override the config file, which overrides the command's defaults."""
-    given = {name: value for name, value in flags.items() if value not in (None, ()) and name != "config"}
-    return Options.parse(defaults | read_config(flags["config"]).options | given)
+    given = {name: value for name, value in flags.items() if name != "config"}
+    return read_config(flags["config"]).options_with(given, **defaults)

@@ -19,21 +19,20 @@ from tracekit.core.errors import InputError
     help="Local processes. Each needs about three times a capture's size in memory. [default: one a core]",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, where the captures lie.")
-@flags.html_output
-@flags.json_output
-@flags.markdown_output
+@flags.page_outputs("fleet.report.html")
 @flags.capture_options
 def fleet(captures: tuple[str, ...], jobs: int | None, scheduler: str | None, **given: Any) -> None:
-    """Compares many ranks or runs, and names the stragglers. Writes fleet.report.html unless -o says otherwise.
+    """Compares many ranks or runs, and names the stragglers.
 
     Each CAPTURE is a file, a folder or a glob. A bad capture is reported and does not stop the rest.
     """
-    from tracekit.cli.outputs import deliver, progress
+    from tracekit.cli.outputs import deliver_result, progress
     from tracekit.compare.fleet import merge_fleet
     from tracekit.fleet import collect, on_cluster, on_this_machine
     from tracekit.read.listing import expand
-    from tracekit.render.files import check_destinations, json_bytes
-    from tracekit.render.fleet import fleet_html, fleet_markdown, print_fleet
+    from tracekit.render.files import check_destinations
+    from tracekit.render.fleet import fleet_document
+    from tracekit.render.outputs import Report
 
     destinations = flags.take_destinations(given, html=Path("fleet.report.html"))
     options = flags.options_from(given)
@@ -46,9 +45,4 @@ def fleet(captures: tuple[str, ...], jobs: int | None, scheduler: str | None, **
     if not result.members:
         first = result.failures[0]
         raise InputError(f"none of the captures can be compared. {first.file}: {first.message}")
-    texts = {"html": fleet_html, "markdown": fleet_markdown}
-    contents = {
-        path: texts[kind](result).encode() if kind in texts else json_bytes(result)
-        for kind, path in destinations.items()
-    }
-    deliver(contents, lambda stream: print_fleet(result, stream))
+    deliver_result(lambda: Report(result, fleet_document), destinations)

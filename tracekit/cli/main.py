@@ -6,7 +6,10 @@ from typing import Any
 
 import click
 
+from tracekit.cli.check import check
 from tracekit.cli.demo import demo
+from tracekit.cli.diff import diff
+from tracekit.cli.export import export
 from tracekit.cli.fleet import fleet
 from tracekit.cli.inspect import inspect
 from tracekit.cli.power import power
@@ -34,7 +37,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[report, inspect, power, whatif, fleet, demo],
+    commands=[report, inspect, power, whatif, diff, check, export, fleet, demo],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(VERSION, prog_name="tracekit")

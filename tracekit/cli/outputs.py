@@ -1,16 +1,18 @@
 """Delivers a command's outputs, and shows progress while it works."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
 
 from rich.console import Console
 
 from tracekit.core.text import printable
 from tracekit.render.files import STANDARD_OUTPUT, check_destinations, table_bytes, table_format, write_files
 from tracekit.render.outputs import Outputs
+
+Made = TypeVar("Made", bound=Outputs)
 
 
 @contextmanager
@@ -23,25 +25,21 @@ def progress() -> Iterator[Callable[[str], None]]:
         yield status.update
 
 
-def deliver_result(
-    make: Callable[[], Outputs],
-    print_summary: Callable[[Any, TextIO], None],
-    destinations: dict[str, Path],
-    inputs: list[Path],
-) -> None:
+def deliver_result(make: Callable[[], Made], destinations: dict[str, Path], inputs: Sequence[Path] = ()) -> Made:
     check_destinations(destinations.values(), inputs)
     if "table" in destinations:
         table_format(destinations["table"])
     with progress() as stage:
-        stage("Reading and aligning")
+        stage("Reading and analysing")
         result = make()
-        stage("Finding causes and writing the report")
-        texts = {"html": result.to_html, "json": result.to_json, "markdown": result.to_markdown}
-        contents = {
-            path: texts[kind]().encode() if kind in texts else table_bytes(result.requests, path)
-            for kind, path in destinations.items()
-        }
-    deliver(contents, lambda stream: print_summary(result.summary, stream))
+        stage("Writing the report")
+        contents = {path: _content(result, kind, path) for kind, path in destinations.items()}
+    deliver(contents, result.show)
+    return result
+
+
+def _content(result: Any, kind: str, path: Path) -> bytes:
+    return table_bytes(result.requests, path) if kind == "table" else getattr(result, f"to_{kind}")().encode()
 
 
 def deliver(contents: Mapping[Path, bytes], print_summary: Callable[[TextIO], None]) -> None:

@@ -26,9 +26,8 @@ def power(**given: Any) -> None:
     """
     from tracekit.api import PowerResult
     from tracekit.cli.outputs import deliver_result
-    from tracekit.render.power import print_power
 
     stem = Path(given["power"][0]).name.split(".")[0]
     destinations = flags.take_destinations(given, html=Path(f"{stem}.power.html"))
     options = flags.options_from(given)
-    deliver_result(lambda: PowerResult(options), print_power, destinations, flags.inputs_of(options, given["config"]))
+    deliver_result(lambda: PowerResult(options), destinations, flags.inputs_of(options, given["config"]))

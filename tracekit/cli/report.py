@@ -28,10 +28,7 @@ def report(capture: Path, **given: Any) -> None:
 
 
 def run_report(capture: Path, options: Options, destinations: dict[str, Path], config: Path | None) -> None:
-    from tracekit.api import analyze_file
+    from tracekit.api.runs import analyze_file
     from tracekit.cli.outputs import deliver_result
-    from tracekit.render.terminal import print_report
 
-    deliver_result(
-        lambda: analyze_file(capture, options), print_report, destinations, flags.inputs_of(options, capture, config)
-    )
+    deliver_result(lambda: analyze_file(capture, options), destinations, flags.inputs_of(options, capture, config))

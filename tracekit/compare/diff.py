@@ -11,7 +11,7 @@ from tracekit.compare.attribution import find_cause
 from tracekit.compare.cycle import blocks_in, middle_parts, moving_means, window_of
 from tracekit.compare.diff_model import Diff, Headline, OperationChange, Run
 from tracekit.compare.likeness import Runs
-from tracekit.compare.resampling import CONFIDENCE, Change, Estimate, Resampler, mean_of, median_of, percentile_of
+from tracekit.compare.resampling import Change, Estimate, Resampler, confidence_for, mean_of, median_of, percentile_of
 from tracekit.core.gate import USUAL_THRESHOLD, Gate
 from tracekit.core.version import VERSION
 from tracekit.core.vocabulary import Kind, Term
@@ -23,7 +23,7 @@ HEADLINES = {"correct_share": -1, "cycle": 1, "latency_p50": 1, "latency_p95": 1
 
 def diff_runs(base: Runs, new: Runs, gate: Gate, command: str) -> Diff:
     threshold = USUAL_THRESHOLD if gate.threshold is None else gate.threshold
-    reasons = list(likeness.obstacles(base, new))
+    reasons = list(likeness.obstacles([*base, *new]))
     runs, figures = [*base, *new], _Figures(base, new, threshold)
     cycle_excuse = {"gate": None, "ignore": "--cycle ignore"}.get(gate.cycle, likeness.why_cycle_cannot_gate(runs))
 
@@ -43,7 +43,7 @@ def diff_runs(base: Runs, new: Runs, gate: Gate, command: str) -> Diff:
         verdict="inconclusive",
         reasons=reasons,
         threshold=threshold,
-        confidence=CONFIDENCE,
+        confidence=figures.confidence,
         unit=base[0].requests.unit,
         base=list(map(_run, base)),
         new=list(map(_run, new)),
@@ -97,7 +97,9 @@ class _Figures:
     """Each method estimates one figure in every run, and compares the sides."""
 
     def __init__(self, base: Runs, new: Runs, threshold: float) -> None:
-        self._sides, self._runs, self._resampler = (base, new), [*base, *new], Resampler(threshold)
+        self._sides, self._runs = (base, new), [*base, *new]
+        self.confidence = confidence_for(min(run.requests.count for run in self._runs))
+        self._resampler = Resampler(threshold, self.confidence)
         cycles = [run.series.cycles for run in self._runs]
         self.window = window_of(cycles) if all(len(one.cycle_ns) > 1 for one in cycles) else None
 
@@ -128,9 +130,9 @@ class _Figures:
 
         return self._compare(estimate)
 
-    def _typical(self, run: model.Summary, values: Sequence[float], exact: float | None = None) -> Estimate:
+    def _typical(self, run: model.Summary, values: Sequence[float]) -> Estimate:
         means = moving_means(values, blocks_in(self.window or 1, run.series.cycles)).tolist()
-        return self._resampler.estimate(means, median_of(means), exact)
+        return self._resampler.estimate(means, median_of(means))
 
     def cycle(self) -> Change:
         return self._compare(lambda run: self._typical(run, run.series.cycles.cycle_ns) if self.window else None)
@@ -140,7 +142,8 @@ class _Figures:
             cycles = run.series.cycles
             part = {name: cycles.parts_ns.get(name, [0] * len(cycles.cycle_ns))}
             exact = middle_parts(cycles.cycle_ns, part, blocks_in(self.window or 1, cycles))[name]
-            return self._typical(run, part[name], exact)
+            # A rare part has a median of zero in every draw, so its noise is that of its mean.
+            return self._resampler.estimate(part[name], mean_of(part[name]), exact)
 
         names = dict.fromkeys(name for run in self._runs for name in run.series.cycles.parts_ns if self.window)
         return {name: self._compare(partial(estimate, name)) for name in names}

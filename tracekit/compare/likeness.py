@@ -16,22 +16,26 @@ _WAITS_FOR_WORK = r"(?i)wait|idle|sleep|poll|recv|accept|dequeue"
 Runs = Sequence[model.Summary]
 
 
-def why_unusable(run: model.Summary) -> str | None:
+def why_failed(run: model.Summary) -> str | None:
     """Ranges alone still time a program that used no GPU. Any other capture without device work has failed."""
-    diagnosis, requests = run.capture.diagnosis, run.requests
-    if diagnosis and (diagnosis.code != "cuda_not_traced" or requests.source == "capture"):
+    diagnosis = run.capture.diagnosis
+    if diagnosis and (diagnosis.code != "cuda_not_traced" or run.requests.source == "capture"):
         return f"{run.capture.file} is a failed capture. {diagnosis.found} {diagnosis.cause}"
-    if requests.count < LEAST_REQUESTS:
-        return (
-            f"{run.capture.file} has {counted(requests.count, requests.unit)} in its statistics, and a verdict needs "
-            f"{LEAST_REQUESTS}. Record a longer run, or choose other ranges with --request."
-        )
     return None
 
 
-def obstacles(base: Runs, new: Runs) -> Iterator[str]:
-    runs = [*base, *new]
-    yield from dict.fromkeys(filter(None, map(why_unusable, runs)))
+def _why_too_short(run: model.Summary) -> str | None:
+    if run.requests.count >= LEAST_REQUESTS:
+        return None
+    return (
+        f"{run.capture.file} has {counted(run.requests.count, run.requests.unit)} in its statistics, and a "
+        f"verdict needs "
+        f"{LEAST_REQUESTS}. Record a longer run, or choose other ranges with --request."
+    )
+
+
+def obstacles(runs: Runs) -> Iterator[str]:
+    yield from dict.fromkeys(reason for run in runs if (reason := why_failed(run) or _why_too_short(run)))
     for other in runs[1:]:
         if bool(other.devices) != bool(runs[0].devices):
             yield "Only some of the captures have device work, so the others may have failed. Record them alike."

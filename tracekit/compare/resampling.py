@@ -12,7 +12,7 @@ import numpy as np
 from tracekit.core.arrays import Floats, Ints, nearest_rank
 from tracekit.summary import records
 
-CONFIDENCE = 0.95
+_LONG_RUN = 50
 _DRAWS, _LEAST_BLOCKS = 2000, 5
 
 # Takes rows of positions in a series, and gives one value for each row.
@@ -36,12 +36,22 @@ class Change(records.Record):
     difference_high: float | None = None
     counts: bool = False
 
+    @property
+    def could_be_noise(self) -> bool:
+        low, high = self.difference_low, self.difference_high
+        return low is not None and high is not None and low <= 0 <= high and low < high
+
 
 class Estimate(NamedTuple):
     """A figure of one run, and draws of its error."""
 
     value: float
     errors: Floats
+
+
+def confidence_for(fewest_requests: int) -> float:
+    """A gate that runs on every commit must rarely be wrong, but at 99% a very short run could show nothing."""
+    return 0.99 if fewest_requests >= _LONG_RUN else 0.95
 
 
 def mean_of(values: Sequence[float], per: Sequence[float] | None = None) -> Statistic:
@@ -77,8 +87,8 @@ def _memory(series: Floats) -> float:
 class Resampler:
     """Seeded, so that the same inputs give the same intervals."""
 
-    def __init__(self, threshold: float) -> None:
-        self._threshold, self._random = threshold, np.random.default_rng(0)
+    def __init__(self, threshold: float, confidence: float) -> None:
+        self._threshold, self._confidence, self._random = threshold, confidence, np.random.default_rng(0)
 
     def estimate(self, series: Sequence[float], statistic: Statistic, exact: float | None = None) -> Estimate:
         """`exact` replaces the statistic's value where the series is only a sample."""
@@ -86,15 +96,22 @@ class Resampler:
         value = float(statistic(np.arange(count)[None])[0])
         if count < 2 or min(series) == max(series):
             return Estimate(value if exact is None else exact, np.zeros(_DRAWS))
-        memory = _memory(np.array(series))
-        length = max(min(round(2 * memory), count // _LEAST_BLOCKS), 1)
+        memory, longest = _memory(np.array(series)), max(count // _LEAST_BLOCKS, 1)
+        length = min(round(2 * memory), longest)
+        errors = self._resample(count, statistic, length) - value
+        if count >= _LONG_RUN:
+            # Quick noise can hide a slow drift from the correlations, but not from long blocks.
+            slow = self._resample(count, statistic, longest) - value
+            length, errors = (longest, slow) if slow.var() > errors.var() else (length, errors)
         blocks = -(-count // length)
-        rows = self._random.integers(count, size=(_DRAWS, blocks, 1), dtype=np.int32) + np.arange(length)
-        errors = statistic(rows.reshape(_DRAWS, -1)[:, :count] % count) - value
         # Only the part of the spread that comes from correlation rests on the number of blocks.
         freedom = (blocks - 1) / max(1 - 1 / memory, 0.1) ** 2
-        errors *= np.sqrt(blocks / (blocks - 1) * freedom / self._random.chisquare(freedom, _DRAWS))
-        return Estimate(value if exact is None else exact, errors)
+        widening = np.sqrt(blocks / (blocks - 1) * freedom / self._random.chisquare(freedom, _DRAWS))
+        return Estimate(value if exact is None else exact, errors * widening)
+
+    def _resample(self, count: int, statistic: Statistic, length: int) -> Floats:
+        rows = self._random.integers(count, size=(_DRAWS, -(-count // length), 1), dtype=np.int32) + np.arange(length)
+        return statistic(rows.reshape(_DRAWS, -1)[:, :count] % count)
 
     def compare(self, base: Sequence[Estimate | None], new: Sequence[Estimate | None]) -> Change:
         """A side has a figure only if all its runs do."""
@@ -110,7 +127,7 @@ class Resampler:
             spread = np.sqrt(squares / freedom * (1 / len(base) + 1 / len(new)))
             noise = noise + spread * self._random.standard_t(freedom, _DRAWS)
         difference = after - before
-        below, above = np.quantile(noise, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
+        below, above = np.quantile(noise, [(1 - self._confidence) / 2, (1 + self._confidence) / 2]).tolist()
         absolute = difference, max(difference + min(below, 0), -before), difference + max(above, 0)
         change, low, high = (round(one / before, 6) + 0.0 if before else None for one in absolute)
         clear = absolute[1] > 0 or absolute[2] < 0

@@ -3,7 +3,8 @@
 import difflib
 import re
 import shlex
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any
 
@@ -15,9 +16,24 @@ def _flag(name: str) -> str:
 
 
 def unknown(what: str, name: str, known: Collection[str]) -> UsageError:
-    close = difflib.get_close_matches(name.replace("-", "_"), known, 1)
+    def words(text: str) -> str:
+        return " ".join(sorted(re.split(r"[-_. ]", text.lower())))
+
+    # People also swap words, as in p95_latency.
+    close = [one for one in known if words(one) == words(name)] or difflib.get_close_matches(
+        name.replace("-", "_"), known, 1
+    )
     hint = f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(known)}."
     return UsageError(f"there is no {what} {name!r}. {hint}")
+
+
+@contextmanager
+def blaming(place: object) -> Iterator[None]:
+    """Puts a file or a key in front of the message of any usage error."""
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{place}: {str(error).removeprefix('--')}") from None
 
 
 def parse_fields(values: Mapping[str, object], parsers: Mapping[str, Callable[[object], Any]]) -> dict[str, Any]:
@@ -50,6 +66,16 @@ def write_flags(record: Any, writers: Mapping[str, Callable[[Any], list[str]]]) 
 def parse_text(value: object) -> str:
     if not isinstance(value, str):
         raise UsageError(f"expected text in quotes, not {value!r}.")
+    return value
+
+
+def parse_texts(value: object) -> tuple[str, ...]:
+    return tuple(map(parse_text, value)) if isinstance(value, list | tuple) else (parse_text(value),)
+
+
+def parse_table(value: object) -> Mapping[str, object]:
+    if not isinstance(value, Mapping):
+        raise UsageError(f"expected a table of `key = value` lines, not {value!r}.")
     return value
 
 

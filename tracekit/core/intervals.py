@@ -3,6 +3,7 @@
 A *cover* is an `Intervals` whose members are non-empty, disjoint and sorted, as `union` returns them.
 """
 
+import heapq
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -191,6 +192,23 @@ def depth(spans: Intervals, weights: Ints | None = None) -> tuple[Intervals, Int
     times, level = times[settled], level[settled]
     rows = np.flatnonzero(level)
     return Intervals(times[rows], times[rows + 1]), level[rows]
+
+
+def pack(spans: Intervals) -> Ints:
+    """For intervals sorted by start: the lowest row that is free for each, so that none in a row overlap."""
+    rows = np.zeros(len(spans), np.int64)
+    clashes = spans.start[1:] < np.maximum.accumulate(spans.end)[:-1]
+    crowded = np.flatnonzero(np.append(clashes, False) | np.append(False, clashes))
+    busy: list[tuple[int, int]] = []
+    free: list[int] = []
+    for one, start, end in zip(
+        crowded.tolist(), spans.start[crowded].tolist(), spans.end[crowded].tolist(), strict=True
+    ):
+        while busy and busy[0][0] <= start:
+            heapq.heappush(free, heapq.heappop(busy)[1])
+        rows[one] = row = heapq.heappop(free) if free else len(busy)
+        heapq.heappush(busy, (end, row))
+    return rows
 
 
 def parents(spans: Intervals) -> Ints:

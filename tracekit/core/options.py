@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from tracekit.core.errors import UsageError
-from tracekit.core.fields import one_of, parse_fields, parse_pattern, parse_text, write_flags
+from tracekit.core.fields import one_of, parse_fields, parse_pattern, parse_text, parse_texts, write_flags
 from tracekit.core.units import exact_duration, parse_duration
 
 SCOPES = ("auto", "range", "widen")
 ATTRIBUTIONS = ("process", "thread")
 MEMBERSHIPS = ("last", "all")
+EXPORT_FORMATS = ("parquet", "arrow", "csv", "sqlite", "perfetto")
 POWER_UNITS, TIME_UNITS, DATE_ORDERS, DECIMAL_MARKS = (
     ("W", "mW", "kW"),
     ("s", "ms", "us", "ns"),
@@ -165,10 +166,6 @@ def _window(value: object) -> Window:
     return low, high
 
 
-def _texts(value: object) -> tuple[str, ...]:
-    return tuple(map(parse_text, value)) if isinstance(value, list | tuple) else (parse_text(value),)
-
-
 def _path(value: object) -> str:
     return parse_text(os.fspath(value) if isinstance(value, os.PathLike) else value)
 
@@ -180,7 +177,9 @@ def _paths(value: object) -> tuple[str, ...]:
 def _column_names(known: tuple[str, ...], *needed: set[str]) -> Callable[[object], tuple[str, ...]]:
     def parse(value: object) -> tuple[str, ...]:
         names = tuple(
-            _ALIASES.get(name, name) for text in _texts(value) for name in re.split(r"\s*,\s*", text.strip().lower())
+            _ALIASES.get(name, name)
+            for text in parse_texts(value)
+            for name in re.split(r"\s*,\s*", text.strip().lower())
         )
         for name in names:
             if name != "-" and (name not in known or names.count(name) > 1):
@@ -196,7 +195,7 @@ def _column_names(known: tuple[str, ...], *needed: set[str]) -> Callable[[object
 
 
 def _sensors(value: object) -> tuple[tuple[int, str], ...]:
-    matches = [re.fullmatch(r"(\d{1,9})=(.+)", text) for text in _texts(value)]
+    matches = [re.fullmatch(r"(\d{1,9})=(.+)", text) for text in parse_texts(value)]
     if not all(matches):
         raise UsageError(f"{value!r} is not DEVICE=SENSOR, such as 0=3.")
     return tuple((int(match[1]), match[2]) for match in matches if match)
@@ -228,7 +227,7 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
     "skip": _whole_number,
     "device": _whole_number,
     "deadline": _positive_duration,
-    "communication": _texts,
+    "communication": parse_texts,
     "power": _paths,
     "power_offset": lambda value: parse_duration(str(value)),
     "sensor": _sensors,
@@ -239,7 +238,7 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
     "request_log": _path,
     "request_offset": lambda value: parse_duration(str(value)),
     "request_columns": _column_names(REQUEST_COLUMNS, {"start"}, {"end", "latency"}),
-    "ok_status": _texts,
+    "ok_status": parse_texts,
     "timezone": _zone,
     "time_unit": one_of(TIME_UNITS),
     "date_order": one_of(DATE_ORDERS),

@@ -1,14 +1,13 @@
 """Reads `tracekit.toml`, or `[tool.tracekit]` in `pyproject.toml`."""
 
 import tomllib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from tracekit.core.errors import InputError, UsageError
-from tracekit.core.fields import unknown
+from tracekit.core.fields import blaming, unknown
 from tracekit.core.gate import Gate
 from tracekit.core.options import Options
 from tracekit.read.text import read_utf8
@@ -27,6 +26,12 @@ class Config:
     gate: dict[str, Any] = field(default_factory=dict)
     budget: dict[str, Any] = field(default_factory=dict)
 
+    def options_with(self, given: Mapping[str, object], **defaults: str) -> Options:
+        """What is given overrides the file, which overrides the defaults."""
+        return Options.parse(
+            defaults | self.options | {key: one for key, one in given.items() if one not in (None, ())}
+        )
+
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
@@ -36,15 +41,6 @@ def read_toml(path: Path) -> dict[str, Any]:
             f"{path}: not valid TOML: {error}. Write one `key = value` a line, with units in quotes, "
             "and patterns and Windows paths in single quotes."
         ) from None
-
-
-@contextmanager
-def blaming(place: object) -> Iterator[None]:
-    """Puts a file or a key in front of the message of any usage error."""
-    try:
-        yield
-    except UsageError as error:
-        raise UsageError(f"{place}: {str(error).removeprefix('--')}") from None
 
 
 def read_config(path: Path | None) -> Config:
@@ -69,6 +65,17 @@ def read_config(path: Path | None) -> Config:
         Options.parse(options)
         Gate.parse(gate)
     return Config(path, options, gate, values.get("budget", {}))
+
+
+def read_budgets(path: Path) -> dict[str, Any]:
+    """From a file of budgets alone, or from a config file that holds nothing else."""
+    document = read_toml(path)
+    if {"budget", "budgets", "tool"}.isdisjoint(document):
+        return document
+    config = read_config(path)
+    if config.options or config.gate:
+        raise UsageError(f"{path}: this holds options as well as budgets. Pass it with --config.")
+    return config.budget
 
 
 def _default_file() -> Path | None:

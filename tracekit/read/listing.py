@@ -1,6 +1,7 @@
 """Finds the files that names, folders and globs stand for."""
 
 import glob
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,6 +17,17 @@ def expand(patterns: Sequence[str], summaries: bool = False) -> list[str]:
         for path in map(Path, matches):
             found += (_captures_in(path) or sorted(path.glob("*.json")) * summaries) if path.is_dir() else [path]
     return [str(path) for path in {path.resolve(): path for path in found}.values()]
+
+
+def is_json(path: Path) -> bool:
+    """By name, or by its first byte in any encoding. A pipe cannot be a capture, and can be read only once."""
+    if path.name.lower().endswith((".json", ".json.gz", ".json.zst")) or not path.is_file():
+        return path.exists()
+    try:
+        with path.open("rb") as file:
+            return bool(re.match(rb"[\s\0\xef\xbb\xbf\xff\xfe]*\{", file.read(64)))
+    except OSError:
+        return False
 
 
 def _captures_in(folder: Path) -> list[Path]:

@@ -1,6 +1,6 @@
 """Terminal building blocks that never read a name as markup."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
 from rich import box
@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from tracekit.core.text import printable
+from tracekit.render.document import Document, Section
 from tracekit.render.wording import Statement, other_warnings
 from tracekit.summary import records
 
@@ -68,5 +69,20 @@ def explanation_block(explanations: Iterable[tuple[str, str]]) -> Table:
     return labelled((text(label, "bold"), text(sentence)) for label, sentence in explanations)
 
 
-def warning_block(warnings: list[records.Notice]) -> Table:
+def warning_block(warnings: Iterable[records.Notice]) -> Table:
     return labelled((text("warning", "yellow"), text(warning.message)) for warning in other_warnings(warnings))
+
+
+def section_blocks(section: Section) -> Iterator[RenderableType]:
+    yield explanation_block(section.lines)
+    yield from (table(*listing) for listing in section.brief_listings())
+
+
+def print_document(document: Document, stream: TextIO) -> None:
+    blocks = [
+        text(document.heading, "bold"),
+        statement_block(document.statements),
+        *(block for section in document.brief_sections for block in section_blocks(section)),
+        warning_block(document.warnings),
+    ]
+    print_blocks(open_console(stream), blocks)

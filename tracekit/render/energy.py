@@ -1,16 +1,19 @@
 """Energy and outcomes as sentences, tables and chart data, for every kind of output."""
 
+import itertools
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from tracekit.analysis.energy.account import Account
-from tracekit.core.arrays import run_heads
+from tracekit.analysis.energy.meter import Meter
+from tracekit.core.arrays import Floats, Ints, run_heads
 from tracekit.core.units import counted, duration, energy, figure, percent, significant
+from tracekit.render import charts
+from tracekit.render.document import Chart, Document, Section
 from tracekit.render.tables import Listing
 from tracekit.render.wording import Statement
-from tracekit.summary.energy_model import Energy, Outcomes, Stretch, Tally
+from tracekit.summary.energy_model import Energy, Outcomes, PowerSummary, Stretch, Tally
 
 _BOUNDARIES = {"gpu": "GPU board only, without the host", "module": "whole module", "system": "whole system"}
 _MOST_POINTS, _MOST_LINES = 1500, 16
@@ -155,29 +158,55 @@ def _tally(name: str, one: Tally) -> list[str]:
     ]
 
 
-def chart_data(account: Account | None, found: Energy | None, outcomes: Outcomes | None) -> dict[str, Any] | None:
-    if not account and not outcomes:
-        return None
-    lines = []
-    margin = (account.end - account.start) // 5 if account else 0
-    for meter in account.charged[:_MOST_LINES] if account else ():
-        assert account
-        first, stop = np.searchsorted(meter.times, [account.start - margin, account.end + margin + 1])
-        times, watts = (column[max(first - 1, 0) : stop + 1] for column in (meter.times, meter.watts))
-        if len(times) > _MOST_POINTS:
-            # The lowest and highest of each stretch keep spikes and dips in sight.
-            heads = np.flatnonzero(run_heads(np.arange(len(times)) * (_MOST_POINTS // 2) // len(times)))
-            times, watts = (
-                np.repeat(times[heads], 2),
-                np.column_stack([edge.reduceat(watts, heads) for edge in (np.minimum, np.maximum)]).ravel(),
-            )
-        lines.append({"name": meter.sensor.id, "time": times.tolist(), "watts": np.round(watts, 2).tolist()})
-    settled = found and found.sustained and found.sustained.settled_after_ns
-    return {
-        "lines": lines,
-        "interval": found and [found.start_ns, found.end_ns],
-        "settled": found.start_ns + settled if found and settled else None,
-        "goodput": outcomes
-        and {"start": outcomes.goodput.start_ns, "bin": outcomes.goodput.bin_ns, "rates": outcomes.goodput.per_s},
-        "outages": [[one.start_ns, one.end_ns] for one in outcomes.outages] if outcomes else [],
-    }
+def _thinned(meter: Meter, low: int, high: int) -> tuple[Ints, Floats]:
+    first, stop = np.searchsorted(meter.times, [low, high + 1])
+    times, watts = (column[max(first - 1, 0) : stop + 1] for column in (meter.times, meter.watts))
+    if len(times) <= _MOST_POINTS:
+        return times, watts
+    # The lowest and highest of each stretch keep spikes and dips in sight.
+    heads = np.flatnonzero(run_heads(np.arange(len(times)) * (_MOST_POINTS // 2) // len(times)))
+    extremes = [edge.reduceat(watts, heads) for edge in (np.minimum, np.maximum)]
+    return np.repeat(times[heads], 2), np.column_stack(extremes).ravel()
+
+
+def _power_chart(account: Account, found: Energy) -> Chart:
+    margin = (account.end - account.start) // 5
+    scale, axis = charts.time_axis(max(abs(account.start), abs(account.end)))
+    traces = []
+    for meter, colour in zip(account.charged[:_MOST_LINES], itertools.cycle(charts.PALETTE)):
+        times, watts = _thinned(meter, account.start - margin, account.end + margin)
+        trace = charts.line(meter.sensor.id, (times / scale).tolist(), np.round(watts, 2).tolist(), colour)
+        traces.append(trace | {"mode": "lines+markers" if len(times) < 40 else "lines"})
+    shapes = [charts.band(found.start_ns / scale, found.end_ns / scale, "range")]
+    if found.sustained and found.sustained.settled_after_ns:
+        shapes.append(charts.rule("x", (found.start_ns + found.sustained.settled_after_ns) / scale, "settled"))
+    layout = {"xaxis": axis, "yaxis": {"ticksuffix": " W", "rangemode": "tozero"}, "shapes": shapes}
+    caption = "Power of the charged sensors. The shaded interval is the one counted."
+    return Chart(caption, traces, layout | (charts.LEGEND if len(traces) > 1 else {}))
+
+
+def _goodput_chart(outcomes: Outcomes) -> Chart:
+    goodput = outcomes.goodput
+    edges = goodput.start_ns + goodput.bin_ns * np.arange(len(goodput.per_s) + 1)
+    scale, axis = charts.time_axis(edges[-1])
+    steps = charts.line("goodput", (edges / scale).tolist(), [*goodput.per_s, goodput.per_s[-1]], "kernel", shape="hv")
+    shapes = [charts.band(one.start_ns / scale, one.end_ns / scale, "bad") for one in outcomes.outages]
+    layout = {"xaxis": axis, "yaxis": {"ticksuffix": "/s", "rangemode": "tozero"}, "shapes": shapes}
+    return Chart("Goodput" + ", with outages shaded" * bool(shapes), [steps], layout)
+
+
+def section(account: Account | None, found: Energy | None, outcomes: Outcomes | None) -> Section:
+    drawn = [_power_chart(account, found)] if account and found else []
+    return Section(
+        "Energy" if found else "Outcomes",
+        qualifier(found) if found else "",
+        lines=list(explanations(found, outcomes)),
+        charts=[*drawn, _goodput_chart(outcomes)] if outcomes else drawn,
+        listings=list(listings(found, outcomes)),
+    )
+
+
+def power_document(summary: PowerSummary, account: Account) -> Document:
+    files = ", ".join(dict.fromkeys(sensor.file for sensor in summary.energy.sensors))
+    parts = summary.energy, summary.outcomes
+    return Document(files, summary.command, list(statements(*parts)), [section(account, *parts)], summary.warnings)

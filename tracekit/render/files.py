@@ -2,9 +2,13 @@
 
 import io
 import os
+import re
+import sqlite3
 import sys
+import tempfile
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import msgspec
@@ -13,10 +17,17 @@ import polars as pl
 from tracekit.core.errors import UsageError
 
 STANDARD_OUTPUT = Path("-")
+# In the header of our SQLite exports, so that they can be told from captures.
+EXPORT_APPLICATION_ID = int.from_bytes(b"tkit", "big")
+_NUMBER_LIST = re.compile(rb"\[\n[-+\d.e,\s]+\]")
+# The bytes of a file, or a function that writes them to the path that it is given.
+Content = bytes | Callable[[Path], object]
 
 
 def json_bytes(record: msgspec.Struct) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n"
+    """Indented, with each list of numbers on one line. No text holds a raw line end, so none can match."""
+    indented = msgspec.json.format(msgspec.json.encode(record), indent=1)
+    return _NUMBER_LIST.sub(lambda numbers: b"".join(numbers[0].split()), indented) + b"\n"
 
 
 def table_format(path: Path) -> str:
@@ -26,15 +37,20 @@ def table_format(path: Path) -> str:
     return suffix
 
 
+def for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
+    """A spreadsheet would run a name that starts like a formula."""
+    cells = pl.col(pl.String)
+    risky = cells.str.contains(r"^[=+\-@\t\r]") & ~cells.str.contains(r"^-\d+$")
+    plain = frame.with_columns((pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String))
+    return plain.with_columns(pl.when(risky).then("'" + cells).otherwise(cells).name.keep())
+
+
 def table_bytes(frame: pl.DataFrame, path: Path) -> bytes:
     buffer = io.BytesIO()
     if table_format(path) == ".parquet":
         frame.write_parquet(buffer)
     else:
-        # A spreadsheet would run a name that starts like a formula.
-        cells = pl.col(pl.String)
-        risky = cells.str.contains(r"^[=+\-@\t\r]") & ~cells.str.contains(r"^-\d+$")
-        frame.with_columns(pl.when(risky).then("'" + cells).otherwise(cells).name.keep()).write_csv(buffer)
+        for_spreadsheets(frame).write_csv(buffer)
     return buffer.getvalue()
 
 
@@ -60,39 +76,61 @@ def check_destinations(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
 
 
 def _is_capture(path: Path) -> bool:
-    return not {".sqlite", ".nsys-rep", ".qdrep"}.isdisjoint(path.suffixes[-2:]) and path.suffix not in (
-        ".html",
-        ".json",
-        ".md",
-        ".csv",
-        ".parquet",
-    )
+    """Any SQLite file but our own export, and whatever is named like a capture."""
+    with suppress(OSError), path.open("rb") as file:
+        head = file.read(72)
+        if head.startswith(b"SQLite format 3\0"):
+            return int.from_bytes(head[68:], "big") != EXPORT_APPLICATION_ID
+    return bool(re.search(r"\.(sqlite|nsys-rep|qdrep|ncu-rep)(\.gz|\.zst)?$", path.name)) and path.stat().st_size > 0
 
 
-def write_files(contents: Mapping[Path, bytes]) -> None:
+def write_files(contents: Mapping[Path, Content]) -> None:
+    """Streams come last, since they cannot be taken back."""
     staged: dict[Path, Path] = {}
     streams = [path for path in contents if path == STANDARD_OUTPUT or (path.exists() and not path.is_file())]
     path = STANDARD_OUTPUT
     try:
+        for path, content in contents.items():
+            if path in streams and isinstance(content, bytes):
+                continue
+            folder = Path(tempfile.gettempdir()) if path in streams else path.resolve().parent
+            staged[path] = folder / f".tracekit-{uuid.uuid4().hex}.part"
+            staged[path].write_bytes(content if isinstance(content, bytes) else b"")
+            if not isinstance(content, bytes):
+                content(staged[path])
         for path in contents:
             if path not in streams:
-                staged[path] = path.resolve().with_name(f".tracekit-{uuid.uuid4().hex}.part")
-                staged[path].write_bytes(contents[path])
-        for path, temporary in staged.items():
-            temporary.replace(path.resolve())
+                staged[path].replace(path.resolve())
         for path in streams:
-            if path == STANDARD_OUTPUT:
-                sys.stdout.buffer.write(contents[path])
-                sys.stdout.buffer.flush()
-            else:
-                path.write_bytes(contents[path])
+            content = contents[path]
+            _send(path, content if isinstance(content, bytes) else staged[path].read_bytes())
     except BrokenPipeError:
         raise
-    except OSError as error:
-        raise UsageError(
-            f"{path}: cannot write it: {error.strerror}. Choose another path, or free some space."
-        ) from None
+    except (OSError, sqlite3.OperationalError, pl.exceptions.ComputeError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise UsageError(f"{path}: cannot write it: {reason}. Choose another path, or free some space.") from None
     finally:
         for temporary in staged.values():
             if temporary.exists():
                 temporary.unlink()
+
+
+def _send(stream: Path, content: bytes) -> None:
+    with nullcontext(sys.stdout.buffer) if stream == STANDARD_OUTPUT else stream.open("wb") as file:
+        file.write(content)
+        file.flush()
+
+
+def write_folder(folder: Path, contents: Mapping[Path, Content]) -> None:
+    """As `write_files`, into a folder that is made if need be, and is gone again if the writing fails."""
+    made = [path for path in dict.fromkeys([folder, *(path.parent for path in contents)]) if not path.exists()]
+    try:
+        for path in made:
+            path.mkdir(parents=True, exist_ok=True)
+        write_files(contents)
+    except OSError as error:
+        raise UsageError(f"{folder}: cannot create the folder: {error.strerror}. Choose another path.") from None
+    finally:
+        for path in reversed(made):
+            with suppress(OSError):
+                path.rmdir()

@@ -1,13 +1,10 @@
-"""A fleet, for the terminal, Markdown and HTML."""
+"""A fleet as a document."""
 
 from statistics import median
-from typing import TextIO
 
-from tracekit.compare.fleet import FleetSummary
+from tracekit.compare.fleet import FleetSummary, Member
 from tracekit.core.units import counted, duration, percent
-from tracekit.render import markdown
-from tracekit.render.console import explanation_block, open_console, print_blocks, statement_block, table, warning_block
-from tracekit.render.html.page import render_page
+from tracekit.render.document import Document, Section
 from tracekit.render.tables import Listing, largest_terms
 from tracekit.render.wording import Statement
 
@@ -15,7 +12,7 @@ _MOST_ROWS = 16
 
 
 def _statements(fleet: FleetSummary) -> list[Statement]:
-    unit, members = fleet.members[0].unit, counted(len(fleet.members), "member") + " (simulated)" * fleet.simulated
+    unit, members = fleet.members[0].unit, counted(len(fleet.members), "member")
     skew = (
         ""
         if fleet.skew_ns is None
@@ -44,12 +41,7 @@ def _statements(fleet: FleetSummary) -> list[Statement]:
     ]
 
 
-def _members(fleet: FleetSummary, limit: int | None = None) -> Listing:
-    shown = (
-        fleet.members
-        if limit is None or len(fleet.members) <= limit
-        else sorted(fleet.members, key=lambda one: -one.own_ns)[:limit]
-    )
+def _members(members: list[Member]) -> Listing:
     rows = [
         [
             one.name,
@@ -60,41 +52,23 @@ def _members(fleet: FleetSummary, limit: int | None = None) -> Listing:
             percent(one.exposed_communication_share),
             largest_terms(one.terms_ns),
         ]
-        for one in shown
+        for one in sorted(members, key=lambda one: -one.own_ns)
     ]
-    title = "member" if shown is fleet.members else f"the slowest {len(shown)}"
     return Listing(
-        [title, ">count", ">latency p50", ">cycle p50", ">own time", ">communication", "largest terms"], rows
+        ["member", ">count", ">latency p50", ">cycle p50", ">own time", ">communication", "largest terms"], rows
     )
 
 
-def _failures(fleet: FleetSummary) -> list[tuple[str, str]]:
-    return [("Left out", f"{one.file}: {one.message}") for one in fleet.failures]
-
-
-def print_fleet(fleet: FleetSummary, stream: TextIO) -> None:
-    blocks = [
-        statement_block(_statements(fleet)),
-        table(*_members(fleet, _MOST_ROWS)),
-        explanation_block(_failures(fleet)),
-        warning_block(fleet.warnings),
+def fleet_document(fleet: FleetSummary) -> Document:
+    slow = {one.name for one in fleet.stragglers}
+    bars = [(one.name + " (straggler)" * (one.name in slow), one.terms_ns) for one in fleet.members]
+    note = "Slowest first. Own time is the mean latency without communication and queue."
+    sections = [
+        Section("Left out", lines=[("Left out", f"{one.file}: {one.message}") for one in fleet.failures]),
+        Section(f"The mean {fleet.members[0].unit} of each", bars=bars),
+        Section("Figures", note, listings=[_members(fleet.members)], brief_rows=_MOST_ROWS),
     ]
-    print_blocks(open_console(stream), blocks)
-
-
-def fleet_markdown(fleet: FleetSummary) -> str:
-    blocks = [
-        "## Fleet",
-        *map(markdown.statement, _statements(fleet)),
-        markdown.table(_members(fleet, _MOST_ROWS)),
-        *map(markdown.explanation, _failures(fleet)),
-        markdown.warning_list(fleet.warnings),
-    ]
-    return "\n\n".join(filter(None, blocks)) + "\n"
-
-
-def fleet_html(fleet: FleetSummary) -> str:
-    longest = max(sum(one.terms_ns.values()) for one in fleet.members) or 1
-    return render_page(
-        "fleet.html", fleet=fleet, statements=_statements(fleet), members=_members(fleet), longest=longest
+    basis = "simulated" if fleet.simulated else None
+    return Document(
+        f"A fleet of {len(fleet.members):,}", fleet.command, _statements(fleet), sections, fleet.warnings, basis
     )

@@ -38,3 +38,11 @@ COPY_MEANINGS = {
     "no_later_kernel": "no kernel follows",
     "unknown": "no tie to the next kernel can be shown",
 }
+# The parts of a cycle that are not terms.
+PART_MEANINGS = {
+    "host": "gaps in which the GPU waits for the host",
+    "arrivals": "waiting for requests to arrive",
+    "staging": "the driver staging pageable copies",
+    "dependency": "submitted work waiting for something unseen",
+    "profiler": "the profiler flushing its buffers",
+}

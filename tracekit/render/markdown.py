@@ -1,9 +1,11 @@
 """The report in Markdown, short enough for a pull-request comment."""
 
 import re
+from collections.abc import Iterable
 
 from tracekit.core.text import printable
 from tracekit.render import energy, tables, wording
+from tracekit.render.document import Document
 from tracekit.summary import model, records
 
 # An underscore inside a word is plain text, and term names are full of them.
@@ -27,15 +29,22 @@ def table(listing: tables.Listing) -> str:
 
 
 def statement(one: wording.Statement) -> str:
-    return f"**{one.label}: {escape(one.headline)}.** {escape(one.evidence)}"
+    return f"**{escape(one.label)}: {escape(one.headline)}.** {escape(one.evidence)}"
 
 
 def explanation(labelled: tuple[str, str]) -> str:
-    return f"**{labelled[0]}.** {escape(labelled[1])}"
+    return f"**{escape(labelled[0])}.** {escape(labelled[1])}"
 
 
-def warning_list(warnings: list[records.Notice]) -> str:
+def warning_list(warnings: Iterable[records.Notice]) -> str:
     return "\n".join(f"- Warning: {escape(warning.message)}" for warning in wording.other_warnings(warnings))
+
+
+def document_markdown(document: Document) -> str:
+    blocks = [f"## {escape(document.heading)}", *map(statement, document.statements)]
+    for section in document.brief_sections:
+        blocks += [*map(explanation, section.lines), *map(table, section.brief_listings())]
+    return "\n\n".join(filter(None, [*blocks, warning_list(document.warnings)])) + "\n"
 
 
 def report_markdown(summary: model.Summary) -> str:

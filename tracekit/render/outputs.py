@@ -2,24 +2,30 @@
 
 import html
 import os
+import sys
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TextIO, TypeVar
 
-import polars as pl
-
-from tracekit.align.logs import Logs
-from tracekit.core.schemas import POWER
-from tracekit.render.files import check_destinations, json_bytes, table_bytes, write_files
+from tracekit.render.console import print_document
+from tracekit.render.document import Document
+from tracekit.render.files import check_destinations, json_bytes, write_files
+from tracekit.render.html.page import render_page
+from tracekit.render.markdown import document_markdown
 
 PathLike = str | os.PathLike[str]
+Found = TypeVar("Found")
 
 
 class Outputs(ABC):
     summary: Any
-    requests: Any
-    _inputs: list[Path]
-    _logs: Logs
+    _inputs: Sequence[Path]
+
+    @abstractmethod
+    def show(self, stream: TextIO | None = None) -> None:
+        """Prints what the command would."""
 
     @abstractmethod
     def to_html(self) -> str: ...
@@ -30,12 +36,6 @@ class Outputs(ABC):
     def to_json(self) -> str:
         return json_bytes(self.summary).decode()
 
-    @property
-    def power(self) -> pl.DataFrame:
-        """Every power reading, by sensor and then time. Empty without power data."""
-        frames = [track.frame.with_columns(sensor=pl.lit(track.sensor.id)) for track in self._logs.tracks]
-        return pl.concat(frames) if frames else pl.DataFrame(POWER.empty_table())
-
     def write_html(self, path: PathLike) -> None:
         self._write(path, self.to_html().encode())
 
@@ -45,10 +45,6 @@ class Outputs(ABC):
     def write_markdown(self, path: PathLike) -> None:
         self._write(path, self.to_markdown().encode())
 
-    def write_requests(self, path: PathLike) -> None:
-        """Writes the request table as `.csv` or `.parquet`."""
-        self._write(path, table_bytes(self.requests, Path(path)))
-
     def _write(self, path: PathLike, content: bytes) -> None:
         check_destinations([Path(path)], self._inputs)
         write_files({Path(path): content})
@@ -57,3 +53,28 @@ class Outputs(ABC):
         # A frame keeps the report's styles and content policy away from the notebook's.
         style = "width: 100%; height: 800px; border: 0"
         return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(self.to_html())}"></iframe>'
+
+
+class Report(Outputs, Generic[Found]):
+    """A command's result. `summary` holds its figures, with the same names as the JSON."""
+
+    summary: Found
+
+    def __init__(self, summary: Found, describe: Callable[[Found], Document], inputs: Sequence[Path] = ()) -> None:
+        self.summary, self._describe, self._inputs = summary, describe, inputs
+
+    @cached_property
+    def _document(self) -> Document:
+        return self._describe(self.summary)
+
+    def show(self, stream: TextIO | None = None) -> None:
+        print_document(self._document, stream or sys.stdout)
+
+    def to_html(self) -> str:
+        return render_page("document.html", document=self._document)
+
+    def to_markdown(self) -> str:
+        return document_markdown(self._document)
+
+    def __repr__(self) -> str:
+        return f"<Report {self._document.heading}: {self._document.statements[0].headline}>"

@@ -2,9 +2,21 @@
 
 from typing import NamedTuple
 
+from tracekit.core.kernel_names import short_name
 from tracekit.core.units import duration, percent
 from tracekit.render import wording
 from tracekit.summary import model
+
+
+class Shortened(str):
+    """A cell with a kernel's short name. The page opens it to the `full` one."""
+
+    full: str
+
+    def __new__(cls, full: str) -> "Shortened":
+        cell = super().__new__(cls, short_name(full, 50))
+        cell.full = full
+        return cell
 
 
 class Listing(NamedTuple):

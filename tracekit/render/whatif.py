@@ -1,15 +1,9 @@
-"""A replay, for the terminal, Markdown and HTML."""
-
-from typing import TextIO
-
-from rich.console import RenderableType
+"""A replay as a document."""
 
 from tracekit.core.units import counted, duration, plural, significant
-from tracekit.render import markdown
-from tracekit.render.console import labelled, open_console, print_blocks, table, text
-from tracekit.render.html.page import render_page
+from tracekit.render.document import Document, Section
 from tracekit.render.tables import Listing
-from tracekit.render.wording import change
+from tracekit.render.wording import Statement, change
 from tracekit.summary.whatif import WhatIf
 
 
@@ -58,31 +52,19 @@ def _terms(result: WhatIf) -> Listing:
     return Listing([f"term, per {result.unit}", ">observed", ">modelled"], rows)
 
 
-def print_whatif(result: WhatIf, stream: TextIO) -> None:
-    blocks: list[RenderableType] = [
-        text(f"{_headline(result)}. ", "bold cyan") + text(_scope(result), "not bold default"),
-        table(*_figures(result)),
-        table(*_terms(result)),
-        labelled((text("assumes", "yellow"), text(line)) for line in result.assumptions),
+def whatif_document(result: WhatIf) -> Document:
+    bars = [
+        (label, {term: time // result.replayed for term, time in outcome.terms_ns.items()})
+        for label, outcome in (("observed", result.before), ("modelled", result.after))
     ]
-    print_blocks(open_console(stream), blocks)
-
-
-def whatif_markdown(result: WhatIf) -> str:
-    blocks = [
-        f"## What if: {markdown.escape(result.file)}",
-        f"**{_headline(result)}.** {markdown.escape(_scope(result))}",
-        markdown.table(_figures(result)),
-        "\n".join(f"- {markdown.escape(line)}" for line in result.assumptions),
+    sections = [
+        Section(
+            "Before and after",
+            f"The bars show the latency of the mean {result.unit}.",
+            bars=bars,
+            listings=[_figures(result), _terms(result)],
+        ),
+        Section("Assumes", lines=[("Assumes", line) for line in result.assumptions]),
     ]
-    return "\n\n".join(blocks) + "\n"
-
-
-def whatif_html(result: WhatIf) -> str:
-    return render_page(
-        "whatif.html",
-        result=result,
-        headline=_headline(result),
-        scope=_scope(result),
-        listings=[_figures(result), _terms(result)],
-    )
+    answer = Statement("What if", _headline(result), _scope(result), result.after.latency_bound_by)
+    return Document(result.file, result.command, [answer], sections, basis="modelled")

@@ -1,7 +1,7 @@
 """The sentences that the terminal, the page and Markdown share."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tracekit.core.kernel_names import short_name
@@ -207,13 +207,21 @@ def capture_sentence(capture: model.Capture, devices: list[model.Device]) -> str
     return " \N{MIDDLE DOT} ".join(parts)
 
 
-def other_warnings(warnings: list[records.Notice]) -> list[records.Notice]:
+def other_warnings(warnings: Iterable[records.Notice]) -> list[records.Notice]:
     """Those that the diagnosis does not already state."""
     return [warning for warning in warnings if warning.code != "no_device_work"]
 
 
+def signed(fraction: float | None) -> str:
+    return "n/a" if fraction is None else f"{fraction:+,.1%}".replace("-0.0%", "+0.0%")
+
+
+def signed_duration(nanoseconds: float | None) -> str:
+    return "+" * (round(nanoseconds or 0) > 0) + duration(nanoseconds)
+
+
 def change(before: float, after: float) -> str:
-    return f"{after / before - 1:+.1%}".replace("-0.0%", "+0.0%") if before else "n/a"
+    return signed(after / before - 1 if before else None)
 
 
 def gain(finding: model.Finding) -> str:

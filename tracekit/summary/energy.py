@@ -77,7 +77,7 @@ def _classes(population: Population) -> dict[str, Any]:
 def summarize_outcomes(population: Population, options: Options, account: Account | None) -> model.Outcomes:
     start, end = population.extent
     total = _tally(population, end - start)
-    bins = max(min(_MOST_BINS, total.successes // 20), 1)
+    bins = max(min(_MOST_BINS, total.successes // 100), 1)
     width = (end - start) // bins + 1
     per_bin = np.bincount((population.spans.end[population.success] - start) // width, minlength=bins)
 

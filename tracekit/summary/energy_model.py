@@ -127,6 +127,7 @@ class PowerSummary(Record):
     tracekit_version: str
     command: str
     start_epoch_ns: int | None
+    deadline_ns: int | None
     outcomes: Outcomes | None
     energy: Energy
     warnings: list[Notice]

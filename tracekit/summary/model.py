@@ -13,6 +13,7 @@ class Counts(Record):
     memsets: int
     calls: int
     ranges: int
+    memory_events: int
 
 
 class Diagnosis(Record):
@@ -340,6 +341,7 @@ class Summary(Record):
     tracekit_version: str
     command: str
     selection: str
+    deadline_ns: int | None
     capture: Capture
     verdict: Verdict
     requests: Requests

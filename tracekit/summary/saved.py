@@ -9,6 +9,7 @@ from tracekit.core.vocabulary import Term
 from tracekit.summary import model, records
 from tracekit.summary.energy_model import PowerSummary
 
+MOST_SUMMARY_BYTES = 100_000_000
 _SAVE_AGAIN = "Save one with: tracekit report CAPTURE --json FILE"
 
 

@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from tracekit.core import units
 from tracekit.core.kernel_names import short_name
+from tracekit.core.version import VERSION
 from tracekit.render import energy, glossary, tables, wording
 
 _HERE = Path(__file__).parent
@@ -53,6 +54,7 @@ def _environment() -> jinja2.Environment:
     }
     environment.globals |= {
         "asset": _asset,
+        "version": VERSION,
         "plotly": _plotly,
         "energy": energy,
         "glossary": glossary,

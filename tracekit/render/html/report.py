@@ -26,13 +26,13 @@ def report_html(summary: model.Summary, requests: pl.DataFrame, views: list[View
         "histogram": _histogram(whole) if len(whole) > 1 else None,
         "points": _points(whole) if len(whole) > 1 else None,
         "views": [_view(view, account) for view in views],
-        "energy": energy.chart_data(account, summary.energy, summary.outcomes),
     }
     return render_page(
         "report.html",
         summary=summary,
         requests=summary.requests,
         views=views,
+        sections=[energy.section(account, summary.energy, summary.outcomes)],
         data=data,
         thinned=len(whole) > _MOST_POINTS,
     )

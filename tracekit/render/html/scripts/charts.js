@@ -81,6 +81,7 @@ function drawRun() {
 }
 
 drawNowAndOnThemeChange(() => {
+  if (!DATA.histogram) return;
   if (DATA.terms.length) drawTerms();
   drawHistogram();
   drawRun();

@@ -1,5 +1,5 @@
 // The page's data, its colours, and the formatting of times.
-const DATA = JSON.parse(document.getElementById("data").textContent);
+const DATA = JSON.parse(document.getElementById("data")?.textContent ?? "{}");
 const TIME_UNITS = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]];
 
 function colour(name) {

@@ -1,14 +1,16 @@
-"""The Python API: `load` a capture, `analyze` it, and use the `Result`."""
+"""The results of `analyze` and `analyze_power`."""
 
+import sys
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, TextIO
 
 import polars as pl
 
 from tracekit.align.alignment import align
 from tracekit.align.logs import Logs, in_window, place_logs
+from tracekit.analysis.aligned_tables import aligned_tables
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.energy.account import open_account
 from tracekit.analysis.outcomes import Population
@@ -16,25 +18,43 @@ from tracekit.analysis.request_table import outcome_table, request_table
 from tracekit.analysis.timeline import request_views
 from tracekit.core.changes import Changes
 from tracekit.core.errors import UsageError
-from tracekit.core.options import Keywords, Options, input_paths
+from tracekit.core.fields import blaming, one_of
+from tracekit.core.options import EXPORT_FORMATS, Options, input_paths
+from tracekit.core.schemas import POWER
 from tracekit.core.trace import Trace
-from tracekit.read.config import read_config
-from tracekit.read.nsys.capture import read_capture
 from tracekit.read.power.log import read_power_log
 from tracekit.read.request_log import read_request_log
+from tracekit.render.energy import power_document
+from tracekit.render.export import write_export
+from tracekit.render.files import table_bytes
 from tracekit.render.html.report import report_html
 from tracekit.render.markdown import report_markdown
-from tracekit.render.outputs import Outputs, PathLike
-from tracekit.render.power import power_html, power_markdown
+from tracekit.render.outputs import Outputs, PathLike, Report
+from tracekit.render.terminal import print_report
 from tracekit.summary.build import summarize, summarize_power
 from tracekit.summary.energy_model import PowerSummary
 from tracekit.summary.model import Summary
 from tracekit.summary.whatif import WhatIf, what_if
 
-__all__ = ["PowerResult", "Result", "Summary", "Trace", "WhatIf", "analyze", "analyze_power", "load"]
+
+class _RunOutputs(Outputs):
+    """What a capture and a set of logs both give."""
+
+    requests: Any
+    _logs: Logs
+
+    @property
+    def power(self) -> pl.DataFrame:
+        """Every power reading, by sensor and then time. Empty without power data."""
+        frames = [track.frame.with_columns(sensor=pl.lit(track.sensor.id)) for track in self._logs.tracks]
+        return pl.concat(frames) if frames else pl.DataFrame(POWER.empty_table())
+
+    def write_requests(self, path: PathLike) -> None:
+        """Writes the request table as `.csv` or `.parquet`."""
+        self._write(path, table_bytes(self.requests, Path(path)))
 
 
-class Result(Outputs):
+class Result(_RunOutputs):
     """What `analyze` found. In a notebook it shows itself as the report."""
 
     def __init__(self, trace: Trace, options: Options) -> None:
@@ -89,6 +109,20 @@ class Result(Outputs):
         given = {name: value for name, value in locals().items() if name != "self"}
         return what_if(self._analysis, Changes.parse(given))
 
+    @cached_property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """The aligned tables that `export` writes."""
+        return aligned_tables(self._analysis, self.requests, self.power)
+
+    def export(self, path: PathLike, *, to: str) -> None:
+        """Writes `tables` as parquet, arrow or csv files in a folder, or as one sqlite or perfetto file."""
+        with blaming("to"):
+            one_of(EXPORT_FORMATS)(to)
+        write_export(self.tables, to, Path(path), self._inputs)
+
+    def show(self, stream: TextIO | None = None) -> None:
+        print_report(self.summary, stream or sys.stdout)
+
     def to_html(self) -> str:
         return report_html(self.summary, self.requests, request_views(self._analysis), self._account)
 
@@ -99,19 +133,16 @@ class Result(Outputs):
         return f"<Result {self.summary.capture.file}: {self.summary.requests.count:,} requests, {self.summary.verdict}>"
 
 
-class PowerResult(Outputs):
+class PowerResult(_RunOutputs, Report[PowerSummary]):
     """What `analyze_power` found."""
 
     def __init__(self, options: Options) -> None:
-        self._inputs, self._options, self._logs = input_paths(options), options, _read_logs(options, None)
+        self._logs = _read_logs(options, None)
         log = self._logs.requests
         self._population = Population.of_log(in_window(log.frame, options.window), options.deadline) if log else None
         self._account = open_account(self._logs, self._population.spans if self._population else None, None, options)
-
-    @cached_property
-    def summary(self) -> PowerSummary:
-        """Every figure of the report, with the same names as the JSON."""
-        return summarize_power(self._account, self._logs, self._population, self._options)
+        summary = summarize_power(self._account, self._logs, self._population, options)
+        super().__init__(summary, lambda found: power_document(found, self._account), input_paths(options))
 
     @cached_property
     def requests(self) -> pl.DataFrame:
@@ -120,12 +151,6 @@ class PowerResult(Outputs):
             raise UsageError("there is no request table without a request log. Give one with --request-log.")
         return outcome_table(self._population, self._account)
 
-    def to_html(self) -> str:
-        return power_html(self.summary, self._account)
-
-    def to_markdown(self) -> str:
-        return power_markdown(self.summary)
-
 
 def _read_logs(options: Options, trace: Trace | None) -> Logs:
     power = [read_power_log(Path(path), options) for path in options.power]
@@ -133,37 +158,3 @@ def _read_logs(options: Options, trace: Trace | None) -> Logs:
         power = [trace.power_log]
     requests = read_request_log(Path(options.request_log), options) if options.request_log else None
     return place_logs(power, requests, trace.info if trace else None, options)
-
-
-def _options(given: dict[str, Any]) -> Options:
-    config = given.pop("config")
-    return Options.parse(
-        (read_config(Path(config)).options if config else {})
-        | {name: value for name, value in given.items() if value is not None}
-    )
-
-
-def load(path: PathLike) -> Trace:
-    """Reads a capture: `.sqlite`, plain or compressed, or an `.nsys-rep` or `.qdrep` if nsys is at hand."""
-    return read_capture(Path(path))
-
-
-def analyze_file(path: Path, options: Options) -> Result:
-    return Result(read_capture(path, options.window), options)
-
-
-def analyze(trace: Trace | PathLike, *, config: PathLike | None = None, **options: Unpack[Keywords]) -> Result:
-    """Finds a capture's requests, and where their time and energy went. Each keyword is the flag of the same name.
-
-    Unlike the command line, this reads a config file only when `config` names one.
-    """
-    parsed = _options({**options, "config": config})
-    return Result(trace, parsed) if isinstance(trace, Trace) else analyze_file(Path(trace), parsed)
-
-
-def analyze_power(*logs: PathLike, config: PathLike | None = None, **options: Unpack[Keywords]) -> PowerResult:
-    """Gives energy from power logs alone, as `tracekit power` does."""
-    parsed = _options({"power": logs or None, **options, "config": config})
-    if not parsed.power:
-        raise UsageError("analyze_power needs a power log. Pass its path.")
-    return PowerResult(parsed)

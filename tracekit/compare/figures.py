@@ -1,0 +1,148 @@
+"""The figures of a summary that budgets and objectives can name. docs/ci.md lists them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tracekit.compare.cycle import blocks_in, moving_means, window_of
+from tracekit.core import units
+from tracekit.core.vocabulary import Term
+from tracekit.summary import model
+from tracekit.summary.energy_model import PowerSummary, Tally
+
+AnyRun = model.Summary | PowerSummary
+
+
+class Unit(NamedTuple):
+    parse: Callable[[str], float]
+    show: Callable[[float], str]
+
+
+UNITS = {
+    "ns": Unit(units.parse_duration, units.duration),
+    "fraction": Unit(units.parse_share, units.percent),
+    "per_s": Unit(partial(units.parse_number, unit="/s"), partial(units.figure, unit="/s")),
+    "j": Unit(units.parse_energy, units.energy),
+    "w": Unit(partial(units.parse_number, unit="W"), partial(units.figure, unit=" W")),
+    "number": Unit(units.parse_number, units.figure),
+}
+
+
+@dataclass(frozen=True)
+class Figure:
+    """`read` takes a run and, where the figure is `by_class`, a class. `needs` says what would give a missing one."""
+
+    unit: str
+    read: Callable[[AnyRun, str | None], float | None]
+    needs: str
+    higher_is_better: bool = False
+    by_class: bool = False
+    # Percentiles and rates of a handful of requests mean little. Totals and shares still hold.
+    statistical: bool = True
+
+
+def tally_of(run: AnyRun, group: str | None) -> Tally | None:
+    if not run.outcomes:
+        return None
+    return run.outcomes.classes.get(group) if group else run.outcomes.total
+
+
+def count_of(run: AnyRun, group: str | None = None) -> int:
+    tally = tally_of(run, group)
+    return tally.offered if tally else run.requests.count if isinstance(run, model.Summary) and not group else 0
+
+
+def _percentile(column: str, name: str, run: AnyRun, group: str | None) -> float | None:
+    source = tally_of(run, group) or (run.requests if isinstance(run, model.Summary) and not group else None)
+    return getattr(getattr(source, column, None), name, None)
+
+
+def _goodput(run: AnyRun, group: str | None) -> float | None:
+    if tally := tally_of(run, group):
+        return tally.goodput_per_s
+    deadline = run.requests.deadline if isinstance(run, model.Summary) and not group else None
+    return deadline.goodput_per_s if deadline else None
+
+
+def _success_share(run: AnyRun, group: str | None) -> float | None:
+    if tally := tally_of(run, group):
+        return tally.successes / tally.offered if tally.offered else None
+    if isinstance(run, model.Summary) and not group and run.requests.deadline and run.requests.count:
+        return 1 - run.requests.deadline.late / run.requests.count
+    return None
+
+
+def _cycle(run: model.Summary) -> float | None:
+    cycles = run.series.cycles
+    if len(cycles.cycle_ns) < 2:
+        return None
+    return float(np.median(moving_means(cycles.cycle_ns, blocks_in(window_of([cycles]), cycles))))
+
+
+def _of_capture(read: Callable[[model.Summary], float | None]) -> Callable[[AnyRun, str | None], float | None]:
+    return lambda run, _: read(run) if isinstance(run, model.Summary) else None
+
+
+def _of_device(unit: str, read: Callable[[model.Summary], float], higher_is_better: bool = False) -> Figure:
+    known = _of_capture(lambda run: read(run) if run.verdict.latency else None)
+    return Figure(unit, known, "a capture whose requests own device work", higher_is_better, statistical=False)
+
+
+def _of_energy(unit: str, key: str, needs: str = "a power log, with --power") -> Figure:
+    return Figure(unit, lambda run, _: getattr(run.energy, key, None), needs, statistical=False)
+
+
+def _busiest(run: model.Summary) -> Any:
+    return next((one for one in run.devices if one.id == run.verdict.device), run.devices[0])
+
+
+def _idle_share(run: model.Summary) -> float:
+    scored = _busiest(run).throughput
+    return sum(scored.idle_ns.values()) / max(scored.end_ns - scored.start_ns, 1)
+
+
+def _term_mean(term: str, run: model.Summary) -> float:
+    return run.requests.terms_ns[term] / run.requests.count
+
+
+def _term_share(term: str, run: model.Summary) -> float:
+    return run.requests.terms_ns[term] / run.requests.groups.all.latency_ns
+
+
+def _exposed_copy(run: model.Summary) -> float:
+    return sum(sum(device.exposed_copy_ns.values()) for device in run.devices)
+
+
+_DISTRIBUTIONS = {
+    "latency": "requests that completed",
+    "time_to_first_token": "a request log with the time of each first token",
+    "inter_token": "a request log with first-token times and token counts",
+}
+_OUTCOMES = "--deadline or --request-log"
+FIGURES = {
+    **{
+        f"{column}_{name}": Figure("ns", partial(_percentile, f"{column}_ns", name), needs, by_class=True)
+        for column, needs in _DISTRIBUTIONS.items()
+        for name in ("p50", "p90", "p95", "p99", "max", "mean")
+    },
+    "cycle": Figure("ns", _of_capture(_cycle), "a capture with consecutive requests"),
+    "rate": Figure("per_s", _of_capture(lambda run: run.requests.rate_per_s), "a capture", True),
+    "goodput": Figure("per_s", _goodput, _OUTCOMES, True, True),
+    "success_share": Figure("fraction", _success_share, _OUTCOMES, True, True),
+    **{f"{term}_mean": _of_device("ns", partial(_term_mean, term)) for term in Term.labels()},
+    **{f"{term}_share": _of_device("fraction", partial(_term_share, term)) for term in Term.labels()},
+    "exposed_copy": _of_device("ns", lambda run: _exposed_copy(run) / (run.requests.count + run.requests.truncated)),
+    "exposed_copy_total": _of_device("ns", _exposed_copy),
+    "idle_share": _of_device("fraction", _idle_share),
+    "joules_per_success": _of_energy("j", "per_success_j", "a power log that covers successful requests"),
+    "joules_per_token": _of_energy("j", "per_token_j", "a power log, and a request log with token counts"),
+    "mean_power": _of_energy("w", "mean_w"),
+    "cost_per_million": Figure(
+        "number", lambda run, _: getattr(run.outcomes, "cost_per_million", None), "--hourly-cost"
+    ),
+}
+# A success is a request within the deadline, so these change with it.
+DEPEND_ON_DEADLINE = ("goodput", "success_share", "joules_per_success", "joules_per_token", "cost_per_million")

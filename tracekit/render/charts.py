@@ -1,0 +1,52 @@
+"""Parts that many charts are made of."""
+
+from typing import Any
+
+LEGEND = {"showlegend": True, "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}}
+# For series that are not terms.
+PALETTE = ("queue", "transfer_in", "kernel", "host_gap", "communication", "host_pre", "transfer_out", "dwell")
+_TIME_UNITS = ((1e9, "s"), (1e6, "ms"), (1e3, "\N{MICRO SIGN}s"), (1, "ns"))
+_COLOUR_OF_PART = {
+    "host": "host_gap",
+    "arrivals": "dwell",
+    "staging": "transfer_in",
+    "dependency": "queue",
+    "profiler": "range",
+}
+
+
+def colour_of(part: str) -> str:
+    """The term whose colour a term, a stage or a part of the cycle has."""
+    return _COLOUR_OF_PART.get(part, part)
+
+
+def time_axis(largest_ns: float) -> tuple[float, dict[str, Any]]:
+    """What to divide nanoseconds by, and the axis that says so."""
+    scale, unit = next((pair for pair in _TIME_UNITS if abs(largest_ns) >= pair[0]), _TIME_UNITS[-1])
+    return scale, {"ticksuffix": f" {unit}"}
+
+
+def titled(text: str, **axis: Any) -> dict[str, Any]:
+    return {"title": {"text": text}, **axis}
+
+
+def line(name: str, x: list[Any], y: list[Any], colour: str, **style: Any) -> dict[str, Any]:
+    look = {"color": f"--{colour}", "width": 1.5, **style}
+    return {"type": "scatter", "mode": "lines", "name": name, "x": x, "y": y, "line": look}
+
+
+def rule(axis: str, at: float, text: str, colour: str = "ink") -> dict[str, Any]:
+    """A labelled dotted line across the chart, at a value of the `x` or `y` axis."""
+    other = "y" if axis == "x" else "x"
+    label = {"text": text, "textposition": "start", "textangle": 0, "font": {"color": f"--{colour}"}}
+    return {
+        "type": "line",
+        **{f"{axis}0": at, f"{axis}1": at, f"{other}ref": "paper", f"{other}0": 0, f"{other}1": 1},
+        "line": {"color": f"--{colour}", "width": 1, "dash": "dot"},
+        "label": label | {"xanchor": "left", "yanchor": "bottom"},
+    }
+
+
+def band(start: float, end: float, colour: str) -> dict[str, Any]:
+    look = {"fillcolor": f"--{colour}", "opacity": 0.15, "line": {"width": 0}, "layer": "below"}
+    return {"type": "rect", "x0": start, "x1": end, "yref": "paper", "y0": 0, "y1": 1, **look}

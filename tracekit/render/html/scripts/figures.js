@@ -1,0 +1,17 @@
+// Draws the charts that come with their traces and layout ready.
+
+function themed(value, key = "") {
+  if (Array.isArray(value)) return value.map((item) => themed(item, key));
+  if (value && typeof value === "object") {
+    return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, themed(item, name)]));
+  }
+  if (typeof value !== "string" || key === "tickformat") return value;
+  return key.endsWith("color") ? colour(value.slice(2)) : plain(value).replaceAll("\n", "<br>");
+}
+
+drawNowAndOnThemeChange(() => {
+  for (const holder of document.querySelectorAll("[data-chart]")) {
+    const [traces, layout] = themed(JSON.parse(holder.dataset.chart));
+    plot(holder, traces, layout);
+  }
+});
