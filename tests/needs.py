@@ -38,3 +38,12 @@ def chromium():
 def actionlint():
     found = shutil.which(os.environ.get("TRACEKIT_ACTIONLINT") or "actionlint")
     return need(found, "needs actionlint on PATH or in TRACEKIT_ACTIONLINT")
+
+
+def ncu():
+    return need(shutil.which(os.environ.get("TRACEKIT_NCU") or "ncu"), "needs ncu on PATH or in TRACEKIT_NCU")
+
+
+def real_file(name):
+    need((SHARED / "data" / name).exists(), "needs the real data: set TRACEKIT_TEST_DATA")
+    return SHARED / "data" / name

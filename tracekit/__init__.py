@@ -20,6 +20,9 @@ if TYPE_CHECKING:
         diff,
         load,
         load_summary,
+        model,
+        roofline,
+        study,
     )
 
 __version__ = VERSION
@@ -40,6 +43,9 @@ __all__ = [
     "diff",
     "load",
     "load_summary",
+    "model",
+    "roofline",
+    "study",
 ]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.throughput import DeviceLoad
 from tracekit.core.arrays import Ints, Mask, median, sum_by
+from tracekit.core.formulas import model_cycle
 from tracekit.core.intervals import union
 from tracekit.core.vocabulary import IdleCause, Kind, Term
 
@@ -22,11 +23,6 @@ class Pipeline:
     cycle_ns: int
     observed_cycle_ns: int
     excess_ns: dict[str, int]
-
-
-def model_cycle(transfer_in: int, kernel: int, transfer_out: int, launch: int, copy_engines: int | None) -> int:
-    copying = transfer_in + transfer_out if copy_engines == 1 else max(transfer_in, transfer_out)
-    return max(copying, kernel) + launch
 
 
 def model_pipeline(analysis: Analysis) -> Pipeline | None:

@@ -5,11 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from tracekit.align.activity import Activity
-from tracekit.core.arrays import Ints, find, median, take
+from tracekit.core.arrays import Ints, expand, find, median, run_heads, take
 from tracekit.core.columns import dictionary, numbers
 from tracekit.core.intervals import Intervals
 
-_LONGEST_PERIOD_NS = 10_000_000
+_LONGEST_PERIOD_NS, _MOST_STACKS = 10_000_000, 1000
 
 
 class Samples:
@@ -26,7 +26,7 @@ class Samples:
             np.minimum(start + period, threads.axis.extents.end[thread[rows]]),
             np.append(start[1:], start[-1:] + period),
         )
-        self.spans, self._ids = Intervals(start, end)[end > start], numbers(table, "sample")[rows[end > start]]
+        self.spans, self.ids = Intervals(start, end)[end > start], numbers(table, "sample")[rows[end > start]]
 
     @cached_property
     def names(self) -> list[str]:
@@ -36,8 +36,23 @@ class Samples:
         return [*dictionary(frames, "function").to_pylist(), *modules]
 
     def running(self, rows: Ints) -> Ints:
-        """The position in `names` of what each sample caught running, or -1. Only this reads the call stacks."""
+        """The position in `names` of what each sample caught running, or -1."""
+        return self.running_in(self.ids[rows])
+
+    def running_in(self, ids: Ints) -> Ints:
+        """The same by sample id, on any thread. Only this and `origin` read the call stacks."""
         frames = self._trace.frames
         function, module = numbers(frames, "function"), numbers(frames, "module")
         name = np.where(function < 0, module + len(dictionary(frames, "function")), function)
-        return take(name, find(numbers(frames, "sample"), self._ids[rows]), -1)
+        return take(name, find(numbers(frames, "sample"), ids), -1)
+
+    def origin(self, ids: Ints) -> tuple[str, str | None]:
+        """For samples of one function: its library, and the resolved function that most often led to it."""
+        frames, chosen = self._trace.frames, np.sort(ids)[:_MOST_STACKS]
+        sample, function = numbers(frames, "sample"), numbers(frames, "function")
+        first = np.searchsorted(sample, chosen)
+        stack, rows = expand(first, np.searchsorted(sample, chosen, "right"))
+        other = (function[rows] >= 0) & (function[rows] != function[first[stack]])
+        callers = function[rows[other][run_heads(stack[other])]]
+        caller = self.names[int(np.bincount(callers).argmax())] if len(callers) else None
+        return frames["module"][int(first[0])].as_py(), caller

@@ -1,5 +1,6 @@
 """The Python API. `tracekit/__init__.py` exports these names."""
 
+from tracekit.api.decisions import model, roofline, study
 from tracekit.api.gate import GateReport, check, diff
 from tracekit.api.results import PowerResult, Result
 from tracekit.api.runs import analyze, analyze_power, load, load_summary
@@ -22,4 +23,7 @@ __all__ = [
     "diff",
     "load",
     "load_summary",
+    "model",
+    "roofline",
+    "study",
 ]

@@ -68,7 +68,7 @@ class _Side:
         for one in listed:
             if not isinstance(one, str | os.PathLike):
                 side.runs.append(run := getattr(one, "summary", one))
-                side.names.append(run.capture.file if isinstance(run, Summary) else run.energy.sensors[0].file)
+                side.names.append(run.capture.file if isinstance(run, Summary) else "logs")
         return side
 
     def captures(self) -> list[Summary]:

@@ -17,11 +17,13 @@ from tracekit.analysis.outcomes import Population
 from tracekit.analysis.request_table import outcome_table, request_table
 from tracekit.analysis.timeline import request_views
 from tracekit.core.changes import Changes
+from tracekit.core.counters import Counted
 from tracekit.core.errors import UsageError
 from tracekit.core.fields import blaming, one_of
 from tracekit.core.options import EXPORT_FORMATS, Options, input_paths
 from tracekit.core.schemas import POWER
 from tracekit.core.trace import Trace
+from tracekit.read.ncu.export import read_ncu
 from tracekit.read.power.log import read_power_log
 from tracekit.read.request_log import read_request_log
 from tracekit.render.energy import power_document
@@ -59,6 +61,7 @@ class Result(_RunOutputs):
 
     def __init__(self, trace: Trace, options: Options) -> None:
         self._inputs, self._logs = [Path(trace.info.path), *input_paths(options)], _read_logs(options, trace)
+        self._profiled = read_profiles(options)
         self._analysis = analysis = Analysis(align(trace, options, self._logs.requests), self._logs)
         self._account = (
             open_account(self._logs, analysis.requests.spans, analysis, options) if self._logs.tracks else None
@@ -67,7 +70,7 @@ class Result(_RunOutputs):
     @cached_property
     def summary(self) -> Summary:
         """Every figure of the report, with the same names as the JSON."""
-        return summarize(self._analysis, self._account)
+        return summarize(self._analysis, self._account, self._profiled)
 
     @cached_property
     def requests(self) -> pl.DataFrame:
@@ -140,7 +143,8 @@ class PowerResult(_RunOutputs, Report[PowerSummary]):
         self._logs = _read_logs(options, None)
         log = self._logs.requests
         self._population = Population.of_log(in_window(log.frame, options.window), options.deadline) if log else None
-        self._account = open_account(self._logs, self._population.spans if self._population else None, None, options)
+        spans = self._population.spans if self._population else None
+        self._account = open_account(self._logs, spans, None, options) if self._logs.tracks else None
         summary = summarize_power(self._account, self._logs, self._population, options)
         super().__init__(summary, lambda found: power_document(found, self._account), input_paths(options))
 
@@ -150,6 +154,10 @@ class PowerResult(_RunOutputs, Report[PowerSummary]):
         if self._population is None:
             raise UsageError("there is no request table without a request log. Give one with --request-log.")
         return outcome_table(self._population, self._account)
+
+
+def read_profiles(options: Options) -> list[Counted]:
+    return [kernel for path in options.ncu for kernel in read_ncu(Path(path), options.decimal)]
 
 
 def _read_logs(options: Options, trace: Trace | None) -> Logs:

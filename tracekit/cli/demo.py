@@ -1,7 +1,6 @@
 """`tracekit demo`."""
 
 import json
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -26,13 +25,18 @@ from tracekit.core.options import Options
 @flags.report_outputs
 @flags.config
 def demo(folder: Path, **given: Any) -> None:
-    """Simulates a small embedding service, and reports on it. Needs no GPU."""
-    from tracekit.simulate.orchid import DEADLINE
+    """Simulates a small embedding service, and reports on it. Needs no GPU.
+
+    It also writes three example studies into DIR/studies.
+    """
+    from tracekit.simulate.orchid import COUNTS, DEADLINE, PEAK_COMPUTE
 
     destinations = flags.take_destinations(given, html=folder / "orchid.report.html")
     # The working folder's config describes the user's own captures, so the demo reads one only when asked.
     usual = {
         "deadline": DEADLINE,
+        "counts": COUNTS,
+        "peak_compute": PEAK_COMPUTE,
         "power": str(folder / "orchid.power.csv"),
         "request_log": str(folder / "orchid.requests.csv"),
     }
@@ -42,9 +46,10 @@ def demo(folder: Path, **given: Any) -> None:
 
 def _simulate(folder: Path) -> Path:
     from tracekit.render.files import write_folder
-    from tracekit.simulate.export import write_capture
+    from tracekit.simulate.export import capture_bytes
     from tracekit.simulate.logs import power_log, request_log
     from tracekit.simulate.orchid import orchid
+    from tracekit.simulate.studies import study_files
     from tracekit.simulate.truth import true_answers
 
     capture = folder / "orchid.sqlite"
@@ -52,18 +57,19 @@ def _simulate(folder: Path) -> Path:
         raise UsageError(f"{capture}: this file is not the demo's, and would be overwritten. Choose another --dir.")
     recording = orchid()
     rows = ",\n".join(json.dumps(answer._asdict(), separators=(",", ":")) for answer in true_answers(recording))
-    with tempfile.TemporaryDirectory() as scratch:
-        write_capture(recording, written := Path(scratch, capture.name))
-        answers = f'{{"simulated":true,"requests":[\n{rows}\n]}}\n'
-        beside = {
-            "truth.json": answers.encode(),
-            "power.csv": power_log(recording),
-            "requests.csv": request_log(recording),
-        }
-        write_folder(
-            folder,
-            {capture: written.read_bytes()} | {folder / f"orchid.{name}": content for name, content in beside.items()},
-        )
+    beside = {
+        "sqlite": capture_bytes(recording),
+        "truth.json": f'{{"simulated":true,"requests":[\n{rows}\n]}}\n'.encode(),
+        "power.csv": power_log(recording),
+        "requests.csv": request_log(recording),
+    }
+    files = {folder / f"orchid.{name}": content for name, content in beside.items()}
+    # A study that someone has edited stays as it is.
+    studies = {folder / "studies" / name: content for name, content in study_files().items()}
+    write_folder(
+        folder,
+        files | {path: content for path, content in studies.items() if path.suffix != ".toml" or not path.exists()},
+    )
     return capture
 
 

@@ -74,6 +74,25 @@ power_logs = _all(
     ),
     power_format,
 )
+decimal = click.option(
+    "--decimal", type=click.Choice(DECIMAL_MARKS), help="The decimal mark, for numbers such as 1,234."
+)
+roofs = _all(
+    click.option(
+        "--counts",
+        multiple=True,
+        metavar="REGEX=OP,BYTES",
+        help="Declare the work of each launch, such as gemm=36Gop,3.6GB. Repeatable.",
+    ),
+    click.option(
+        "--peak-compute",
+        multiple=True,
+        metavar="RATE",
+        help="Declare a peak, such as 15Top/s or fp64=7Top/s. Repeatable.",
+    ),
+    click.option("--peak-bandwidth", metavar="RATE", help="Declare the memory's peak, such as 900GB/s."),
+    click.option("--peak-link", metavar="RATE", help="Declare the host link's rate. [default: the capture's]"),
+)
 request_log = _all(
     click.option(
         "--request-log", metavar="FILE", help="A log of the requests: CSV, JSON Lines or a benchmark's export."
@@ -87,7 +106,7 @@ request_log = _all(
     click.option("--timezone", metavar="ZONE", help="Of logged times with no zone. [default: the capture's, else UTC]"),
     click.option("--time-unit", type=click.Choice(TIME_UNITS), help="For logged times that are bare numbers."),
     click.option("--date-order", type=click.Choice(DATE_ORDERS), help="For logged dates such as 01/02/2026."),
-    click.option("--decimal", type=click.Choice(DECIMAL_MARKS), help="The decimal mark, for numbers such as 1,234."),
+    decimal,
 )
 
 capture_options = _all(

@@ -12,8 +12,11 @@ from tracekit.cli.diff import diff
 from tracekit.cli.export import export
 from tracekit.cli.fleet import fleet
 from tracekit.cli.inspect import inspect
+from tracekit.cli.model import model
 from tracekit.cli.power import power
 from tracekit.cli.report import report
+from tracekit.cli.roofline import roofline
+from tracekit.cli.study import study
 from tracekit.cli.whatif import whatif
 from tracekit.core.blocks import share_one_heap
 from tracekit.core.errors import TracekitError
@@ -37,7 +40,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[report, inspect, power, whatif, diff, check, export, fleet, demo],
+    commands=[report, inspect, power, whatif, diff, check, export, roofline, study, model, fleet, demo],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(VERSION, prog_name="tracekit")

@@ -16,6 +16,8 @@ from tracekit.core.options import Options
 @flags.capture_options
 @flags.power_logs
 @flags.request_log
+@click.option("--ncu", multiple=True, metavar="CSV", help="An Nsight Compute export, for a roofline. Repeatable.")
+@flags.roofs
 def report(capture: Path, **given: Any) -> None:
     """Says where each request's time went, and writes an HTML report.
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tracekit.core.errors import UsageError
-from tracekit.core.fields import parse_fields, parse_pattern, parse_text, write_flags
+from tracekit.core.fields import parse_fields, parse_pattern, parse_switch, parse_text, write_flags
 from tracekit.core.units import parse_bandwidth
 
 Speedups = tuple[tuple[str, float], ...]
@@ -63,18 +63,12 @@ def _bandwidth(value: object) -> int:
     return rate
 
 
-def _switch(value: object) -> bool:
-    if not isinstance(value, bool):
-        raise UsageError(f"expected true or false, not {value!r}.")
-    return value
-
-
 _PARSERS: dict[str, Callable[[object], Any]] = {
     "speedup": _speedups,
     "host_speedup": _speedups,
-    "pin_memory": _switch,
+    "pin_memory": parse_switch,
     "bandwidth_in": _bandwidth,
     "bandwidth_out": _bandwidth,
-    "overlap": _switch,
-    "graph": _switch,
+    "overlap": parse_switch,
+    "graph": parse_switch,
 }

@@ -11,7 +11,7 @@ from typing import Any
 from tracekit.core.errors import UsageError
 
 
-def _flag(name: str) -> str:
+def flag_of(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
@@ -23,7 +23,9 @@ def unknown(what: str, name: str, known: Collection[str]) -> UsageError:
     close = [one for one in known if words(one) == words(name)] or difflib.get_close_matches(
         name.replace("-", "_"), known, 1
     )
-    hint = f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(known)}."
+    hint = (
+        f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(known)}." if known else "There are none."
+    )
     return UsageError(f"there is no {what} {name!r}. {hint}")
 
 
@@ -46,7 +48,7 @@ def parse_fields(values: Mapping[str, object], parsers: Mapping[str, Callable[[o
             if value is not None:
                 parsed[name] = parsers[name](value)
         except UsageError as error:
-            raise UsageError(f"{_flag(name)}: {error}") from None
+            raise UsageError(f"{flag_of(name)}: {error}") from None
     return parsed
 
 
@@ -56,10 +58,10 @@ def write_flags(record: Any, writers: Mapping[str, Callable[[Any], list[str]]]) 
     for field in fields(record):
         value = getattr(record, field.name)
         if value is True:
-            words.append(_flag(field.name))
+            words.append(flag_of(field.name))
         elif value != field.default:
             for text in writers.get(field.name, lambda value: [str(value)])(value):
-                words += [f"{_flag(field.name)}={text}"] if text.startswith("-") else [_flag(field.name), text]
+                words += [f"{flag_of(field.name)}={text}"] if text.startswith("-") else [flag_of(field.name), text]
     return shlex.join(words)
 
 
@@ -71,6 +73,12 @@ def parse_text(value: object) -> str:
 
 def parse_texts(value: object) -> tuple[str, ...]:
     return tuple(map(parse_text, value)) if isinstance(value, list | tuple) else (parse_text(value),)
+
+
+def parse_switch(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise UsageError(f"expected true or false, not {value!r}.")
+    return value
 
 
 def parse_table(value: object) -> Mapping[str, object]:

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict
 
+from tracekit.core.counters import Declared, parse_counts, parse_peaks
 from tracekit.core.errors import UsageError
 from tracekit.core.fields import one_of, parse_fields, parse_pattern, parse_text, parse_texts, write_flags
-from tracekit.core.units import exact_duration, parse_duration
+from tracekit.core.units import exact_duration, parse_bandwidth, parse_duration, positive
 
 SCOPES = ("auto", "range", "widen")
 ATTRIBUTIONS = ("process", "thread")
@@ -93,6 +94,11 @@ class Options:
     date_order: str | None = None
     decimal: str | None = None
     hourly_cost: float | None = None
+    ncu: tuple[str, ...] = ()
+    counts: tuple[Declared, ...] = ()
+    peak_compute: tuple[tuple[str, int], ...] = ()
+    peak_bandwidth: int | None = None
+    peak_link: int | None = None
 
     @staticmethod
     def parse(values: Mapping[str, object]) -> "Options":
@@ -137,23 +143,21 @@ class Keywords(TypedDict, total=False):
     date_order: str | None
     decimal: str | None
     hourly_cost: float | None
+    ncu: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
+    counts: Mapping[str, Any] | Sequence[str] | None
+    peak_compute: Mapping[str, str] | Sequence[str] | None
+    peak_bandwidth: str | None
+    peak_link: str | None
 
 
 def input_paths(options: Options) -> list[Path]:
-    return [Path(path) for path in (*options.power, options.request_log) if path]
+    return [Path(path) for path in (*options.power, *options.ncu, options.request_log) if path]
 
 
 def _whole_number(value: object) -> int:
     if not isinstance(value, int) or isinstance(value, bool) or not 0 <= value < 2**31:
         raise UsageError(f"expected a whole number, 0 or more, not {value!r}.")
     return value
-
-
-def _positive_duration(value: object) -> int:
-    nanoseconds = parse_duration(str(value))
-    if nanoseconds <= 0:
-        raise UsageError(f"{value!r} must be more than zero.")
-    return nanoseconds
 
 
 def _window(value: object) -> Window:
@@ -226,13 +230,13 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
     "window": _window,
     "skip": _whole_number,
     "device": _whole_number,
-    "deadline": _positive_duration,
+    "deadline": positive(parse_duration),
     "communication": parse_texts,
     "power": _paths,
     "power_offset": lambda value: parse_duration(str(value)),
     "sensor": _sensors,
     "columns": _column_names(POWER_COLUMNS, {"power"}),
-    "interval": _positive_duration,
+    "interval": positive(parse_duration),
     "power_unit": one_of(POWER_UNITS),
     "gpus": _whole_number,
     "request_log": _path,
@@ -244,7 +248,13 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
     "date_order": one_of(DATE_ORDERS),
     "decimal": one_of(DECIMAL_MARKS),
     "hourly_cost": _cost,
+    "ncu": _paths,
+    "counts": parse_counts,
+    "peak_compute": parse_peaks,
+    "peak_bandwidth": positive(parse_bandwidth),
+    "peak_link": positive(parse_bandwidth),
 }
+OPTION_NAMES = tuple(_PARSERS)
 _WRITERS: dict[str, Callable[[Any], list[str]]] = {
     "window": lambda edges: [":".join("" if edge is None else exact_duration(edge) for edge in edges)],
     "sensor": lambda pairs: [f"{device}={sensor}" for device, sensor in pairs],
@@ -252,5 +262,8 @@ _WRITERS: dict[str, Callable[[Any], list[str]]] = {
         ("deadline", "interval", "power_offset", "request_offset"), lambda nanoseconds: [exact_duration(nanoseconds)]
     ),
     **dict.fromkeys(("columns", "request_columns"), lambda names: [",".join(names)]),
-    **dict.fromkeys(("communication", "power", "ok_status"), list),
+    **dict.fromkeys(("communication", "power", "ok_status", "ncu"), list),
+    **dict.fromkeys(("peak_bandwidth", "peak_link"), lambda rate: [f"{rate / 1e9:.12g}GB/s"]),
+    "counts": lambda declared: list(map(str, declared)),
+    "peak_compute": lambda peaks: [f"{key}={rate / 1e12:.12g}Top/s".removeprefix("=") for key, rate in peaks],
 }

@@ -141,6 +141,13 @@ SCHEMAS = {
         ("memory", CHOICE, "As `source` in `operations`."),
         _CORRELATION,
     ),
+    "gpu_metrics": _table(
+        "Sampled GPU activity, by device, metric and time. Each sample describes the time until the next.",
+        _TIME,
+        _DEVICE,
+        ("metric", CHOICE, "`sm`, `tensor`, `dram_read`, `dram_write`, `pcie_in` or `pcie_out`."),
+        ("percent", I64, "Of the unit's peak."),
+    ),
     "streams": _table(
         "CUDA streams, by process and then id.",
         _PID,

@@ -48,6 +48,7 @@ class Trace:
     frames = _Table()
     scheduling = _Table()
     memory_events = _Table()
+    gpu_metrics = _Table()
     streams = _Table()
     devices = _Table()
     diagnostics = _Table()

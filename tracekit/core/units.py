@@ -1,8 +1,9 @@
 """Reads quantities as people type them, and writes them with three significant figures."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
+from typing import TypeVar
 
 from tracekit.core.errors import UsageError
 
@@ -13,8 +14,9 @@ _BYTES_PER_S = {f"{unit}/s": scale for unit, scale in _BYTES.items()}
 _OPERATIONS = {f"{prefix}op": scale for prefix, scale in _PREFIXES.items()}
 _OPERATIONS_PER_S = {f"{unit}/s": scale for unit, scale in _OPERATIONS.items()}
 _MILLIJOULES = {"mJ": 1, "J": 10**3, "kJ": 10**6, "Wh": 3600 * 10**3}
-_QUANTITY = re.compile(r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*(\S*)\s*")
-_LONGEST_NS = 2**60
+_QUANTITY = re.compile(r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*(\S*)\s*", re.ASCII)
+_LONGEST_NS, _LARGEST = 2**60, 2**63
+Number = TypeVar("Number", int, float)
 
 
 def _parse(text: str, units: Mapping[str, int], what: str, example: str) -> Decimal:
@@ -75,6 +77,28 @@ def parse_number(text: str, unit: str = "") -> float:
         ) from None
 
 
+def parse_count(text: str) -> int:
+    """A whole number, perhaps as in `70B` or `500e9`."""
+    scales = {"": 1, "k": 10**3, "K": 10**3, "M": 10**6, "B": 10**9, "G": 10**9, "T": 10**12}
+    match = _QUANTITY.fullmatch(text)
+    count = Decimal(match[1]) * scales[match[2]] if match and match[2] in scales else None
+    if count is None or count != round(count):
+        raise UsageError(f"{text!r} is not a whole number. Write it as in 8, 70B or 500e9.")
+    return round(count)
+
+
+def positive(parse: Callable[[str], Number]) -> Callable[[object], Number]:
+    def parse_positive(value: object) -> Number:
+        number = parse(str(value))
+        if not 0 < number < _LARGEST:
+            raise UsageError(
+                f"{value!r} {'must be more than zero' if number <= 0 else 'is too large. Check the unit'}."
+            )
+        return number
+
+    return parse_positive
+
+
 def exact_duration(nanoseconds: int) -> str:
     """Text that `parse_duration` reads back to the same value."""
     unit = next((unit for unit in ("s", "ms", "us") if abs(nanoseconds) >= _NANOSECONDS[unit]), "ns")
@@ -100,7 +124,7 @@ def duration(nanoseconds: float | None) -> str:
 
 
 def size(byte_count: float | None) -> str:
-    return "n/a" if byte_count is None else _scaled(byte_count, ("B", "kB", "MB", "GB", "TB"))
+    return "n/a" if byte_count is None else _scaled(byte_count, ("B", "kB", "MB", "GB", "TB", "PB"))
 
 
 def operations(count: float | None, per: str = "") -> str:

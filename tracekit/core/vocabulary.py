@@ -93,6 +93,17 @@ class CopyCause(Labelled):
     UNKNOWN = 8
 
 
+class Metric(Labelled):
+    """The sampled activity of a GPU's units."""
+
+    SM = 0
+    TENSOR = 1
+    DRAM_READ = 2
+    DRAM_WRITE = 3
+    PCIE_IN = 4
+    PCIE_OUT = 5
+
+
 class Truncation(Labelled):
     """Why a request is left out of the statistics."""
 

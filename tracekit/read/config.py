@@ -9,11 +9,11 @@ from typing import Any
 from tracekit.core.errors import InputError, UsageError
 from tracekit.core.fields import blaming, unknown
 from tracekit.core.gate import Gate
-from tracekit.core.options import Options
+from tracekit.core.options import OPTION_NAMES, Options
 from tracekit.read.text import read_utf8
 
-_OPTIONS, _GATE = ([one.name for one in fields(record)] for record in (Options, Gate))
-CONFIG_KEYS = (*_OPTIONS, *_GATE, "budget")
+_GATE = [one.name for one in fields(Gate)]
+CONFIG_KEYS = (*OPTION_NAMES, *_GATE, "budget")
 _MOST_BYTES = 1_000_000
 
 
@@ -57,7 +57,7 @@ def read_config(path: Path | None) -> Config:
     if not isinstance(document, dict) or not isinstance(document.get("budget", {}), dict):
         raise InputError(f"{path}: expected a table. Put options under [tool.tracekit], and budgets under [budget].")
     values = {key.replace("-", "_"): value for key, value in document.items()}
-    options, gate = ({key: value for key, value in values.items() if key in known} for known in (_OPTIONS, _GATE))
+    options, gate = ({key: value for key, value in values.items() if key in known} for known in (OPTION_NAMES, _GATE))
     with blaming(path):
         for key in values:
             if key not in CONFIG_KEYS:

@@ -206,7 +206,7 @@ def section(account: Account | None, found: Energy | None, outcomes: Outcomes | 
     )
 
 
-def power_document(summary: PowerSummary, account: Account) -> Document:
-    files = ", ".join(dict.fromkeys(sensor.file for sensor in summary.energy.sensors))
+def power_document(summary: PowerSummary, account: Account | None) -> Document:
+    files = ", ".join(dict.fromkeys(sensor.file for sensor in summary.energy.sensors)) if summary.energy else "Requests"
     parts = summary.energy, summary.outcomes
     return Document(files, summary.command, list(statements(*parts)), [section(account, *parts)], summary.warnings)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from tracekit.core.text import printable
-from tracekit.render import energy, tables, wording
+from tracekit.render import energy, kernels, tables, wording
 from tracekit.render.document import Document
 from tracekit.summary import model, records
 
@@ -52,7 +52,14 @@ def report_markdown(summary: model.Summary) -> str:
     blocks = [
         f"## {escape(summary.capture.file)}{' (simulated)' if summary.capture.simulated else ''}",
         escape(wording.source_sentence(requests)) if requests.count else "",
-        *map(statement, [*wording.statements(summary), *energy.statements(summary.energy, summary.outcomes)]),
+        *map(
+            statement,
+            [
+                *wording.statements(summary),
+                *energy.statements(summary.energy, summary.outcomes),
+                *kernels.statements(summary),
+            ],
+        ),
         "\n".join(
             f"{number}. **{escape(one.title)}** ({wording.gain(one)}). {escape(one.fix)}"
             for number, one in enumerate(summary.findings[:3], 1)

@@ -8,12 +8,13 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from tracekit.core.units import counted, duration, percent
-from tracekit.render import energy, tables, wording
+from tracekit.render import energy, kernels, tables, wording
 from tracekit.render.console import (
     explanation_block,
     labelled,
     open_console,
     print_blocks,
+    section_blocks,
     statement_block,
     table,
     text,
@@ -39,7 +40,7 @@ def _report_blocks(summary: model.Summary) -> Iterator[RenderableType]:
     requests = summary.requests
     yield _heading(summary.capture, summary.devices, requests)
     spent = summary.energy, summary.outcomes
-    yield statement_block([*wording.statements(summary), *energy.statements(*spent)])
+    yield statement_block([*wording.statements(summary), *energy.statements(*spent), *kernels.statements(summary)])
     if summary.devices:
         yield from _findings(summary)
     if requests.count:
@@ -57,6 +58,8 @@ def _report_blocks(summary: model.Summary) -> Iterator[RenderableType]:
         *energy.listings(*spent),
     ):
         yield table(*listing)
+    for section in kernels.sections(summary):
+        yield from section_blocks(section)
     yield warning_block(summary.warnings)
 
 

@@ -20,6 +20,8 @@ GRAVE_WARNINGS = (
     "stuck_sensor",
     "assumed_clock",
     "power_covers_part",
+    "ncu_not_joined",
+    "counts_unmatched",
 )
 
 
@@ -303,7 +305,23 @@ def overlap_sentence(device: model.Device) -> str:
     return " ".join(filter(None, sentences))
 
 
+def kernels_sentence(summary: model.Summary) -> str | None:
+    """Only where kernels are too small a part to be worth tuning."""
+    span, terms = sum(device.end_ns - device.start_ns for device in summary.devices), summary.requests.terms_ns
+    running = sum(device.time_ns["kernel"] for device in summary.devices)
+    scored = [
+        (one.throughput.scores_ns["kernel"], one.throughput.end_ns - one.throughput.start_ns) for one in summary.devices
+    ]
+    if not running or any(
+        20 * part > whole for part, whole in [(running, span), (terms["kernel"], sum(terms.values())), *scored]
+    ):
+        return None
+    return f"They are {percent(running, span)} of device time, so tuning them would gain almost nothing."
+
+
 def explanations(summary: model.Summary) -> Iterator[tuple[str, str]]:
+    if small := kernels_sentence(summary):
+        yield "Kernels", small
     if summary.requests.tail:
         yield "Tail", tail_sentence(summary.requests)
     if summary.pipeline:

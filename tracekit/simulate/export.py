@@ -1,5 +1,6 @@
 """Writes a simulated recording in the schema of `nsys export --type sqlite`, labelled as simulated."""
 
+import tempfile
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
@@ -28,11 +29,18 @@ _COPY_LABELS = {
 def write_capture(recording: Recording, path: Path) -> None:
     """`path` must not exist yet."""
     with closing(sqlite_utils.Database(path)) as database:
+        database.execute("PRAGMA synchronous = OFF")
         writer = _Writer(recording, database)
         writer.target()
         writer.device_work()
         writer.host_work()
         writer.table("StringIds", "id value", ((number, text) for text, number in writer.strings.items()), always=True)
+
+
+def capture_bytes(recording: Recording) -> bytes:
+    with tempfile.TemporaryDirectory() as scratch:
+        write_capture(recording, path := Path(scratch, "capture.sqlite"))
+        return path.read_bytes()
 
 
 def _global_id(pid: int, tid: int = 0) -> int:

@@ -78,13 +78,13 @@ def long_run(
         "status": np.where(down & ~admitted, "rejected", "ok"),
         "path": np.where(admitted, "cpu", "gpu"),
     }
-    stamps = (
-        pl.Series(seconds.astype(np.int64) * SECOND + START_EPOCH_NS)
-        .cast(pl.Datetime("ns"))
-        .dt.strftime("%m-%d-%Y %H:%M:%S%.3f")
+    return meter_log(int(seconds[-1]), watts), pl.DataFrame(requests).write_csv(float_precision=3).encode()
+
+
+def meter_log(seconds: int, watts: float) -> bytes:
+    """A wall meter's reading of each second."""
+    times = pl.Series(np.arange(seconds + 1) * SECOND + START_EPOCH_NS).cast(pl.Datetime("ns"))
+    readings = zip(
+        times.dt.strftime("%m-%d-%Y %H:%M:%S%.3f"), np.random.default_rng(2).normal(1, 0.003, len(times)), strict=True
     )
-    readings = watts * np.random.default_rng(2).normal(1, 0.003, len(seconds))
-    meter = "".join(
-        f"Time,{stamp},Watts,{reading:.2f},Mark,simulated\n" for stamp, reading in zip(stamps, readings, strict=True)
-    )
-    return meter.encode(), pl.DataFrame(requests).write_csv(float_precision=3).encode()
+    return "".join(f"Time,{stamp},Watts,{watts * level:.2f},Mark,simulated\n" for stamp, level in readings).encode()

@@ -5,7 +5,7 @@ through pageable memory, which delays that batch and the next.
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import simpy
 
@@ -30,39 +30,55 @@ _KERNELS = {
     "attention_output": 1_100 * US,
     "feed_forward": 4_800 * US,
 }
-_LEAST_SPACING_NS, _MEAN_SPACING_NS = 11_500 * US, round(BATCH_SIZE * 1e9 / 610)
+COUNTS, PEAK_COMPUTE = "feed_forward=36Gop,3.6GB", "15Top/s"
+# Kernels take this long for no request at all, and the rest of their time grows with the batch.
+_KERNEL_FLOOR_NS, _KERNEL_NS = 4_000 * US, sum(_KERNELS.values())
+_OFFERED_PER_S, _SPARE_NS, _LEAST_MEAN_SLACK_NS = 610, 700 * US, 300 * US
 _FAULT_EVERY, _STAGING_NS, _PAGEABLE_COPY_NS = 60, 9_000 * US, 5_600 * US
 
 
-def orchid(batches: int = 240, seed: int = 1) -> Recording:
-    machine = Machine(seed, timing=_TIMING)
+class _Batching(NamedTuple):
+    size: int
+    faults: bool
+
+    def scaled(self, usual: int) -> int:
+        return usual * self.size // BATCH_SIZE
+
+    def kernel(self, usual: int) -> int:
+        return usual * (_KERNEL_FLOOR_NS + self.scaled(_KERNEL_NS - _KERNEL_FLOOR_NS)) // _KERNEL_NS
+
+
+def orchid(batches: int = 240, seed: int = 1, batch_size: int = BATCH_SIZE, faults: bool = True) -> Recording:
+    machine, batching = Machine(seed, timing=_TIMING), _Batching(batch_size, faults)
     ready = simpy.Store(machine.env)
-    front_end = _front_end(Thread(machine), ready, batches)
-    return machine.run(front_end, *(_worker(Thread(machine), ready) for _ in range(3)))
+    front_end = _front_end(Thread(machine), ready, batches, batching)
+    return machine.run(front_end, *(_worker(Thread(machine), ready, batching) for _ in range(3)))
 
 
-def _arrivals(machine: Machine) -> Iterator[int]:
+def _arrivals(machine: Machine, size: int, dwell: int) -> Iterator[int]:
     """The waits between one burst's requests, and from the last one until its batch closes."""
-    offsets = sorted(machine.random.randrange(_DWELL_NS) for _ in range(BATCH_SIZE - 1))
-    return (later - earlier for earlier, later in zip([0, *offsets], [*offsets, _DWELL_NS], strict=True))
+    offsets = sorted(machine.random.randrange(dwell) for _ in range(size - 1))
+    return (later - earlier for earlier, later in zip([0, *offsets], [*offsets, dwell], strict=True))
 
 
-def _front_end(thread: Thread, ready: simpy.Store, batches: int) -> Steps:
-    machine = thread.machine
+def _front_end(thread: Thread, ready: simpy.Store, batches: int, batching: _Batching) -> Steps:
+    """Where the GPU cannot keep up with the offered rate, clients wait their turn."""
+    machine, dwell = thread.machine, batching.scaled(_DWELL_NS)
+    least_spacing = batching.kernel(_KERNEL_NS) + _SPARE_NS
+    mean_slack = max(round(batching.size * 1e9 / _OFFERED_PER_S) - least_spacing, _LEAST_MEAN_SLACK_NS)
     for batch in range(batches):
         members = []
-        for place, wait in enumerate(_arrivals(machine)):
-            number = batch * BATCH_SIZE + place
+        for place, wait in enumerate(_arrivals(machine, batching.size, dwell)):
+            number = batch * batching.size + place
             members.append(Unit(str(number), thread.begin(f"request {number}")))
             yield from thread.work(wait)
         machine.recording.units += members
         ready.put((batch, members))
-        slack = round(machine.random.expovariate(1 / (_MEAN_SPACING_NS - _LEAST_SPACING_NS)))
-        yield from thread.block(_LEAST_SPACING_NS - _DWELL_NS + slack, "epoll_wait")
+        yield from thread.block(least_spacing - dwell + round(machine.random.expovariate(1 / mean_slack)), "epoll_wait")
 
 
-def _worker(thread: Thread, ready: simpy.Store) -> Steps:
-    stream = thread.machine.stream()
+def _worker(thread: Thread, ready: simpy.Store, batching: _Batching) -> Steps:
+    stream, scaled = thread.machine.stream(), batching.scaled
     while True:
         taken: Any = ready.get()
         yield from thread.block(taken)
@@ -70,18 +86,20 @@ def _worker(thread: Thread, ready: simpy.Store) -> Steps:
         thread.owner = str(batch)
         with thread.range(f"batch {batch} ids={','.join(member.id for member in members)}") as opened:
             with thread.range("tokenize"):
-                yield from thread.work(_HOST_PRE_NS)
-            if batch % _FAULT_EVERY == _FAULT_EVERY // 2:
+                yield from thread.work(scaled(_HOST_PRE_NS))
+            if batching.faults and batch % _FAULT_EVERY == _FAULT_EVERY // 2:
                 staging = thread.machine.jitter(_STAGING_NS, 0.15)
-                yield from thread.copy(stream, Kind.TRANSFER_IN, _BYTES_IN, _PAGEABLE_COPY_NS, staging_ns=staging)
+                yield from thread.copy(
+                    stream, Kind.TRANSFER_IN, scaled(_BYTES_IN), _PAGEABLE_COPY_NS, staging_ns=staging
+                )
             else:
-                yield from thread.copy(stream, Kind.TRANSFER_IN, _BYTES_IN, _COPY_IN_NS)
+                yield from thread.copy(stream, Kind.TRANSFER_IN, scaled(_BYTES_IN), scaled(_COPY_IN_NS))
             for name, nanoseconds in _KERNELS.items():
-                yield from thread.kernel(stream, name, nanoseconds)
-            yield from thread.copy(stream, Kind.TRANSFER_OUT, _BYTES_OUT, _COPY_OUT_NS)
+                yield from thread.kernel(stream, name, batching.kernel(nanoseconds))
+            yield from thread.copy(stream, Kind.TRANSFER_OUT, scaled(_BYTES_OUT), scaled(_COPY_OUT_NS))
             yield from thread.synchronize(stream)
             with thread.range("serialize"):
-                yield from thread.work(_HOST_POST_NS - _TIMING.call_ns)
+                yield from thread.work(scaled(_HOST_POST_NS) - _TIMING.call_ns)
             for member in members:
                 member.owners, member.batches = [str(batch)], [opened]
                 thread.finish(member.range)

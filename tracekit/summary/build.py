@@ -1,6 +1,7 @@
 """Gathers the analyses of one capture into a summary."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from tracekit.analysis.findings.finding import Evidence
 from tracekit.analysis.health import capture_notices, diagnose, request_notices
 from tracekit.analysis.outcomes import Population
 from tracekit.core.blocks import together
+from tracekit.core.counters import Counted
 from tracekit.core.errors import Notice
 from tracekit.core.options import Options
 from tracekit.core.version import VERSION
@@ -23,13 +25,17 @@ from tracekit.summary import causes, model, records
 from tracekit.summary.energy import summarize_energy, summarize_outcomes
 from tracekit.summary.energy_model import PowerSummary
 from tracekit.summary.figures import LONGEST_NAME, shares
+from tracekit.summary.gpu_activity import summarize_gpu_activity
+from tracekit.summary.kernel_model import Roofline
+from tracekit.summary.offload import offload_candidates
 from tracekit.summary.requests import summarize_requests
+from tracekit.summary.roofline import summarize_roofline
 from tracekit.summary.series import summarize_series
 
-_MOST_KERNELS, _MOST_CALLS, _MOST_BACKGROUND = 200, 100, 10
+_MOST_KERNELS, _MOST_CALLS, _MOST_BACKGROUND, _MOST_ROOFLINE = 200, 100, 10, 50
 
 
-def summarize(analysis: Analysis, account: Account | None) -> model.Summary:
+def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Counted] = ()) -> model.Summary:
     def totals() -> tuple[model.Requests, model.Capture, pl.DataFrame, pl.DataFrame]:
         return summarize_requests(analysis), _capture(analysis), analysis.kernels, analysis.calls
 
@@ -53,6 +59,7 @@ def summarize(analysis: Analysis, account: Account | None) -> model.Summary:
     load = analysis.busiest
     evidence = Evidence(analysis, load) if load else None
     findings, minor_findings = causes.summarize_findings(evidence) if evidence else ([], [])
+    roofline, roofline_warnings = _roofline(analysis, profiled) if profiled or options.counts else (None, [])
     return model.Summary(
         schema=records.SCHEMA,
         tracekit_version=VERSION,
@@ -83,9 +90,20 @@ def summarize(analysis: Analysis, account: Account | None) -> model.Summary:
         if analysis.logs.requests or options.hourly_cost
         else None,
         energy=energy,
-        warnings=[records.Notice(code=notice.code, message=notice.message) for notice in notices],
+        warnings=[records.Notice(code=notice.code, message=notice.message) for notice in notices] + roofline_warnings,
         series=summarize_series(analysis, account),
+        roofline=roofline,
+        gpu_activity=summarize_gpu_activity(analysis),
+        offload_candidates=offload_candidates(analysis),
     )
+
+
+def _roofline(analysis: Analysis, profiled: Sequence[Counted]) -> tuple[Roofline, list[records.Notice]]:
+    """The kernels that matter most to requests, so that the summary stays small."""
+    found, warnings = summarize_roofline(profiled, analysis.alignment.options, analysis)
+    ranked = sorted(found.kernels, key=lambda one: -one.capture.request_share if one.capture else 1)
+    kept = [msgspec.structs.replace(one, name=one.name[:LONGEST_NAME]) for one in ranked[:_MOST_ROOFLINE]]
+    return Roofline(kept, found.link), warnings
 
 
 def _rows(frame: pl.DataFrame, limit: int) -> list[dict[str, object]]:
@@ -118,8 +136,10 @@ def _capture(analysis: Analysis) -> model.Capture:
     )
 
 
-def summarize_power(account: Account, logs: Logs, population: Population | None, options: Options) -> PowerSummary:
-    energy, notices = summarize_energy(account, logs, population, slice(None))
+def summarize_power(
+    account: Account | None, logs: Logs, population: Population | None, options: Options
+) -> PowerSummary:
+    energy, notices = summarize_energy(account, logs, population, slice(None)) if account else (None, [])
     return PowerSummary(
         schema=records.SCHEMA,
         tracekit_version=VERSION,

@@ -12,6 +12,7 @@ from tracekit.analysis.replay.workload import Workload, choose_sample
 from tracekit.analysis.tail import explain_tail
 from tracekit.analysis.throughput import DeviceLoad
 from tracekit.core.changes import Changes
+from tracekit.core.formulas import per_second
 from tracekit.core.vocabulary import TRANSFERS, Kind
 from tracekit.summary import model
 from tracekit.summary.figures import LONGEST_NAME, shares
@@ -53,8 +54,8 @@ def summarize_pipeline(analysis: Analysis) -> model.Pipeline | None:
         return None
     return model.Pipeline(
         basis="modelled",
-        ceiling_per_s=found.batch_size * 1e9 / found.cycle_ns,
-        observed_per_s=found.batch_size * 1e9 / max(found.observed_cycle_ns, 1),
+        ceiling_per_s=per_second(found.batch_size, found.cycle_ns),
+        observed_per_s=per_second(found.batch_size, max(found.observed_cycle_ns, 1)),
         **vars(found),
     )
 

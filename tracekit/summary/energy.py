@@ -11,6 +11,7 @@ from tracekit.analysis.energy.meter import Meter
 from tracekit.analysis.energy.sustained import block_medians, capped_time, find_settling, throttle_times
 from tracekit.analysis.outcomes import Population, find_outages
 from tracekit.core.errors import Notice
+from tracekit.core.formulas import cost_per_million
 from tracekit.core.intervals import Intervals
 from tracekit.core.options import Options
 from tracekit.core.vocabulary import Kind
@@ -94,9 +95,7 @@ def summarize_outcomes(population: Population, options: Options, account: Accoun
             model.Outage(*outage, spent(outage.start, outage.end))
             for outage in find_outages(population)[:_MOST_OUTAGES]
         ],
-        cost_per_million=None
-        if options.hourly_cost is None
-        else _ratio(options.hourly_cost * 1e6 / 3600, total.goodput_per_s),
+        cost_per_million=cost_per_million(options.hourly_cost, total.goodput_per_s),
     )
 
 

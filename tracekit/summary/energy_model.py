@@ -129,5 +129,5 @@ class PowerSummary(Record):
     start_epoch_ns: int | None
     deadline_ns: int | None
     outcomes: Outcomes | None
-    energy: Energy
+    energy: Energy | None
     warnings: list[Notice]

@@ -2,7 +2,10 @@
 
 from typing import Literal
 
+from msgspec import field
+
 from tracekit.summary.energy_model import Energy, Outcomes
+from tracekit.summary.kernel_model import GpuActivity, OffloadCandidate, Roofline
 from tracekit.summary.records import Basis, Distribution, Notice, Record
 
 
@@ -358,3 +361,6 @@ class Summary(Record):
     energy: Energy | None
     warnings: list[Notice]
     series: Series
+    roofline: Roofline | None = None
+    gpu_activity: GpuActivity | None = None
+    offload_candidates: list[OffloadCandidate] = field(default_factory=list)

@@ -15,6 +15,7 @@ from tracekit.core.units import duration
 from tracekit.read.nsys import driver, host, target
 from tracekit.read.nsys.container import PlainFile
 from tracekit.read.nsys.database import Database
+from tracekit.read.nsys.metrics import read_gpu_metrics
 from tracekit.read.nsys.nvtx import read_nvtx
 from tracekit.read.nsys.operations import read_operations
 from tracekit.read.nsys.power import read_power
@@ -33,6 +34,7 @@ _ON_DEMAND: dict[str, tuple[Callable[[Source], pa.Table], str | None]] = {
     "samples": (host.read_samples, None),
     "frames": (host.read_frames, "SAMPLING_CALLCHAINS"),
     "scheduling": (host.read_scheduling, "SCHED_EVENTS"),
+    "gpu_metrics": (read_gpu_metrics, None),
     "diagnostics": (target.read_diagnostics, None),
 }
 

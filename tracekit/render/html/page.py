@@ -11,7 +11,7 @@ from markupsafe import Markup
 from tracekit.core import units
 from tracekit.core.kernel_names import short_name
 from tracekit.core.version import VERSION
-from tracekit.render import energy, glossary, tables, wording
+from tracekit.render import glossary, tables, wording
 
 _HERE = Path(__file__).parent
 
@@ -56,7 +56,6 @@ def _environment() -> jinja2.Environment:
         "asset": _asset,
         "version": VERSION,
         "plotly": _plotly,
-        "energy": energy,
         "glossary": glossary,
         "wording": wording,
         "tables": tables,

@@ -8,7 +8,7 @@ import polars as pl
 from tracekit.analysis.energy.account import Account
 from tracekit.analysis.timeline import Lane, View
 from tracekit.core.arrays import run_heads, run_tails
-from tracekit.render import energy, glossary, wording
+from tracekit.render import energy, glossary, kernels, roofline, wording
 from tracekit.render.html.page import render_page
 from tracekit.summary import model
 
@@ -32,7 +32,9 @@ def report_html(summary: model.Summary, requests: pl.DataFrame, views: list[View
         summary=summary,
         requests=summary.requests,
         views=views,
-        sections=[energy.section(account, summary.energy, summary.outcomes)],
+        sections=[energy.section(account, summary.energy, summary.outcomes), *kernels.sections(summary)],
+        further=[*energy.statements(summary.energy, summary.outcomes), *kernels.statements(summary)],
+        ncu_command=roofline.recording_hint(summary.kernels.top),
         data=data,
         thinned=len(whole) > _MOST_POINTS,
     )

@@ -1,0 +1,1 @@
+"""Several measured runs against an objective."""

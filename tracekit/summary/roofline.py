@@ -1,0 +1,169 @@
+"""Places counted kernels under their roofs."""
+
+import dataclasses
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from tracekit.analysis.analysis import Analysis
+from tracekit.analysis.roofline.joining import Joined, Launched, join_kernels
+from tracekit.analysis.roofline.peaks import peak_bandwidth, peak_compute
+from tracekit.core.counters import Counted
+from tracekit.core.formulas import per_second, roof_of
+from tracekit.core.options import Options
+from tracekit.core.units import percent
+from tracekit.core.version import VERSION
+from tracekit.core.vocabulary import TRANSFERS
+from tracekit.summary import kernel_model as model
+from tracekit.summary import records
+
+# Counters and clocks are a little rough. Further above the roof than this, an input is wrong.
+_MOST_FRACTION, _BUSY_SM = 1.05, 0.6
+
+
+def summarize_roofline(
+    profiled: Sequence[Counted], options: Options, analysis: Analysis | None
+) -> tuple[model.Roofline, list[records.Notice]]:
+    joined = join_kernels(profiled, options.counts, analysis)
+    kernels = [_place(one, options) for one in joined]
+    for one, kernel in zip(joined, kernels, strict=True):
+        if analysis and one.launched:
+            kernel.capture = _in_capture(one.launched, kernel.fraction_of_roof, analysis)
+    return model.Roofline(kernels, _link(kernels, options, analysis)), list(_warnings(joined, options, analysis))
+
+
+def roofline_summary(profiled: Sequence[Counted], options: Options, analysis: Analysis | None) -> model.RooflineSummary:
+    found, warnings = summarize_roofline(profiled, options, analysis)
+    info = analysis.activity.trace.info if analysis else None
+    capture = ["--capture", info.path] if info else []
+    flags = dataclasses.replace(options, ncu=()).flags()
+    return model.RooflineSummary(
+        kernels=found.kernels,
+        link=found.link,
+        schema=records.SCHEMA,
+        tracekit_version=VERSION,
+        command=f"tracekit roofline {shlex.join([*options.ncu, *capture])} {flags}".strip(),
+        file=", ".join(Path(path).name for path in options.ncu or capture[1:]),
+        simulated=bool(info and info.simulated),
+        warnings=warnings,
+    )
+
+
+def _ratio(part: float | None, whole: float | None, scale: float = 1) -> float | None:
+    return part * scale / whole if part is not None and whole else None
+
+
+def _work(one: Joined, options: Options) -> tuple[str | None, float | None]:
+    """The precision that needs most time at its peak, with its operations."""
+    counted, declared, facts = one.counted.operations or {}, one.declared, one.launched.facts if one.launched else {}
+    peaks = {name: peak_compute(one.counted, name, facts, options) for name, count in counted.items() if count}
+    weights = {
+        name: counted[name] / (peak.per_s if peak and all(peaks.values()) else 1) for name, peak in peaks.items()
+    }
+    precision = max(weights, key=weights.__getitem__, default=None)
+    if declared and declared.operations is not None:
+        return declared.precision or precision or "fp32", declared.operations
+    return precision, counted[precision] if precision else 0 if counted else None
+
+
+def _place(one: Joined, options: Options) -> model.KernelRoof:
+    counted, declared, facts = one.counted, one.declared, one.launched.facts if one.launched else {}
+    (precision, operations), time = _work(one, options), counted.duration_ns
+    moved = counted.dram_bytes if declared is None or declared.bytes is None else declared.bytes
+    compute, memory = (
+        peak_compute(counted, precision or "fp32", facts, options),
+        peak_bandwidth(counted, facts, options),
+    )
+    needs = [
+        (time, "gpu__time", "a duration"),
+        (operations, "sm", "operations (--counts)"),
+        (moved, "dram", "bytes (--counts)"),
+        (compute, "-", f"a peak for {precision or 'fp32'} (--peak-compute)"),
+        (memory, "-", "a peak bandwidth (--peak-bandwidth)"),
+    ]
+    kernel = model.KernelRoof(
+        name=counted.name,
+        grid=list(counted.shape[:3]) if counted.shape else None,
+        block=list(counted.shape[3:]) if counted.shape else None,
+        launches=counted.launches,
+        counts="declared" if declared else "measured",
+        precision=precision,
+        duration_ns=time,
+        operations=operations,
+        bytes=moved,
+        operations_per_s=_ratio(operations, time, 1e9),
+        bytes_per_s=_ratio(moved, time, 1e9),
+        intensity=_ratio(operations, moved),
+        intensity_l2=_ratio(operations, counted.cache_bytes.get("l2")),
+        intensity_l1=_ratio(operations, counted.cache_bytes.get("l1")),
+        peak_operations_per_s=compute.per_s if compute else None,
+        peak_operations_source=compute.source if compute else None,
+        peak_bytes_per_s=memory.per_s if memory else None,
+        peak_bytes_source=memory.source if memory else None,
+        occupancy=counted.busy.get("occupancy"),
+        missing=[
+            lacking
+            for value, prefix, wanted in needs
+            if value is None
+            for lacking in [name for name in counted.missing if name.startswith(prefix)] or [wanted]
+        ],
+        notes=[one.note] if one.note else [],
+    )
+    if time and compute and memory and operations is not None and moved is not None:
+        roof = roof_of(operations, moved, compute.per_s, memory.per_s)
+        kernel.ridge, kernel.bound, kernel.fraction_of_roof = roof.ridge, roof.bound_at(time), roof.least_ns / time
+        if roof.least_ns > _MOST_FRACTION * time:
+            kernel.bound = None
+            kernel.notes.append("It runs above its roof, so a count, the precision or a peak is wrong.")
+    if kernel.bound == "latency" and counted.busy.get("sm", 0) >= _BUSY_SM:
+        kernel.notes.append(
+            f"Its multiprocessors are {percent(counted.busy['sm'])} busy, with work that is not counted here, "
+            f"such as integer or load instructions."
+        )
+    return kernel
+
+
+def _in_capture(launched: Launched, fraction: float | None, analysis: Analysis) -> model.InCapture:
+    everyone = analysis.groups.everyone
+    each = launched.request_ns / max(int(everyone.sum()), 1)
+    device_ns = sum(device.end - device.start for device in analysis.devices.selected.values())
+    return model.InCapture(
+        calls=launched.calls,
+        mean_ns=round(launched.total_ns / launched.calls),
+        device_share=launched.total_ns / max(device_ns, 1),
+        request_share=launched.request_ns / max(int(analysis.latency[everyone].sum()), 1),
+        per_request_ns=round(each),
+        saving_ns=None if fraction is None or fraction > _MOST_FRACTION else round(each * max(1 - fraction, 0)),
+    )
+
+
+def _link(kernels: list[model.KernelRoof], options: Options, analysis: Analysis | None) -> model.Link | None:
+    copies = (
+        [row for row in analysis.copies.to_dicts() if row["kind"] in [kind.label for kind in TRANSFERS]]
+        if analysis
+        else []
+    )
+    crossing, time = (sum(row[key] for row in copies) for key in ("bytes", "total_ns"))
+    work = sum((one.operations or 0) * one.capture.calls for one in kernels if one.capture)
+    intensity = _ratio(work or None, crossing)
+    if options.peak_link:
+        return model.Link(options.peak_link, "declared", intensity)
+    return model.Link(per_second(crossing, time), "measured", intensity) if crossing and time else None
+
+
+def _warnings(joined: list[Joined], options: Options, analysis: Analysis | None) -> Iterator[records.Notice]:
+    for counts in options.counts:
+        if not any(re.search(counts.pattern, one.counted.name) for one in joined):
+            yield records.Notice(
+                "counts_unmatched", f"--counts '{counts.pattern}' matches no kernel. Check the pattern."
+            )
+    if analysis and options.ncu and not any(one.launched for one in joined):
+        yield records.Notice(
+            "ncu_not_joined", "No kernel of the ncu export is in the capture. Profile the same program and sizes."
+        )
+    for one in joined:
+        theirs = one.launched.facts.get("name") if one.launched else None
+        if one.counted.device and theirs and one.counted.device != theirs:
+            yield records.Notice("gpu_differs", f"ncu ran on {one.counted.device}, and the capture on {theirs}.")
+            break
