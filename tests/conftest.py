@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 import tracekit
 from tests import needs, sketch
-from tracekit.cli.main import main
+from tracekit.cli.main import OUR_FAULT, main
 from tracekit.simulate.orchid import orchid
 
 settings.register_profile(
@@ -51,4 +51,10 @@ def unpacked(tmp_path):
 def cli(tmp_path, monkeypatch):
     """Runs the command line in an empty folder."""
     monkeypatch.chdir(tmp_path)
-    return lambda *words: CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+
+    def run(*words):
+        result = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+        assert result.exit_code != OUR_FAULT, result.stderr
+        return result
+
+    return run

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TextIO
@@ -15,7 +16,7 @@ from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.energy.account import open_account
 from tracekit.analysis.outcomes import Population
 from tracekit.analysis.request_table import outcome_table, request_table
-from tracekit.analysis.timeline import request_views
+from tracekit.analysis.timeline.timeline import build_timeline
 from tracekit.core.changes import Changes
 from tracekit.core.counters import Counted
 from tracekit.core.errors import UsageError
@@ -33,7 +34,7 @@ from tracekit.render.html.report import report_html
 from tracekit.render.markdown import report_markdown
 from tracekit.render.outputs import Outputs, PathLike, Report
 from tracekit.render.terminal import print_report
-from tracekit.summary.build import summarize, summarize_power
+from tracekit.summary.build import report_command, summarize, summarize_power
 from tracekit.summary.energy_model import PowerSummary
 from tracekit.summary.model import Summary
 from tracekit.summary.whatif import WhatIf, what_if
@@ -127,7 +128,10 @@ class Result(_RunOutputs):
         print_report(self.summary, stream or sys.stdout)
 
     def to_html(self) -> str:
-        return report_html(self.summary, self.requests, request_views(self._analysis), self._account)
+        analysis, findings = self._analysis, self.summary.findings
+        cited = [(one.start_ns, one.end_ns) for one in findings if one.start_ns is not None and one.end_ns is not None]
+        command = report_command(analysis, replace(analysis.alignment.options, window=None, skip=0))
+        return report_html(self.summary, self.requests, build_timeline(analysis, cited), self._account, command)
 
     def to_markdown(self) -> str:
         return report_markdown(self.summary)

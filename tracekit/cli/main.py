@@ -1,7 +1,11 @@
 """The `tracekit` command, and the one place where errors become a message and an exit status."""
 
 import io
+import os
+import signal
 import sys
+import threading
+import traceback
 from typing import Any
 
 import click
@@ -23,19 +27,45 @@ from tracekit.core.errors import TracekitError
 from tracekit.core.text import printable
 from tracekit.core.version import VERSION
 
-BAD_INPUT, INTERRUPTED = 2, 130
+# Python and click would both exit with 1, which here means a regression.
+BAD_INPUT, OUR_FAULT, INTERRUPTED, PIPE_CLOSED = 2, 70, 130, 141
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
-        except TracekitError as error:
-            click.echo(f"tracekit: {printable(str(error))}", err=True)
-            ctx.exit(BAD_INPUT)
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except (click.ClickException, click.exceptions.Exit):
+            raise
         except KeyboardInterrupt:
-            # Click would exit with 1, which here means a regression.
             ctx.exit(INTERRUPTED)
+        except BrokenPipeError:
+            _drop_output()
+            ctx.exit(PIPE_CLOSED)
+        except TracekitError as error:
+            problem = str(error)
+        except MemoryError:
+            problem = "out of memory. A capture needs about three times its size: narrow it with --window."
+        except OSError as error:
+            problem = f"{error.filename or 'standard output'}: {error.strerror}. Check the path and the free space."
+        except Exception:
+            traceback.print_exc()
+            click.echo("tracekit: this is a fault in tracekit. Please report the lines above.", err=True)
+            ctx.exit(OUR_FAULT)
+        _drop_output()
+        click.echo(f"tracekit: {printable(problem)}", err=True)
+        ctx.exit(BAD_INPUT)
+
+
+def _drop_output() -> None:
+    """What could not be written would fail once more when Python exits."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @click.group(
@@ -47,5 +77,8 @@ class _Commands(click.Group):
 def main() -> None:
     """Says where each request's time went, from an Nsight Systems capture."""
     share_one_heap()
+    if threading.current_thread() is threading.main_thread():
+        # CI cancels a job this way. Exiting in order removes temporary files.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

@@ -158,7 +158,7 @@ def _tally(name: str, one: Tally) -> list[str]:
     ]
 
 
-def _thinned(meter: Meter, low: int, high: int) -> tuple[Ints, Floats]:
+def thinned_readings(meter: Meter, low: int, high: int) -> tuple[Ints, Floats]:
     first, stop = np.searchsorted(meter.times, [low, high + 1])
     times, watts = (column[max(first - 1, 0) : stop + 1] for column in (meter.times, meter.watts))
     if len(times) <= _MOST_POINTS:
@@ -174,7 +174,7 @@ def _power_chart(account: Account, found: Energy) -> Chart:
     scale, axis = charts.time_axis(max(abs(account.start), abs(account.end)))
     traces = []
     for meter, colour in zip(account.charged[:_MOST_LINES], itertools.cycle(charts.PALETTE)):
-        times, watts = _thinned(meter, account.start - margin, account.end + margin)
+        times, watts = thinned_readings(meter, account.start - margin, account.end + margin)
         trace = charts.line(meter.sensor.id, (times / scale).tolist(), np.round(watts, 2).tolist(), colour)
         traces.append(trace | {"mode": "lines+markers" if len(times) < 40 else "lines"})
     shapes = [charts.band(found.start_ns / scale, found.end_ns / scale, "range")]

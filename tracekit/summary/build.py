@@ -39,7 +39,6 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
     def totals() -> tuple[model.Requests, model.Capture, pl.DataFrame, pl.DataFrame]:
         return summarize_requests(analysis), _capture(analysis), analysis.kernels, analysis.calls
 
-    info = analysis.activity.trace.info
     (requests, capture, kernels, calls), _ = together(totals, lambda: analysis.loads)
     notices = [*request_notices(analysis), *capture_notices(analysis.activity, analysis.chosen_operations)]
     options = analysis.alignment.options
@@ -63,7 +62,7 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
     return model.Summary(
         schema=records.SCHEMA,
         tracekit_version=VERSION,
-        command=f"tracekit report {shlex.quote(info.path)} {analysis.alignment.options.flags()}".strip(),
+        command=report_command(analysis, options),
         selection=options.selection().flags(),
         deadline_ns=options.deadline,
         capture=capture,
@@ -96,6 +95,10 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
         gpu_activity=summarize_gpu_activity(analysis),
         offload_candidates=offload_candidates(analysis),
     )
+
+
+def report_command(analysis: Analysis, options: Options) -> str:
+    return f"tracekit report {shlex.quote(analysis.activity.trace.info.path)} {options.flags()}".strip()
 
 
 def _roofline(analysis: Analysis, profiled: Sequence[Counted]) -> tuple[Roofline, list[records.Notice]]:

@@ -20,7 +20,8 @@ EXPORT_AGAIN = "Export it again with: nsys export --type sqlite REPORT.nsys-rep"
 _SQLITE, _GZIP, _ZSTD = b"SQLite format 3\0", b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 _REPORT = b"NVIDIA Tegra Profiler Report"
 _REPORT_SUFFIXES = (".nsys-rep", ".qdrep")
-_HEADER_BYTES = 100
+_HEADER_BYTES, _CHUNK_BYTES = 100, 1 << 20
+MOST_UNPACKED_BYTES = 256 * 10**9
 
 
 class PlainFile:
@@ -60,12 +61,30 @@ class PlainFile:
                 gzip.open(path) if header.startswith(_GZIP) else pa.input_stream(path, compression="zstd") as reader,
                 unpacked.open("wb") as writer,
             ):
-                shutil.copyfileobj(reader, writer, 1 << 20)
+                writer.write(head := reader.read(_CHUNK_BYTES))
+                most = self._most_unpacked(head, shutil.disk_usage(unpacked).free)
+                while most and (chunk := reader.read(_CHUNK_BYTES)):
+                    if writer.tell() > most:
+                        raise self.error(f"it unpacks to more than the {size(most)} that it can hold. {EXPORT_AGAIN}")
+                    writer.write(chunk)
         except (EOFError, zlib.error, OSError) as error:
             if getattr(error, "errno", None):
                 raise
             raise self.error("the compressed data is cut short or damaged. Copy or compress it again.") from None
         return unpacked
+
+    def _most_unpacked(self, head: bytes, free: int) -> int:
+        """So that a small archive cannot fill the disk. 0 for what is no capture, since its start shows that."""
+        if not head.startswith(_SQLITE):
+            return MOST_UNPACKED_BYTES * (head.startswith(_REPORT) or ".qdrep" in self.given.suffixes)
+        stated = _stated_length(head)
+        if stated > min(MOST_UNPACKED_BYTES, free):
+            raise self.error(
+                f"it unpacks to {size(stated)}, beyond the space in TMPDIR or the limit of "
+                f"{size(MOST_UNPACKED_BYTES)}. "
+                "Unpack it yourself, where there is room."
+            )
+        return stated + _CHUNK_BYTES if stated else MOST_UNPACKED_BYTES
 
     def _convert(self, path: Path) -> Path:
         header = _header(path)
@@ -117,12 +136,15 @@ class PlainFile:
         return copy
 
     def _check_length(self) -> None:
-        header, length = _header(self.path), self.path.stat().st_size
-        page_size = int.from_bytes(header[16:18])
-        pages = int.from_bytes(header[28:32]) if header[24:28] == header[92:96] else 1
-        expected = max(pages * (65536 if page_size == 1 else page_size), 512)
+        length, expected = self.path.stat().st_size, max(_stated_length(_header(self.path)), 512)
         if length < expected:
             raise self.error(f"the file is cut short: {size(length)} of {size(expected)}. Copy or export it again.")
+
+
+def _stated_length(header: bytes) -> int:
+    """The size that an SQLite header gives, or 0 where that is out of date."""
+    page_size = int.from_bytes(header[16:18])
+    return int.from_bytes(header[28:32]) * (65536 if page_size == 1 else page_size) * (header[24:28] == header[92:96])
 
 
 def _header(path: Path) -> bytes:

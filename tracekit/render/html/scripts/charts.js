@@ -62,6 +62,7 @@ function drawRun() {
       name: largest,
       x: rows.map((row) => start[row] / x.scale),
       y: rows.map((row) => latency[row] / y.scale),
+      customdata: rows.map((row) => [start[row], start[row] + latency[row]]),
       hovertext: rows.map((row) => `${DATA.unit} ${plain(id[row])}: ${duration(latency[row])}`),
       hoverinfo: "text",
       marker: { color: colour(largest), size: term.length > 500 ? 4 : 7 },
@@ -81,8 +82,11 @@ function drawRun() {
 }
 
 drawNowAndOnThemeChange(() => {
-  if (!DATA.histogram) return;
-  if (DATA.terms.length) drawTerms();
+  drawTerms();
   drawHistogram();
   drawRun();
+});
+
+document.getElementById("run-chart").on("plotly_click", ({ points }) => {
+  document.dispatchEvent(new CustomEvent("open-place", { detail: points[0].customdata }));
 });

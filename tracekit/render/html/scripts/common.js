@@ -18,5 +18,5 @@ function duration(nanoseconds) {
 
 function drawNowAndOnThemeChange(draw) {
   draw();
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
+  for (const query of ["(prefers-color-scheme: dark)", "print"]) matchMedia(query).addEventListener("change", draw);
 }
