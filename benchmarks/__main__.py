@@ -6,12 +6,12 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import inputs
-from benchmarks.measure import Run, nsys_summary, phases, run
+from benchmarks.measure import Run, nsys_summary, phases, run, seconds_until_usable
 from tracekit.core.units import size
 
 TRACEKIT = (sys.executable, "-m", "tracekit")
 PAGE = Path(tempfile.gettempdir(), "tracekit-bench", "report.html")
-PAGE_SIZES = []
+LARGEST = PAGE.with_name("largest.html")
 
 
 def row(what: str, measured: str, target: str = "", met: bool | None = None) -> None:
@@ -21,7 +21,8 @@ def row(what: str, measured: str, target: str = "", met: bool | None = None) -> 
 @functools.cache
 def report(capture: Path, *flags: str, repeats: int = 3) -> Run:
     result = run(*TRACEKIT, "report", capture, "-o", PAGE, *flags, repeats=repeats)
-    PAGE_SIZES.append(PAGE.stat().st_size)
+    if not LARGEST.exists() or PAGE.stat().st_size > LARGEST.stat().st_size:
+        PAGE.replace(LARGEST)
     return result
 
 
@@ -90,6 +91,8 @@ def shapes() -> None:
 
 
 def small() -> None:
+    whole = report(inputs.tiled("trtexec-vgg16", 1))
+    row("a report that draws all of its 115,000 events", f"{whole.seconds:.2f} s")
     usage, quick = run(*TRACEKIT, "--help"), report(inputs.tiled("mfu-2proc-after", 1))
     row("`tracekit --help`", f"{usage.seconds:.2f} s", "0.2 s", usage.seconds <= 0.2)
     row("a report on a 2 MB capture", f"{quick.seconds:.2f} s", "3 s", quick.seconds <= 3)
@@ -113,9 +116,12 @@ def fleet() -> None:
 
 
 if __name__ == "__main__":
+    LARGEST.unlink(missing_ok=True)
     print("| what | measured | target | |\n|---|--:|--:|---|")
     for section in (headline, growth, shapes, small, power, fleet):
         if section.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             section()
-    if PAGE_SIZES:
-        row("largest page", size(max(PAGE_SIZES)), "15 MB", max(PAGE_SIZES) <= 15e6)
+    if LARGEST.exists():
+        length, seconds = LARGEST.stat().st_size, seconds_until_usable(LARGEST)
+        row("largest page", size(length), "15 MB", length <= 15e6)
+        row("until it has drawn its charts and zoomed out in Chromium", f"{seconds:.2f} s", "2 s", seconds <= 2)

@@ -10,6 +10,10 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from playwright.sync_api import sync_playwright
+
+from tests import needs
+
 REPEATS = 3
 
 
@@ -48,3 +52,17 @@ def nsys_summary(capture: Path) -> Run:
 def phases(capture: Path) -> dict[str, float]:
     """Seconds by phase."""
     return json.loads(run(sys.executable, Path(__file__).with_name("phases.py"), capture).output)
+
+
+def seconds_until_usable(page: Path) -> float:
+    """From opening a report until everything is drawn and the timeline has shown all of it. The median of fresh tabs."""
+    times = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=needs.chromium(), args=["--disable-gpu"])
+        for _ in range(REPEATS):
+            tab = browser.new_context(offline=True).new_page()
+            tab.goto(page.as_uri())
+            tab.evaluate("TIMELINE.view.show(...TIMELINE.view.extent)")
+            times.append(tab.evaluate("new Promise((done) => requestAnimationFrame(() => done(performance.now())))"))
+            tab.context.close()
+    return sorted(times)[REPEATS // 2] / 1000

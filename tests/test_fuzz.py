@@ -139,7 +139,8 @@ NCU = [
             '"dram__bytes.sum","Mbyte","4.30"',
         )
     ),
-    f'"ID","Kernel Name","CC","gpu__time_duration.sum","{FMA}","dram__bytes.sum"\n"","","","us","inst","byte"\n"0","k","9.0","5.5","10","20"\n',
+    f'"ID","Kernel Name","CC","gpu__time_duration.sum","{FMA}","dram__bytes.sum"\n'
+    '"","","","us","inst","byte"\n"0","k","9.0","5.5","10","20"\n',
 ]
 CONFIG = """request = 'step \\d+'
 skip = 1
@@ -209,7 +210,7 @@ def summary():
 
 @functools.cache
 def capture():
-    return capture_bytes(pipeline("event_wait"))
+    return capture_bytes(pipeline("event_wait", 12))
 
 
 def power_log(path, pick, edits):

@@ -16,6 +16,7 @@ from tracekit.api.runs import analyze_file
 from tracekit.core.errors import TracekitError, UsageError
 from tracekit.core.options import Options
 from tracekit.read.listing import expand
+from tracekit.render.files import json_bytes
 from tracekit.summary.model import Summary
 
 # A capture's name, then its summary as JSON or what went wrong as text.
@@ -27,7 +28,7 @@ _CONNECT_TIMEOUT_S = 10
 
 def summarize_file(path: str, options: Options) -> bytes | str:
     try:
-        return msgspec.json.encode(analyze_file(Path(path), options).summary)
+        return json_bytes(analyze_file(Path(path), options).summary)
     except TracekitError as error:
         return str(error).removeprefix(f"{path}: ")
     except Exception as error:

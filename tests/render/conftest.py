@@ -16,14 +16,16 @@ def open_page(browser, tmp_path):
     """Opens HTML offline, and fails the test on any console error or request."""
     problems, contexts = [], []
 
-    def show(html, **settings):
+    def show(html, fragment="", **settings):
         (path := tmp_path / "page.html").write_text(html, encoding="utf-8")
         contexts.append(browser.new_context(offline=True, **{"viewport": {"width": 1280, "height": 800}} | settings))
         page = contexts[-1].new_page()
         page.on("pageerror", problems.append)
         page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-        page.on("request", lambda request: request.url != path.as_uri() and problems.append(request.url))
-        page.goto(path.as_uri())
+        page.on(
+            "request", lambda request: request.url.partition("#")[0] != path.as_uri() and problems.append(request.url)
+        )
+        page.goto(path.as_uri() + fragment)
         return page
 
     yield show

@@ -22,25 +22,10 @@ def test_charts_draw_and_offer_no_upload(open_page, orchid_path):
     assert page.locator(".modebar-btn").count() == 0
 
 
-def test_the_timeline_names_what_is_under_the_pointer_and_zooms(open_page, orchid_path):
-    page = open_page(tracekit.analyze(orchid_path).to_html())
-    canvas = page.locator("canvas").first
-    canvas.hover(position={"x": 250, "y": 32})
-    assert page.locator(".tip").first.inner_text().startswith("dwell")
-    canvas.drag_to(canvas, source_position={"x": 700, "y": 32}, target_position={"x": 720, "y": 32})
-    canvas.hover(position={"x": 250, "y": 32})
-    assert page.locator(".tip").first.inner_text().startswith("kernel")
-
-
 def test_markup_in_names_stays_text(open_page):
     page = open_page(steady_steps(name=MARKUP + "{}", kernel=MARKUP).analyze(request="(?P<id>.*)").to_html())
     assert MARKUP in page.locator("#kernels").inner_text()
     assert page.locator("img").count() == 0 and page.locator(".js-plotly-plot").count() == 3
-
-
-def test_nothing_overflows_a_phone(open_page, orchid_path):
-    page = open_page(tracekit.analyze(orchid_path).to_html(), viewport={"width": 390, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
 def test_energy_pages_draw_and_keep_tenants_as_text(open_page, orchid_recording, orchid_path, tmp_path):

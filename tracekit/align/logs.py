@@ -82,10 +82,13 @@ def place_logs(
             "--power-offset",
             leads,
         )
-        for sensor, rows in zip(
-            log.sensors, frame.with_columns(pl.col("time_ns") + shift).partition_by("sensor"), strict=True
-        ):
-            _add(tracks, Track(sensor, Path(log.path).name, log.format, _in_order(rows, log, notices)), notices)
+        sensors = {sensor.id: sensor for sensor in log.sensors}
+        for rows in frame.with_columns(pl.col("time_ns") + shift).partition_by("sensor"):
+            _add(
+                tracks,
+                Track(sensors[rows["sensor"][0]], Path(log.path).name, log.format, _in_order(rows, log, notices)),
+                notices,
+            )
     if requests:
         span = _span(requests.frame["start_ns"], requests.frame["end_ns"])
         requests = requests.shifted(

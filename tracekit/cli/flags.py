@@ -18,7 +18,7 @@ from tracekit.core.options import (
     Options,
     input_paths,
 )
-from tracekit.read.config import read_config
+from tracekit.read.config import DEFAULT_FILES, read_config
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 # Readers and writers check paths themselves, so that every problem gets one kind of message.
@@ -166,7 +166,7 @@ def take_destinations(given: dict[str, Any], **defaults: Path) -> dict[str, Path
 
 
 def inputs_of(options: Options, *others: Path | None) -> list[Path]:
-    return [*input_paths(options), *filter(None, others)]
+    return [*input_paths(options), *filter(None, others), *DEFAULT_FILES]
 
 
 def options_from(flags: dict[str, Any], **defaults: str) -> Options:

@@ -24,7 +24,7 @@ def inspect(capture: Path, json_path: Path | None, **given: Any) -> None:
     from tracekit.summary.inspection import inspect_capture
 
     options = flags.options_from(given)
-    check_destinations(filter(None, [json_path]), filter(None, (capture, given["config"])))
+    check_destinations(filter(None, [json_path]), flags.inputs_of(options, capture, given["config"]))
     with progress() as stage:
         stage("Reading the capture")
         analysis = Analysis(align(load(capture), options))

@@ -41,10 +41,10 @@ class _Commands(click.Group):
         except (click.ClickException, click.exceptions.Exit):
             raise
         except KeyboardInterrupt:
-            ctx.exit(INTERRUPTED)
+            raise click.exceptions.Exit(INTERRUPTED) from None
         except BrokenPipeError:
             _drop_output()
-            ctx.exit(PIPE_CLOSED)
+            raise click.exceptions.Exit(PIPE_CLOSED) from None
         except TracekitError as error:
             problem = str(error)
         except MemoryError:
@@ -54,10 +54,10 @@ class _Commands(click.Group):
         except Exception:
             traceback.print_exc()
             click.echo("tracekit: this is a fault in tracekit. Please report the lines above.", err=True)
-            ctx.exit(OUR_FAULT)
+            raise click.exceptions.Exit(OUR_FAULT) from None
         _drop_output()
         click.echo(f"tracekit: {printable(problem)}", err=True)
-        ctx.exit(BAD_INPUT)
+        raise click.exceptions.Exit(BAD_INPUT)
 
 
 def _drop_output() -> None:

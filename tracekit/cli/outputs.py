@@ -8,7 +8,7 @@ from typing import Any, TextIO, TypeVar
 
 from rich.console import Console
 
-from tracekit.core.text import printable
+from tracekit.core.text import printable, utf8
 from tracekit.render.files import STANDARD_OUTPUT, check_destinations, table_bytes, table_format, write_files
 from tracekit.render.outputs import Outputs
 
@@ -39,7 +39,7 @@ def deliver_result(make: Callable[[], Made], destinations: dict[str, Path], inpu
 
 
 def _content(result: Any, kind: str, path: Path) -> bytes:
-    return table_bytes(result.requests, path) if kind == "table" else getattr(result, f"to_{kind}")().encode()
+    return table_bytes(result.requests, path) if kind == "table" else utf8(getattr(result, f"to_{kind}")())
 
 
 def deliver(contents: Mapping[Path, bytes], print_summary: Callable[[TextIO], None]) -> None:

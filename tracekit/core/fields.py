@@ -3,6 +3,7 @@
 import difflib
 import re
 import shlex
+import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields
@@ -101,6 +102,8 @@ def parse_pattern(value: object) -> str:
         letters = "".join(letter for letter, flag in zip("isx", (re.I, re.S, re.X), strict=True) if value.flags & flag)
         value = f"(?{letters}){value.pattern}" if letters else value.pattern
     try:
-        return re.compile(parse_text(value)).pattern
-    except re.error as error:
+        # Python warns that it may one day read [[ differently, which does not concern this run.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            return re.compile(parse_text(value)).pattern
+    except (re.error, RecursionError, OverflowError) as error:
         raise UsageError(f"'{value}' is not a regular expression ({error}). Put \\ before ( [ + * and ?.") from None

@@ -148,7 +148,7 @@ def bandwidth(byte_count: float, nanoseconds: float) -> str:
 def percent(part: float, whole: float = 1) -> str:
     if not whole:
         return "n/a"
-    share = 100 * part / whole
+    share = 100 * float(part) / whole
     if 0 < share < 0.05:
         return "<0.1%"
     return f"{share:.0f}%" if share in (0, 100) else f"{share:.1f}%"

@@ -44,7 +44,9 @@ def benchmark_requests(path: Path, records: list[Row]) -> tuple[str, Clock, pl.D
 
 
 def _scaled(text: Any, scale: int = 1) -> int:
-    return round(Decimal(text) * scale)
+    if not abs(number := Decimal(text) * scale) < 2**62:
+        raise ValueError(f"{text:.30} is too large")
+    return round(number)
 
 
 def _perf_analyzer(document: Row) -> list[Row]:

@@ -14,6 +14,7 @@ from tracekit.read.text import read_utf8
 
 _GATE = [one.name for one in fields(Gate)]
 CONFIG_KEYS = (*OPTION_NAMES, *_GATE, "budget")
+DEFAULT_FILES = Path("tracekit.toml"), Path("pyproject.toml")
 _MOST_BYTES = 1_000_000
 
 
@@ -79,7 +80,7 @@ def read_budgets(path: Path) -> dict[str, Any]:
 
 
 def _default_file() -> Path | None:
-    own, shared = Path("tracekit.toml"), Path("pyproject.toml")
+    own, shared = DEFAULT_FILES
     if own.is_file():
         return own
     # Another project's broken pyproject.toml is none of our business.

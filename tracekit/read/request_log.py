@@ -11,9 +11,8 @@ from tracekit.core.logs import Clock, RequestLog
 from tracekit.core.options import Options
 from tracekit.read.benchmarks import benchmark_requests
 from tracekit.read.cells import by_distinct, read_numbers
-from tracekit.read.sheet import Sheet, is_json, json_records, open_sheet, records_sheet, words_of
+from tracekit.read.sheet import Sheet, is_json, json_records, open_sheet, read_log, records_sheet, words_of
 from tracekit.read.stamps import TIME_UNITS, read_stamps, unit_in
-from tracekit.read.text import read_utf8
 
 _UNIT = r"( (s|sec|secs|seconds|ms|us|ns|utc|unix|epoch))*"
 _WHEN = rf"( (time|time ?stamp|ts|at))?{_UNIT}"
@@ -54,13 +53,13 @@ _OPTIONAL: dict[str, Any] = {
 
 
 def read_request_log(path: Path, options: Options) -> RequestLog:
-    text = read_utf8(path)
+    text = read_log(path)
     if not is_json(text):
         return _from_sheet(path, open_sheet(path, text), options)
     records, skipped = json_records(path, text)
     if found := benchmark_requests(path, records):
         return _finish(path, *found, skipped)
-    return _from_sheet(path, records_sheet(records, skipped), options)
+    return _from_sheet(path, records_sheet(path, records, skipped), options)
 
 
 def _roles(path: Path, sheet: Sheet, names: list[str], options: Options) -> dict[str, int]:

@@ -12,8 +12,11 @@ from typing import Any
 import polars as pl
 
 from tracekit.core.errors import InputError
+from tracekit.core.units import size
+from tracekit.read.text import read_utf8
 
 _SAMPLE_BYTES, _SAMPLE_LINES = 1 << 18, 200
+MOST_LINE_BYTES, MOST_COLUMNS, MOST_NESTING, _LONGEST_NAME = 50_000, 5000, 32, 200
 _VALUE = re.compile(r"[-+]?\.?\d[\d\s.,:/'T+-]*([eE][-+]?\d+)?\s*[A-Za-z%µ°]{0,3}|0x[\da-fA-F]+")
 # A line, or several where a quoted cell holds line ends.
 _RECORD = re.compile(r'((?:"[^"]{0,4000}"|[^\n])*+)(?:\n|$)')
@@ -32,13 +35,28 @@ class Sheet:
 
 
 def is_json(text: bytes) -> bool:
-    return re.match(rb'(\s*(#|//).*\n)*\s*(\{\s*"|\[\s*\{)', text[:4096]) is not None
+    return re.match(rb'(?:\s*+(?:#|//).*\n)*+\s*+(\{\s*"|\[\s*\{)', text[:4096]) is not None
+
+
+def read_log(path: Path) -> bytes:
+    """A log's text. JSON may be all on one line, but in any other log a very long line means the wrong file."""
+    text, start = read_utf8(path), 0
+    while not is_json(text) and start + MOST_LINE_BYTES < len(text):
+        start = text.rfind(b"\n", start, start + MOST_LINE_BYTES + 1) + 1
+        if not start:
+            raise InputError(f"{path}: a line is longer than {size(MOST_LINE_BYTES)}. Check that this is the log.")
+    return text
+
+
+def _check_width(path: Path, width: int) -> None:
+    if width > MOST_COLUMNS:
+        raise InputError(f"{path}: it has over {MOST_COLUMNS:,} columns. Keep only those that are needed.")
 
 
 def open_sheet(path: Path, text: bytes) -> Sheet:
     if not text.strip():
         raise InputError(f"{path}: the file is empty. Check that the logger ran.")
-    return records_sheet(*json_records(path, text)) if is_json(text) else _delimited(path, text)
+    return records_sheet(path, *json_records(path, text)) if is_json(text) else _delimited(path, text)
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -73,6 +91,7 @@ def _delimited(path: Path, text: bytes) -> Sheet:
     if not with_values:
         raise InputError(f"{path}: no row of numbers was found. Check that this is the log, and that the logger ran.")
     width = Counter(map(len, with_values)).most_common(1)[0][0]
+    _check_width(path, width)
     filled = min(sum(map(bool, row)) for row in with_values[len(with_values) // 2 :][:5])
     first = next(
         number
@@ -180,17 +199,20 @@ def json_records(path: Path, text: bytes) -> tuple[list[dict[str, Any]], int]:
     return records, len(found) - len(records)
 
 
-def _flatten(value: Any, name: str = "") -> Iterator[tuple[str, str | None]]:
+def _flatten(path: Path, value: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, str | None]]:
+    if depth > MOST_NESTING:
+        raise InputError(f"{path}: its JSON is nested over {MOST_NESTING} deep. Write one flat object for each row.")
     if isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _flatten(inner, f"{name}.{key}" if name else str(key))
+            yield from _flatten(path, inner, f"{name}.{key}" if name else str(key), depth + 1)
     else:
-        yield name, None if value is None else str(value)
+        yield name, None if value is None else str(value).encode(errors="replace").decode()
 
 
-def records_sheet(records: list[dict[str, Any]], skipped: int) -> Sheet:
-    flat = [dict(_flatten(record)) for record in records]
+def records_sheet(path: Path, records: list[dict[str, Any]], skipped: int) -> Sheet:
+    flat = [dict(_flatten(path, record)) for record in records]
     header = list({name: None for record in flat for name in record})
+    _check_width(path, len(header))
 
     def read(columns: Sequence[int]) -> tuple[dict[int, pl.Series], int]:
         return {
@@ -204,6 +226,8 @@ def records_sheet(records: list[dict[str, Any]], skipped: int) -> Sheet:
 def words_of(name: str) -> str:
     """A column's name in lower-case words: `TimeStampUs` gives `time stamp us`."""
     spaced = re.sub(
-        r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z])|(?<=[A-Za-z])(?=\d)", " ", name.replace("µ", "u")
+        r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z])|(?<=[A-Za-z])(?=\d)",
+        " ",
+        name[:_LONGEST_NAME].replace("µ", "u"),
     )
     return " ".join(re.findall(r"[^\W_]+", spaced.lower()))

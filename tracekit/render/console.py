@@ -13,7 +13,7 @@ from tracekit.render.document import Document, Section
 from tracekit.render.wording import Statement, other_warnings
 from tracekit.summary import records
 
-_WIDTH_WHEN_PIPED = 120
+_WIDTH_WHEN_PIPED, _WIDEST_LABEL = 120, 30
 
 
 def open_console(stream: TextIO) -> Console:
@@ -31,7 +31,9 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     built = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim")
     for header in headers:
         numeric = header.startswith(">")
-        built.add_column(header.lstrip(">"), justify="right" if numeric else "left", no_wrap=numeric, overflow="fold")
+        built.add_column(
+            text(header.lstrip(">")), justify="right" if numeric else "left", no_wrap=numeric, overflow="fold"
+        )
     for row in rows:
         built.add_row(*map(text, row))
     return built
@@ -40,7 +42,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
 def labelled(rows: Iterable[tuple[Text, RenderableType]]) -> Table:
     """Text with a hanging label."""
     grid = Table.grid(padding=(0, 2))
-    grid.add_column(no_wrap=True)
+    grid.add_column(max_width=_WIDEST_LABEL, overflow="fold")
     grid.add_column(overflow="fold")
     for row in rows:
         grid.add_row(*row)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 import polars as pl
 
@@ -16,11 +17,11 @@ from tracekit.render.perfetto import write_perfetto
 Tables = Mapping[str, pl.DataFrame]
 _VERSION = 1
 _INDEXED = ("start_ns", "time_ns", "name", "term", "cause")
-_ONE_FILE_A_TABLE: dict[str, Callable[[pl.DataFrame, Path], object]] = {
+_ONE_FILE_A_TABLE: dict[str, Callable[[pl.DataFrame, IO[bytes]], object]] = {
     "parquet": pl.DataFrame.write_parquet,
     # The oldest level has plain strings, which every Arrow reader knows.
-    "arrow": lambda frame, path: frame.write_ipc(path, compat_level=pl.CompatLevel.oldest()),
-    "csv": lambda frame, path: files.for_spreadsheets(frame).write_csv(path),
+    "arrow": lambda frame, file: frame.write_ipc(file, compat_level=pl.CompatLevel.oldest()),
+    "csv": lambda frame, file: files.for_spreadsheets(frame).write_csv(file),
 }
 
 
@@ -36,13 +37,19 @@ def write_export(tables: Tables, to: str, path: Path, inputs: Sequence[Path]) ->
     if to not in _ONE_FILE_A_TABLE:
         files.write_files({path: partial(_write_sqlite if to == "sqlite" else write_perfetto, tables)})
         return
-    contents = {path / f"{name}.{to}": partial(_ONE_FILE_A_TABLE[to], frame) for name, frame in tables.items()}
+    contents = {path / f"{name}.{to}": partial(_write_table, to, frame) for name, frame in tables.items()}
     # People's own logs are often called power.csv or requests.csv.
     taken = [file for file in contents if file.exists()]
     if taken and not (path / f"segments.{to}").exists():
         raise UsageError(f"{taken[0]}: this is not part of an earlier export, and would be lost. Name another folder.")
     files.check_destinations(taken, inputs)
     files.write_folder(path, contents)
+
+
+def _write_table(to: str, frame: pl.DataFrame, path: Path) -> None:
+    # polars would read some paths as addresses, and cannot take others.
+    with path.open("wb") as file:
+        _ONE_FILE_A_TABLE[to](frame, file)
 
 
 def _write_sqlite(tables: Tables, path: Path) -> None:

@@ -1,6 +1,7 @@
 """Writes outputs so that either all of them appear whole, or none does."""
 
 import io
+import json
 import os
 import re
 import sqlite3
@@ -15,6 +16,7 @@ import msgspec
 import polars as pl
 
 from tracekit.core.errors import UsageError
+from tracekit.core.text import utf8
 
 STANDARD_OUTPUT = Path("-")
 # In the header of our SQLite exports, so that they can be told from captures.
@@ -26,7 +28,11 @@ Content = bytes | Callable[[Path], object]
 
 def json_bytes(record: msgspec.Struct) -> bytes:
     """Indented, with each list of numbers on one line. No text holds a raw line end, so none can match."""
-    indented = msgspec.json.format(msgspec.json.encode(record), indent=1)
+    try:
+        encoded = msgspec.json.encode(record)
+    except UnicodeEncodeError:
+        encoded = utf8(json.dumps(msgspec.to_builtins(record), ensure_ascii=False))
+    indented = msgspec.json.format(encoded, indent=1)
     return _NUMBER_LIST.sub(lambda numbers: b"".join(numbers[0].split()), indented) + b"\n"
 
 

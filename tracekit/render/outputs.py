@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TextIO, TypeVar
 
+from tracekit.core.text import utf8
 from tracekit.render.console import print_document
 from tracekit.render.document import Document
 from tracekit.render.files import check_destinations, json_bytes, write_files
@@ -37,7 +38,7 @@ class Outputs(ABC):
         return json_bytes(self.summary).decode()
 
     def write_html(self, path: PathLike) -> None:
-        self._write(path, self.to_html().encode())
+        self._write(path, utf8(self.to_html()))
 
     def write_json(self, path: PathLike) -> None:
         self._write(path, self.to_json().encode())

@@ -26,13 +26,22 @@ def decode_summary(name: str, text: bytes) -> model.Summary | PowerSummary:
         if outline.schema > records.SCHEMA:
             raise InputError(f"{name}: a newer tracekit saved this summary, in schema {outline.schema}. Upgrade.")
         if outline.command.startswith("tracekit power"):
-            return msgspec.json.decode(text, type=PowerSummary)
-        summary = msgspec.json.decode(text, type=model.Summary)
+            summary: model.Summary | PowerSummary = msgspec.json.decode(text, type=PowerSummary)
+        else:
+            summary = msgspec.json.decode(text, type=model.Summary)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"{name}: this summary is cut short or damaged ({error}). {_SAVE_AGAIN}") from None
-    if not all(_checks(summary)):
+    if not _in_range(msgspec.to_builtins(summary)) or (
+        isinstance(summary, model.Summary) and not all(_checks(summary))
+    ):
         raise InputError(f"{name}: the parts of this summary do not agree, so it was edited. {_SAVE_AGAIN}")
     return summary
+
+
+def _in_range(value: object) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return all(map(_in_range, value.values() if isinstance(value, dict) else value))
+    return not isinstance(value, int | float) or abs(value) < 1e30
 
 
 def _checks(summary: model.Summary) -> Iterator[bool]:

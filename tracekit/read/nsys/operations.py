@@ -10,6 +10,7 @@ from tracekit.core.arrays import Ints, factorize
 from tracekit.core.columns import build_table, coded, is_null, null_of, nulls
 from tracekit.core.kernel_names import COMMUNICATION_KERNELS, matching
 from tracekit.core.vocabulary import Kind, Memory, Record
+from tracekit.read.nsys.container import EXPORT_AGAIN
 from tracekit.read.nsys.source import CUPTI, I8, I32, I64, Source, grouped_order, pid_of, text_column
 
 _COPY_KINDS = {
@@ -63,6 +64,8 @@ def _read(source: Source, table: str, record: Record, **extra: Any) -> dict[str,
     common = {"start": I64, "end": I64, "deviceId": I32, "streamId": I64, "correlationId": I64, "globalPid": I64}
     raw = source.events(CUPTI + table, common | extra, required=("start", "end", "deviceId"))
     source.check_direction(CUPTI + table, raw)
+    if raw["deviceId"].min(initial=0) < 0:
+        raise source.database.file.error(f"table {CUPTI + table} has a negative device id. {EXPORT_AGAIN}")
     correlation = raw.pop("correlationId")
     return {
         "start_ns": raw.pop("start"),

@@ -47,11 +47,7 @@ def read_devices(source: Source, operations: pa.Table) -> pa.Table:
     for raw in source.database.rows(table, *{names[old] for names in _GPU_COLUMNS.values()}):
         row = {ours: _value(ours, raw[names[old]], old) for ours, names in _GPU_COLUMNS.items()}
         # Windows lists every display adapter, and those of other makers have no multiprocessors.
-        if (
-            row["device"] is not None
-            and row["device"] < 2**31
-            and whole_number(raw[_GPU_COLUMNS["sm_count"][old]]) != 0
-        ):
+        if row["device"] is not None and whole_number(raw[_GPU_COLUMNS["sm_count"][old]]) != 0:
             devices[row["device"]] = row
     working = set(np.flatnonzero(np.bincount(numbers(operations, "pid"))).tolist())
     remapped = {
@@ -67,7 +63,8 @@ def _value(column: str, raw: object, old: bool) -> Any:
     if column in _TEXTS:
         return raw if isinstance(raw, str) and raw else None
     number = whole_number(raw)
-    if number is None or not 0 <= number < 2**50 or (number == 0 and column not in ("device", "compute_minor")):
+    most = 2**50 if column in _OLD_UNITS else 2**31
+    if number is None or not 0 <= number < most or (number == 0 and column not in ("device", "compute_minor")):
         return None
     return min(number * _OLD_UNITS.get(column, 1), 2**62) if old else number
 

@@ -7,12 +7,11 @@ from tracekit.core.options import Options
 from tracekit.read.power.columns import read_columns
 from tracekit.read.power.readings import finish
 from tracekit.read.power.screens import read_screen
-from tracekit.read.sheet import open_sheet
-from tracekit.read.text import read_utf8
+from tracekit.read.sheet import open_sheet, read_log
 
 
 def read_power_log(path: Path, options: Options) -> PowerLog:
-    text = read_utf8(path)
+    text = read_log(path)
     return finish(
         path, read_screen(path, text, options) or read_columns(path, open_sheet(path, text), options), options
     )

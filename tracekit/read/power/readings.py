@@ -16,7 +16,7 @@ from tracekit.core.units import counted
 from tracekit.read.stamps import Stamps
 
 _FACTS = ("name", "uuid", "bus_id")
-_MOST_SENSORS = 4096
+_MOST_SENSORS, _MOST_WATTS = 4096, 1e9
 
 
 @dataclass
@@ -47,7 +47,7 @@ def finish(path: Path, readings: Readings, options: Options) -> PowerLog:
         )
     if not readings.stamps:
         frame = frame.with_columns(time_ns=pl.int_range(pl.len()).over("sensor") * (options.interval or 0))
-    frame = frame.filter(pl.col("watts") >= 0, pl.col("sensor").is_not_null())
+    frame = frame.filter(pl.col("watts").is_between(0, _MOST_WATTS), pl.col("sensor").is_not_null())
     if frame.is_empty():
         raise InputError(
             f"{path}: no row has a power reading. If the cells say N/A, this GPU does not report its power."

@@ -30,11 +30,12 @@ def _readings(path: Path, name: str, rows: list[Row], options: Options, **more: 
     for key, cells in columns.items():
         if key not in _TEXTS:
             columns[key] = cells.str.replace(",", ".").cast(pl.Int64 if key == "throttle" else pl.Float64, strict=False)
+            columns[key] = columns[key].set(~(columns[key].abs() < 1e18).fill_null(False), None)
     return Readings(name, columns, stamps, **more)
 
 
 def _milli(text: str | None) -> float | None:
-    return int(text) / 1000 if text and text.isdigit() else None
+    return int(text) / 1000 if text and re.fullmatch("[0-9]{1,18}", text) else None
 
 
 def _aligned_rows(lines: list[str], is_header: Callable[[str], bool]) -> tuple[list[dict[str, str]], int]:
