@@ -15,7 +15,9 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# An installed package has its bytecode, so the benchmark does too.
 bench: .venv/installed
+	$(BIN)/python -m compileall -q tracekit
 	$(BIN)/python -m benchmarks $(ONLY)
 
 # Rewrites every generated file: sample_traces/, reports/, the reference pages and the public surface's snapshot.

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import inputs
-from benchmarks.measure import Run, nsys_summary, phases, run, seconds_until_usable
+from benchmarks.measure import Run, nsys_summary, page_seconds, phases, run
 from tracekit.core.units import size
 
 TRACEKIT = (sys.executable, "-m", "tracekit")
@@ -122,6 +122,7 @@ if __name__ == "__main__":
         if section.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             section()
     if LARGEST.exists():
-        length, seconds = LARGEST.stat().st_size, seconds_until_usable(LARGEST)
+        length, (usable, charts) = LARGEST.stat().st_size, page_seconds(LARGEST)
         row("largest page", size(length), "15 MB", length <= 15e6)
-        row("until it has drawn its charts and zoomed out in Chromium", f"{seconds:.2f} s", "2 s", seconds <= 2)
+        row("until it is usable in Chromium", f"{usable:.2f} s", "2 s", usable <= 2)
+        row("its charts, when first scrolled to", f"{charts:.2f} s")

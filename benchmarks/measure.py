@@ -54,15 +54,18 @@ def phases(capture: Path) -> dict[str, float]:
     return json.loads(run(sys.executable, Path(__file__).with_name("phases.py"), capture).output)
 
 
-def seconds_until_usable(page: Path) -> float:
-    """From opening a report until everything is drawn and the timeline has shown all of it. The median of fresh tabs."""
-    times = []
+def page_seconds(page: Path) -> tuple[float, float]:
+    """From opening a report until its timeline has shown all of it, and from there until its charts are drawn."""
+    times, now = [], "new Promise((done) => requestAnimationFrame(() => done(performance.now() / 1000)))"
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=needs.chromium(), args=["--disable-gpu"])
         for _ in range(REPEATS):
             tab = browser.new_context(offline=True).new_page()
             tab.goto(page.as_uri())
             tab.evaluate("TIMELINE.view.show(...TIMELINE.view.extent)")
-            times.append(tab.evaluate("new Promise((done) => requestAnimationFrame(() => done(performance.now())))"))
+            usable = tab.evaluate(now)
+            tab.evaluate("document.getElementById('run-chart').scrollIntoView()")
+            tab.wait_for_selector("#run-chart .point")
+            times.append((usable, tab.evaluate(now) - usable))
             tab.context.close()
-    return sorted(times)[REPEATS // 2] / 1000
+    return sorted(times)[REPEATS // 2]

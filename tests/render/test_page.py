@@ -1,5 +1,6 @@
 import tracekit
 from tests.sketch import steady_steps
+from tracekit.render.html import report
 from tracekit.simulate.logs import power_log, request_log
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
@@ -38,3 +39,11 @@ def test_energy_pages_draw_and_keep_tenants_as_text(open_page, orchid_recording,
         page = open_page(result.to_html())
         assert "per success" in page.locator("#answer").inner_text() and MARKUP in page.locator("#energy").inner_text()
         assert page.locator("#energy .js-plotly-plot").count() == 2 and page.locator("img").count() == 0
+
+
+def test_a_heavy_page_draws_its_charts_when_they_come_into_sight(open_page, orchid_path, monkeypatch):
+    monkeypatch.setattr(report, "_LIGHT_BARS", 0)
+    page = open_page(tracekit.analyze(orchid_path).to_html(), viewport={"width": 1280, "height": 500})
+    assert page.evaluate("typeof Plotly") == "undefined"
+    page.locator("#run-chart").scroll_into_view_if_needed()
+    page.locator("#run-chart .point").first.wait_for()

@@ -1,5 +1,6 @@
 """Finds the batches that served each request, and which part of each batch counts toward it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,7 +9,12 @@ import polars as pl
 
 from tracekit.align.owners import Owners
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask, expand, factorize, run_heads, run_tails, take
+from tracekit.core.blocks import in_parallel
 from tracekit.core.intervals import Intervals, Lanes
+
+# Takes a slice of some batches, and gives every id that they list, each with its place in the slice.
+Lister = Callable[[slice], tuple[Ints, pl.Series]]
+_BATCHES_AT_ONCE = 1000
 
 
 @dataclass(frozen=True)
@@ -64,58 +70,64 @@ def _axis(lane_count: int, *spans: Intervals) -> Lanes:
     return Lanes.alike(lane_count, low, high)
 
 
-def by_ids(requests: Intervals, ids: pl.Series, batches: Owners, listing: Ints, listed: pl.Series) -> Membership:
-    """Each request gets the batches that list its id. Ids may be reused, so time tells their holders apart."""
-    known = ids.drop_nulls().unique(maintain_order=True)
-    key, listed_key = (_positions(texts, known) for texts in (ids, listed))
-    # Sorting the pairs packed into one integer is several times faster than ordering rows.
-    packed = listed_key.astype(np.int64) << 32 | listing
-    packed.sort()
-    packed = packed[run_heads(packed) & (packed >= 0)]
-    listed_key, listing = packed >> 32, packed & 0xFFFFFFFF
+def by_ids(requests: Intervals, ids: pl.Series, batches: Owners, rows: Ints, listed_by: Lister) -> Membership:
+    """Each request gets the batches of `rows` that list its id. Ids may be reused, so time tells holders apart."""
+    known = pl.Enum(ids.drop_nulls().unique(maintain_order=True))
+    key = _positions(ids, known)
 
-    axis = _axis(len(known) + 1, requests, batches.spans)
-    listed_at = batches.host.start[listing] + axis.shift[listed_key]
-    placed = axis.place(key, requests)
-    holders = np.argsort(placed.start, kind="stable")
-    next_holder = axis.extents.end[key] + 1
+    def pairs(head: int) -> Ints:
+        """Each id with its batch in one integer, which sorts several times faster than rows do."""
+        batch, listed = listed_by(slice(head, head + _BATCHES_AT_ONCE))
+        packed = _positions(listed, known) << 32 | rows[head + batch]
+        return packed[packed >= 0]
+
+    packed = np.concatenate(in_parallel(pairs, range(0, max(len(rows), 1), _BATCHES_AT_ONCE)))
+    packed.sort()
+    packed = packed if (heads := run_heads(packed)).all() else packed[heads]
+    listing = packed.astype(np.int32)
+    holders = np.lexsort((requests.start, key))
+    next_holder = np.full(len(key), AFTER_ALL)
     followed = np.flatnonzero(~run_tails(key[holders]))
-    next_holder[holders[followed]] = placed.start[holders[followed + 1]]
-    first = np.searchsorted(listed_at, placed.start)
-    stop = np.searchsorted(listed_at, np.maximum(placed.end, next_holder))
+    next_holder[holders[followed]] = requests.start[holders[followed + 1]]
+    first, stop = (
+        np.searchsorted(packed, key << 32 | np.searchsorted(batches.host.start, times))
+        for times in (requests.start, np.maximum(requests.end, next_holder))
+    )
     # A request can join a batch whose range is already open.
     earlier = take(listing, first - 1, 0)
-    joins = (take(listed_key, first - 1, -2) == key) & (batches.host.end[earlier] > requests.start)
+    joins = (take(packed, first - 1, BEFORE_ALL) >> 32 == key) & (batches.host.end[earlier] > requests.start)
     first -= joins & ((first == stop) | (np.bincount(key + 1)[key + 1] == 1))
-    request, position = expand(first, stop)
-    return _chained(request, listing[position], len(requests), batches)
+    return _chained(Intervals(first, stop), listing, batches)
 
 
-def _chained(request: Ints, batch: Ints, request_count: int, batches: Owners) -> Membership:
-    """Pairs, of which those inside a request's unbroken run of one process's batches become part of the chain."""
-    chain = np.flatnonzero(np.bincount(batch, minlength=len(batches)))
+def _chained(runs: Intervals, listing: Ints, batches: Owners) -> Membership:
+    """Each request has a run of `listing`. An unbroken run of one process's batches becomes part of the chain."""
+    listed = np.zeros(len(batches), bool)
+    listed[listing] = True
+    chain = np.flatnonzero(listed)
     chain = chain[np.argsort(batches.pid[chain], kind="stable")]
     lane, done = factorize(batches.pid[chain])[1], np.maximum(batches.work_end, batches.spans.start)[chain]
     # If a batch outlasts a later one, its share would depend on who its members are.
-    if len(request) <= 2 * request_count or np.any((done[1:] < done[:-1]) & (lane[1:] == lane[:-1])):
-        return _pairs_only(request, batch, request_count)
+    if runs.total <= 2 * len(runs) or np.any((done[1:] < done[:-1]) & (lane[1:] == lane[:-1])):
+        request, position = expand(runs.start, runs.end)
+        return _pairs_only(request, listing[position], len(runs))
     place_in_chain = np.zeros(len(batches), np.int32)
     place_in_chain[chain] = np.arange(len(chain))
-    place, heads = place_in_chain[batch], np.flatnonzero(run_heads(request))
-    tails = np.append(heads[1:], len(request)) - 1
-    jumps = np.flatnonzero(np.diff(place) != 1)
+    place, long = place_in_chain[listing], np.flatnonzero(runs.lengths > 2)
+    heads, tails, jumps = runs.start[long], runs.end[long] - 1, np.flatnonzero(np.diff(place) != 1)
     unbroken = np.searchsorted(jumps, heads) == np.searchsorted(jumps, tails)
-    unbroken &= (tails - heads > 1) & (lane[place[heads]] == lane[place[tails]])
-    between = Intervals(*np.zeros((2, request_count), np.int64))
-    chosen = request[heads[unbroken]]
+    unbroken &= lane[place[heads]] == lane[place[tails]]
+    between, stop = Intervals(*np.zeros((2, len(runs)), np.int64)), runs.end.copy()
+    chosen = long[unbroken]
     between.start[chosen], between.end[chosen] = place[heads[unbroken]] + 1, place[tails[unbroken]]
-    kept = np.repeat(~unbroken, tails - heads + 1)
-    kept[heads], kept[tails] = True, True
-    return Membership(request[kept], batch[kept], between, chain, lane)
+    stop[chosen] = runs.start[chosen] + 2
+    request, position = expand(runs.start, stop)
+    position[run_tails(request)] = runs.end[request[run_tails(request)]] - 1
+    return Membership(request, listing[position], between, chain, lane)
 
 
-def _positions(texts: pl.Series, known: pl.Series) -> Ints:
-    return texts.cast(pl.Enum(known), strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+def _positions(texts: pl.Series, known: pl.Enum) -> Ints:
+    return texts.cast(known, strict=False).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
 
 
 def by_time(requests: Intervals, pid: Ints, batches: Owners, eligible: Mask, every: bool, pooled: bool) -> Membership:

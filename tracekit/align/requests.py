@@ -1,5 +1,6 @@
 """The rows of the request table, from owners alone or from request ranges and their batches."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -151,24 +152,24 @@ def tie_by_ids(
     rows = np.flatnonzero(kept)
     replicas = len(np.unique(pid)) > 1 and np.isin(pid, batches.pid[rows]).all()
 
-    def tie(listing: Ints, listed: pl.Series) -> Membership:
-        if not replicas:
-            return by_ids(spans, ids, batches, listing, listed)
-        # Replicas number their requests alike, so an id counts only within its process.
-        own, theirs = (
-            pl.Series(pids).cast(pl.String) + " " + texts
-            for pids, texts in ((pid, ids), (batches.pid[listing], listed))
-        )
-        return by_ids(spans, own, batches, listing, theirs)
+    def qualified(pids: Ints, texts: pl.Series) -> pl.Series:
+        """Replicas number their requests alike, so an id counts only within its process."""
+        return pl.Series(pids).cast(pl.String) + " " + texts if replicas else texts
+
+    def tie(texts: pl.Series, split: Callable[[pl.Series], tuple[Ints, pl.Series]]) -> Membership:
+        def listed_by(block: slice) -> tuple[Ints, pl.Series]:
+            place, listed = split(texts[block])
+            return place, qualified(batches.pid[rows[block]][place], listed)
+
+        return by_ids(spans, qualified(pid, ids), batches, rows, listed_by)
 
     lists = group_values(activity, families, ranges, batches.range_row[rows], "ids")
     if lists is not None:
-        listing, listed = listed_ids(lists)
-        membership = tie(rows[listing], listed)
+        membership = tie(lists, listed_ids)
         return membership if len(membership.request) else None
     tags = own_ids(activity, families, ranges, batches.range_row[rows])
     if tags is None:
         return None
-    membership = tie(rows, tags)
+    membership = tie(tags, lambda texts: (np.arange(len(texts)), texts))
     during = batches.spans.start[membership.batch] < spans.end[membership.request]
     return membership if len(np.unique(membership.request[during])) >= _TAGGED_SHARE * len(spans) else None

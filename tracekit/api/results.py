@@ -18,10 +18,11 @@ from tracekit.analysis.outcomes import Population
 from tracekit.analysis.request_table import outcome_table, request_table
 from tracekit.analysis.timeline.timeline import build_timeline
 from tracekit.core.changes import Changes
+from tracekit.core.choices import EXPORT_FORMATS
 from tracekit.core.counters import Counted
 from tracekit.core.errors import UsageError
 from tracekit.core.fields import blaming, one_of
-from tracekit.core.options import EXPORT_FORMATS, Options, input_paths
+from tracekit.core.options import Options, input_paths
 from tracekit.core.schemas import POWER
 from tracekit.core.trace import Trace
 from tracekit.read.ncu.export import read_ncu

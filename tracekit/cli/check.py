@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from tracekit.cli import flags
-from tracekit.read.config import read_config
 
 
 @click.command()
@@ -23,6 +22,7 @@ def check(run: str, budgets: Path | None, baseline: tuple[str, ...], **given: An
     """
     from tracekit.api.gate import Settings, files_of, run_check
     from tracekit.cli.outputs import deliver_result
+    from tracekit.read.config import read_config
 
     destinations = flags.take_destinations(given)
     settings = Settings.parse(read_config(given.pop("config")), given)

@@ -1,6 +1,5 @@
 """`tracekit demo`."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,6 @@ import click
 from tracekit.cli import flags
 from tracekit.cli.report import run_report
 from tracekit.core.errors import InputError, UsageError
-from tracekit.core.options import Options
 
 
 @click.command()
@@ -29,6 +27,7 @@ def demo(folder: Path, **given: Any) -> None:
 
     It also writes three example studies into DIR/studies.
     """
+    from tracekit.core.options import Options
     from tracekit.simulate.orchid import COUNTS, DEADLINE, PEAK_COMPUTE
 
     destinations = flags.take_destinations(given, html=folder / "orchid.report.html")
@@ -45,6 +44,8 @@ def demo(folder: Path, **given: Any) -> None:
 
 
 def _simulate(folder: Path) -> Path:
+    import json
+
     from tracekit.render.files import write_folder
     from tracekit.simulate.export import capture_bytes
     from tracekit.simulate.logs import power_log, request_log

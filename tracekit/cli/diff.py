@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from tracekit.cli import flags
-from tracekit.read.config import read_config
 
 
 @click.command()
@@ -23,6 +22,7 @@ def diff(sides: tuple[str, ...], base: tuple[str, ...], new: tuple[str, ...], **
     """
     from tracekit.api.gate import Settings, files_of, run_diff
     from tracekit.cli.outputs import deliver_result
+    from tracekit.read.config import read_config
 
     if len(sides) not in (0, 2):
         raise click.UsageError("give BASE and NEW. For repeats, name a folder or put the glob in quotes.")

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from tracekit.cli import flags
-from tracekit.core.options import EXPORT_FORMATS
+from tracekit.core.choices import EXPORT_FORMATS
 from tracekit.core.text import printable
 
 

@@ -2,23 +2,23 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from tracekit.core.gate import CYCLE_RULES
-from tracekit.core.options import (
+from tracekit.core.choices import (
     ATTRIBUTIONS,
+    CYCLE_RULES,
     DATE_ORDERS,
     DECIMAL_MARKS,
     MEMBERSHIPS,
     POWER_UNITS,
     SCOPES,
     TIME_UNITS,
-    Options,
-    input_paths,
 )
-from tracekit.read.config import DEFAULT_FILES, read_config
+
+if TYPE_CHECKING:
+    from tracekit.core.options import Options
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 # Readers and writers check paths themselves, so that every problem gets one kind of message.
@@ -165,10 +165,15 @@ def take_destinations(given: dict[str, Any], **defaults: Path) -> dict[str, Path
     return defaults | {kind: paths[kind] for kind in sorted(paths) if paths[kind]}
 
 
-def inputs_of(options: Options, *others: Path | None) -> list[Path]:
+def inputs_of(options: "Options", *others: Path | None) -> list[Path]:
+    from tracekit.core.options import input_paths
+    from tracekit.read.config import DEFAULT_FILES
+
     return [*input_paths(options), *filter(None, others), *DEFAULT_FILES]
 
 
-def options_from(flags: dict[str, Any], **defaults: str) -> Options:
+def options_from(flags: dict[str, Any], **defaults: str) -> "Options":
+    from tracekit.read.config import read_config
+
     given = {name: value for name, value in flags.items() if name != "config"}
     return read_config(flags["config"]).options_with(given, **defaults)

@@ -1,11 +1,11 @@
 """The `tracekit` command, and the one place where errors become a message and an exit status."""
 
+import gc
 import io
 import os
 import signal
 import sys
 import threading
-import traceback
 from typing import Any
 
 import click
@@ -22,7 +22,6 @@ from tracekit.cli.report import report
 from tracekit.cli.roofline import roofline
 from tracekit.cli.study import study
 from tracekit.cli.whatif import whatif
-from tracekit.core.blocks import share_one_heap
 from tracekit.core.errors import TracekitError
 from tracekit.core.text import printable
 from tracekit.core.version import VERSION
@@ -52,7 +51,7 @@ class _Commands(click.Group):
         except OSError as error:
             problem = f"{error.filename or 'standard output'}: {error.strerror}. Check the path and the free space."
         except Exception:
-            traceback.print_exc()
+            sys.excepthook(*sys.exc_info())
             click.echo("tracekit: this is a fault in tracekit. Please report the lines above.", err=True)
             raise click.exceptions.Exit(OUR_FAULT) from None
         _drop_output()
@@ -76,7 +75,11 @@ def _drop_output() -> None:
 @click.version_option(VERSION, prog_name="tracekit")
 def main() -> None:
     """Says where each request's time went, from an Nsight Systems capture."""
+    from tracekit.core.blocks import share_one_heap
+
     share_one_heap()
+    # Loading the libraries makes many objects and no garbage.
+    gc.set_threshold(100_000)
     if threading.current_thread() is threading.main_thread():
         # CI cancels a job this way. Exiting in order removes temporary files.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from tracekit.cli import flags
-from tracekit.core.fields import flag_of
 
 _PEAKS = {
     "peak_compute": ("RATE", "Such as 15Top/s."),
@@ -28,7 +27,7 @@ def _add(kind: str, purpose: str, **figures: tuple[str, str]) -> None:
         deliver_result(lambda: api.model(kind, **given), flags.take_destinations(given))
 
     options: list[click.Parameter] = [
-        click.Option([flag_of(key)], metavar=kind, help=text) for key, (kind, text) in figures.items()
+        click.Option([f"--{key.replace('_', '-')}"], metavar=kind, help=text) for key, (kind, text) in figures.items()
     ]
     model.command(kind, help=purpose, params=options)(run)
 

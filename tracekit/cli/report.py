@@ -2,12 +2,14 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from tracekit.cli import flags
-from tracekit.core.options import Options
+
+if TYPE_CHECKING:
+    from tracekit.core.options import Options
 
 
 @click.command()
@@ -29,7 +31,7 @@ def report(capture: Path, **given: Any) -> None:
     run_report(capture, flags.options_from(given), destinations, given["config"])
 
 
-def run_report(capture: Path, options: Options, destinations: dict[str, Path], config: Path | None) -> None:
+def run_report(capture: Path, options: "Options", destinations: dict[str, Path], config: Path | None) -> None:
     from tracekit.api.runs import analyze_file
     from tracekit.cli.outputs import deliver_result
 

@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from tracekit.cli import flags
-from tracekit.core.changes import Changes
 
 
 @click.command()
@@ -36,6 +35,7 @@ def whatif(capture: Path, **given: Any) -> None:
     from tracekit.align.alignment import align
     from tracekit.analysis.analysis import Analysis
     from tracekit.cli.outputs import deliver_result
+    from tracekit.core.changes import Changes
     from tracekit.read.nsys.capture import read_capture
     from tracekit.render.outputs import Report
     from tracekit.render.whatif import whatif_document

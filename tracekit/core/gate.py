@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from tracekit.core.choices import CYCLE_RULES
 from tracekit.core.errors import UsageError
 from tracekit.core.fields import one_of, parse_fields, write_flags
 from tracekit.core.units import parse_share
 
-CYCLE_RULES = ("auto", "gate", "ignore")
 USUAL_THRESHOLD = 0.05
 
 

@@ -8,21 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict
 
+from tracekit.core.choices import ATTRIBUTIONS, DATE_ORDERS, DECIMAL_MARKS, MEMBERSHIPS, POWER_UNITS, SCOPES, TIME_UNITS
 from tracekit.core.counters import Declared, parse_counts, parse_peaks
 from tracekit.core.errors import UsageError
 from tracekit.core.fields import one_of, parse_fields, parse_pattern, parse_text, parse_texts, write_flags
 from tracekit.core.units import exact_duration, parse_bandwidth, parse_duration, positive
 
-SCOPES = ("auto", "range", "widen")
-ATTRIBUTIONS = ("process", "thread")
-MEMBERSHIPS = ("last", "all")
-EXPORT_FORMATS = ("parquet", "arrow", "csv", "sqlite", "perfetto")
-POWER_UNITS, TIME_UNITS, DATE_ORDERS, DECIMAL_MARKS = (
-    ("W", "mW", "kW"),
-    ("s", "ms", "us", "ns"),
-    ("dmy", "mdy"),
-    (".", ","),
-)
 POWER_COLUMNS = (
     "time",
     "date",

@@ -14,6 +14,8 @@ from tracekit.render.html.timeline import legend, omissions, timeline_data
 from tracekit.summary import model
 
 _MOST_POINTS, _BINS = 3000, 60
+# A page with more to draw than this starts plotly only when a chart comes into sight.
+_LIGHT_BARS, _BARS_A_POINT = 120_000, 30
 
 
 def report_html(
@@ -37,6 +39,8 @@ def report_html(
         requests=summary.requests,
         data=data,
         thinned=len(whole) > _MOST_POINTS,
+        heavy=sum(len(lane.spans) for lane in timeline.lanes) + _BARS_A_POINT * min(len(whole), _MOST_POINTS)
+        > _LIGHT_BARS,
         timeline=timeline,
         timeline_legend=legend(timeline),
         timeline_omissions=omissions(timeline),

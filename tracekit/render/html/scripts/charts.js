@@ -78,15 +78,16 @@ function drawRun() {
     shapes: DATA.deadline ? [deadline] : [],
     showlegend: true,
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemsizing: "constant" },
+  }).then((chart) => {
+    chart.removeAllListeners("plotly_click");
+    chart.on("plotly_click", openPoint);
   });
 }
 
-drawNowAndOnThemeChange(() => {
-  drawTerms();
-  drawHistogram();
-  drawRun();
-});
-
-document.getElementById("run-chart").on("plotly_click", ({ points }) => {
+function openPoint({ points }) {
   document.dispatchEvent(new CustomEvent("open-place", { detail: points[0].customdata }));
-});
+}
+
+for (const [id, draw] of Object.entries({ "terms-chart": drawTerms, "histogram-chart": drawHistogram, "run-chart": drawRun })) {
+  drawChart(document.getElementById(id), draw);
+}

@@ -9,9 +9,6 @@ function themed(value, key = "") {
   return key.endsWith("color") ? colour(value.slice(2)) : plain(value).replaceAll("\n", "<br>");
 }
 
-drawNowAndOnThemeChange(() => {
-  for (const holder of document.querySelectorAll("[data-chart]")) {
-    const [traces, layout] = themed(JSON.parse(holder.dataset.chart));
-    plot(holder, traces, layout);
-  }
-});
+for (const holder of document.querySelectorAll("[data-chart]")) {
+  drawChart(holder, () => plot(holder, ...themed(JSON.parse(holder.dataset.chart))));
+}

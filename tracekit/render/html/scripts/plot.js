@@ -25,3 +25,17 @@ function timeAxis(largest, logarithmic = false) {
   const ticks = logarithmic ? { type: "log", dtick: "D2", minorloglabels: "complete", exponentformat: "none" } : {};
   return { scale, axis: { ticksuffix: ` ${unit}`, ...ticks } };
 }
+
+// A heavy page holds plotly as text until a chart is needed, so that the rest of it is usable sooner.
+function drawChart(holder, draw) {
+  let started = false;
+  const start = () => {
+    if (started) return;
+    started = true;
+    if (!window.Plotly) document.head.append(element("script", {}, document.getElementById("plotly").textContent));
+    drawNowAndOnThemeChange(draw);
+  };
+  if (window.Plotly) return start();
+  new IntersectionObserver((seen) => seen.some((one) => one.isIntersecting) && start()).observe(holder);
+  addEventListener("beforeprint", start);
+}

@@ -3,12 +3,6 @@
 const SCALES = { ns: 1, µs: 1e3, ms: 1e6, s: 1e9, k: 1e3, M: 1e6, G: 1e9, T: 1e12, P: 1e15 };
 const FIRST_ROWS = 12;
 
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
 // A figure sorts by its value in base units, and anything else as text.
 function sortKey(text) {
   const [, number, unit] = text.match(/^<?([-+]?\d[\d,]*\.?\d*) ?(ns|µs|ms|s\b|[kMGTP](?=B|J|op))?/) ?? [];

@@ -3,8 +3,9 @@
 const HEIGHTS = { heading: 22, lane: 18, thin: 7, strip: 36 };
 
 function runningSums(differences) {
-  let sum = 0;
-  return Float64Array.from(differences, (difference) => (sum += difference));
+  const sums = new Float64Array(differences);
+  for (let place = 1; place < sums.length; place++) sums[place] += sums[place - 1];
+  return sums;
 }
 
 function decodeLane(lane) {

@@ -39,7 +39,7 @@ class Painter {
   }
 
   hatching(solid) {
-    const tile = Object.assign(document.createElement("canvas"), { width: 6, height: 6 });
+    const tile = element("canvas", { width: 6, height: 6 });
     const context = Object.assign(tile.getContext("2d"), { fillStyle: solid, globalAlpha: 0.25 });
     context.fillRect(0, 0, 6, 6);
     context.globalAlpha = 0.8;
