@@ -16,15 +16,18 @@ def test_generated_files_and_the_public_surface_are_current():
 
 def test_every_link_leads_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("*/*.md")]:
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), (page.name, target)
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text(encoding="utf-8")):
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, name)
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8")) if anchor else [""]
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (page.name, name, anchor)
 
 
 def test_every_preset_has_a_recipe_and_every_request_column_a_meaning():
-    recording, usage = ((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("recording.md", "usage.md"))
+    recording, formats = ((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("recording.md", "formats.md"))
     assert [preset.stack for preset in PRESETS if f"| {preset.stack} |" not in recording] == []
     columns = steady_steps().analyze().requests.columns
-    assert [column for column in columns if f"`{column}`" not in usage] == []
+    assert [column for column in columns if f"`{column}`" not in formats] == []
 
 
 def test_every_rule_and_cause_is_explained():

@@ -62,3 +62,10 @@ def test_a_damaged_summary_is_refused(tmp_path, damage, message):
     (path := tmp_path / "s.json").write_text(damage(steady_steps().analyze().to_json()))
     with pytest.raises(tracekit.InputError, match=message):
         tracekit.load_summary(path)
+
+
+def test_config_and_study_files_of_every_released_format_still_work():
+    saved = needs.ROOT / "tests" / "saved"
+    checked = tracekit.check(steady_steps(12).save(), config=saved / "config-1.toml", baseline=saved / "summary-1.json")
+    assert [line.status for line in checked.summary.budgets] == ["met"] * 5
+    assert tracekit.study(saved / "study-1.toml").summary.choice == "size 2"
