@@ -18,6 +18,7 @@ from tracekit.compare.study.model import Study
 from tracekit.core.schemas import POWER, SCHEMAS
 from tracekit.read.config import CONFIG_KEYS
 from tracekit.read.study import FILE_KEYS, OBJECTIVE_KEYS, RUN_KEYS, STUDY_KEYS
+from tracekit.simulate.orchid import COUNTS, DEADLINE, PEAK_COMPUTE
 from tracekit.summary.energy_model import PowerSummary
 from tracekit.summary.inspection import Inspection
 from tracekit.summary.kernel_model import RooflineSummary
@@ -108,7 +109,9 @@ def _surface(result: tracekit.Result) -> Iterator[str]:
 def generated_files(samples: Path) -> dict[str, str]:
     """Content by path, given the folder of sample traces."""
     logs = {"power": samples / "orchid.power.csv", "request_log": samples / "orchid.requests.csv"}
-    result = tracekit.analyze(samples / "orchid.sqlite", deadline="35ms", **logs)
+    result = tracekit.analyze(
+        samples / "orchid.sqlite", deadline=DEADLINE, counts=COUNTS, peak_compute=PEAK_COMPUTE, **logs
+    )
     return {
         "docs/commands.md": commands_page(),
         "docs/tables.md": tables_page(),

@@ -75,7 +75,7 @@ def _simulate(folder: Path) -> Path:
 
 
 def _is_simulated(capture: Path) -> bool:
-    from tracekit.api import load
+    from tracekit.api.runs import load
 
     try:
         return load(capture).info.simulated

@@ -16,7 +16,7 @@ def inspect(capture: Path, json_path: Path | None, **given: Any) -> None:
     """Lists what a capture holds, its health, and the ranges that could be requests."""
     from tracekit.align.alignment import align
     from tracekit.analysis.analysis import Analysis
-    from tracekit.api import load
+    from tracekit.api.runs import load
     from tracekit.cli.outputs import deliver, progress
     from tracekit.render.files import check_destinations, json_bytes
     from tracekit.render.terminal import print_inspection

@@ -21,10 +21,10 @@ def model() -> None:
 def _add(kind: str, purpose: str, **figures: tuple[str, str]) -> None:
     @flags.page_outputs()
     def run(**given: Any) -> None:
-        from tracekit import api
+        from tracekit.api import decisions
         from tracekit.cli.outputs import deliver_result
 
-        deliver_result(lambda: api.model(kind, **given), flags.take_destinations(given))
+        deliver_result(lambda: decisions.model(kind, **given), flags.take_destinations(given))
 
     options: list[click.Parameter] = [
         click.Option([f"--{key.replace('_', '-')}"], metavar=kind, help=text) for key, (kind, text) in figures.items()

@@ -24,7 +24,7 @@ def power(**given: Any) -> None:
 
     Each LOG is from nvidia-smi, dcgmi, an NVML script, Zeus, tegrastats or MLPerf. The format is detected.
     """
-    from tracekit.api import PowerResult
+    from tracekit.api.results import PowerResult
     from tracekit.cli.outputs import deliver_result
 
     stem = Path(given["power"][0]).name.split(".")[0]

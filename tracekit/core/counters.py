@@ -51,7 +51,9 @@ class Declared(NamedTuple):
 
     def __str__(self) -> str:
         amounts = (
-            f"{amount}{unit}" for amount, unit in ((self.operations, "op"), (self.bytes, "B")) if amount is not None
+            f"{amount / 1e9:.15g}G{unit}"
+            for amount, unit in ((self.operations, "op"), (self.bytes, "B"))
+            if amount is not None
         )
         return f"{self.pattern}={','.join(filter(None, [*amounts, self.precision]))}"
 

@@ -33,7 +33,7 @@ class Dot(NamedTuple):
 
 def recording_hint(kernels: Sequence[model.KernelTiming] = ()) -> str:
     names = dict.fromkeys(
-        re.escape(signature(one.name)[0]) for one in kernels[:3] if one.kind == "kernel" and not one.graph
+        re.escape(signature(one.name)[0][:32]) for one in kernels[:3] if one.kind == "kernel" and not one.graph
     )
     chosen = f" -k {shlex.quote('regex:' + '|'.join(names))}" if names else ""
     return f"ncu --set roofline{chosen} -c 50 --csv --page raw --log-file kernels.csv ./your-program"

@@ -271,6 +271,12 @@ def pipeline_sentence(summary: model.Summary) -> str:
     found = summary.pipeline
     assert found
     nouns = plural(summary.requests.unit)
+    if found.cycle_ns > 1.05 * found.observed_cycle_ns:
+        return (
+            f"No ceiling can be modelled: the median batch needs {duration(found.cycle_ns)}, yet the run's "
+            f"mean cycle is "
+            f"{duration(found.observed_cycle_ns)}. The batches differ too much, or run side by side."
+        )
     sentence = (
         f"With full overlap the cycle would be {duration(found.cycle_ns)}, a modelled ceiling of "
         f"{significant(found.ceiling_per_s)} {nouns}/s{' per GPU' * (len(summary.devices) > 1)}. "

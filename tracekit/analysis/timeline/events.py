@@ -36,7 +36,7 @@ def add_devices(sheet: Sheet, analysis: Analysis, regions: Intervals) -> Ints:
         several = len(np.unique(streams[:, 0])) > 1
         parts = {
             (f"stream {streams[one, 1]}" if streams[one, 1] >= 0 else "no stream")
-            + f" of {streams[one, 0]}" * several: rows[stream == one]
+            + f", pid {streams[one, 0]}" * several: rows[stream == one]
             for one in busiest
         }
         for title, own in (parts | {"other streams": rows[~np.isin(stream, busiest)]}).items():
@@ -74,9 +74,9 @@ def add_threads(sheet: Sheet, analysis: Analysis, regions: Intervals, operations
     thread, region = (grid.ravel() for grid in np.indices((len(threads), len(inside))))
     cover = threads.axis.place(thread, inside[region])
     ranges, calls, waits = (index.during(cover).row for index in (host.ranges, host.calls, host.os_calls))
-    if analysis.requests.membership:
+    if (choice := analysis.alignment.source.choice) and choice.batches:
         # Requests have lanes of their own, and there may be hundreds at once.
-        ranges = ranges[~np.isin(ranges, analysis.requests.range_row)]
+        ranges = ranges[~np.isin(ranges, choice.requests.rows)]
     launchers = activity.ops.thread[operations]
     launched, ranged, called = (
         np.bincount(one, minlength=len(threads))
@@ -88,7 +88,7 @@ def add_threads(sheet: Sheet, analysis: Analysis, regions: Intervals, operations
     sheet.left_out["threads with fewer events"] += max(int(np.count_nonzero(weight)) - _MOST_THREADS, 0)
     pushed = numbers(activity.ranges.table.select(["pushed"]).take(ranges), "pushed")
     for one in largest(weight, _MOST_THREADS):
-        group = f"Thread {threads.tid[one]}" + f" of {threads.pid[one]}" * (len(threads.pids) > 1)
+        group = f"Thread {threads.tid[one]}" + f", process {threads.pid[one]}" * (len(threads.pids) > 1)
         for title, events, rows, style, most in (
             ("NVTX", activity.ranges, ranges[pushed], "range", _MOST_DEPTH),
             ("NVTX start/end", activity.ranges, ranges[~pushed], "range", _MOST_OVERLAP),

@@ -17,7 +17,7 @@ from tracekit.read.ncu.metrics import count_kernel, is_wanted, name_of
 from tracekit.read.text import read_utf8
 
 _EXPORT = "Export one with: ncu --import REPORT.ncu-rep --csv --page raw"
-_HEADER = re.compile(r'^ *"?ID"? *([,;\t])(?=.*(?:Kernel|Function) Name)', re.M | re.I)
+_HEADER = re.compile(r'^(?=(?:.{0,2000}?[,;\t])?[ "]*ID[ "]*(?:[,;\t]|$))(?=.*(?:Kernel|Function) Name).*', re.M | re.I)
 _PREFIXES = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "p": 1e15}
 _SECONDS = {"": 1, "m": 1e-3, "u": 1e-6, "\N{MICRO SIGN}": 1e-6, "n": 1e-9}
 _PLAIN, _COMMA = (
@@ -92,20 +92,25 @@ def _launches(path: Path, text: str) -> Iterator[_Launch]:
         body = re.sub(r"(?m)^(==[A-Z]+==|#).*\n?", "", text[head.start() : end])
         if body.rstrip().rpartition("\n")[2].count('"') % 2:
             raise csv.Error("its last line ends inside quotes")
-        rows = csv.reader(io.StringIO(body), delimiter=head[1], skipinitialspace=True)
-        header = [name.strip().lower() for name in next(rows)]
+        rows = csv.reader(io.StringIO(body), delimiter=max(",;\t", key=head[0].count), skipinitialspace=True)
+        header = [name.strip(' "').lower() for name in next(rows)]
         listed = ([cell.strip() for cell in row] for row in rows if len(row) > 2)
         yield from (_long if "metric name" in header else _wide)(path, header, listed)
+
+
+def _is_launch(row: dict[str, str]) -> bool:
+    """Any other row is the program's own output."""
+    return bool(re.fullmatch(r"\d+([.,]0+)?", row.get("id", "")))
 
 
 def _long(path: Path, header: list[str], rows: Iterator[list[str]]) -> Iterator[_Launch]:
     launches: dict[tuple[str | None, ...], _Launch] = {}
     for cells in rows:
         row = dict(zip(header, cells, strict=False))
-        if not cells[0].isdecimal():
+        if not _is_launch(row):
             continue
         if "metric value" not in row or "metric unit" not in row:
-            raise InputError(f"{path}: a row of launch {cells[0]} lacks its metric's unit or value. {_EXPORT}")
+            raise InputError(f"{path}: a row of launch {row['id']} lacks its metric's unit or value. {_EXPORT}")
         launch = launches.setdefault(tuple(map(row.get, ("id", "process id", "kernel name"))), _Launch(row))
         metric = name_of(row["metric name"], row["metric unit"])
         if is_wanted(metric):
@@ -116,14 +121,12 @@ def _long(path: Path, header: list[str], rows: Iterator[list[str]]) -> Iterator[
 def _wide(path: Path, header: list[str], rows: Iterator[list[str]]) -> Iterator[_Launch]:
     wanted, units = [(column, name) for column, name in enumerate(header) if is_wanted(name)], None
     for cells in rows:
-        if not cells[0] and any(cells):
+        row = {name: cell for name, cell in zip(header, cells, strict=False) if "__" not in name or "display" in name}
+        if row.get("id") == "" and any(cells):
             units = cells + [""] * len(header)
-        elif cells[0].isdecimal():
+        elif _is_launch(row):
             if units is None or len(cells) <= max((column for column, _ in wanted), default=0):
-                raise InputError(f"{path}: launch {cells[0]} is cut short, or has no row of units above it. {_EXPORT}")
-            row = {
-                name: cell for name, cell in zip(header, cells, strict=False) if "__" not in name or "display" in name
-            }
+                raise InputError(f"{path}: launch {row['id']} is cut short, or has no row of units above it. {_EXPORT}")
             yield _Launch(row, {name: (cells[column], units[column]) for column, name in wanted})
 
 

@@ -42,7 +42,7 @@ function makeInteractive(table, rows) {
     limit += 200;
     update();
   });
-  if (rows.length > 8) holder.after(element("div", { className: "toolbar" }, filter, more));
+  if (rows.length > 10) holder.after(element("div", { className: "toolbar" }, filter, more));
   update();
 }
 
