@@ -18,7 +18,7 @@ def rates(pairs: int, steps: int = 400) -> Counter:
             for place, phase in enumerate((None, None, term))
         )
         same, changed = (diff_runs([base], [other], Gate(), "") for other in (equal, slower))
-        counts["equal pairs that fail"] += same.verdict == "regression"
+        counts["equal pairs that fail"] += same.verdict in ("regression", "inconclusive")
         counts["equal pairs called improved"] += same.verdict == "improvement"
         counts["slowdowns caught"] += changed.verdict == "regression"
         counts["with the right term"] += changed.verdict == "regression" and changed.cause.term == term

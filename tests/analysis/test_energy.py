@@ -276,3 +276,20 @@ def test_thirty_two_real_clients_cost_85_joules_each_not_2673():
     ).summary.energy
     assert energy.per_success_j == pytest.approx(85.1, rel=0.015)
     assert 120 <= energy.sustained.settled_after_ns / SECOND <= 180
+
+
+@pytest.mark.parametrize("skip", [0, 5, 8])
+def test_work_queued_ahead_of_the_first_step_is_not_charged_to_the_steps(real, skip):
+    """Each pass holds the GPU for 17.1 ms at about 104 W, behind a queue of warm-up passes."""
+    summary = real("power-torch-ex", power=POWER / "smi-units-nsys-pair.csv", skip=skip).summary
+    assert summary.energy.per_success_j == pytest.approx(0.0171 * 104, rel=0.06)
+    assert summary.pipeline is None or summary.pipeline.observed_cycle_ns == pytest.approx(17.1e6, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"), [("time,power,gpu", "look like readings"), ("time,power", "GPU indexes")]
+)
+def test_columns_in_the_wrong_order_are_refused(columns, message):
+    log = file("".join(f"2026/01/01 00:00:{at:02}.000, 1, {500 + at}.25\n" for at in range(9)))
+    with pytest.raises(tracekit.InputError, match=message):
+        tracekit.analyze_power(log, columns=columns)

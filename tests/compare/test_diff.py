@@ -109,10 +109,15 @@ def test_time_per_call_is_told_from_calls_per_request_and_new_from_gone():
 
 
 def test_repeats_show_noise_that_single_runs_cannot():
-    base, new = ([loop([length] * 20) for length in lengths] for lengths in ((80, 100, 60), (90, 70, 110)))
+    base, new = ([loop([length] * 20) for length in lengths] for lengths in ((80, 100, 60), (88, 68, 108)))
     assert compare(base[0], new[0]).verdict == "regression"
     found = compare(base, new)
     assert found.verdict == "unchanged" and "too_noisy" in {one.code for one in found.warnings}
+
+
+def test_a_large_change_that_noise_could_explain_is_no_pass(real):
+    found = compare(real("mfu-2proc-before", skip=3), real("mfu-2proc-after", skip=3))
+    assert found.cycle.change > 0.15 and found.verdict == "inconclusive" and "noise could explain" in found.reasons[0]
 
 
 def test_the_cycle_does_not_gate_when_arrivals_set_it():

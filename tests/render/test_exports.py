@@ -87,7 +87,9 @@ def test_members_list_every_batch_of_a_request():
 def test_an_export_replaces_only_an_earlier_export(cli, tmp_path):
     capture, other = steady_steps().save(), steady_steps().save()
     (tmp_path / "power.csv").write_text("mine")
-    refused = [("csv", "."), ("sqlite", other), ("sqlite", capture), ("csv", "power.csv")]
+    refused = [("csv", "."), ("sqlite", other), ("sqlite", capture), ("csv", "power.csv"), ("perfetto", "power.csv")]
     assert {cli("export", capture, "--to", to, "-o", path).exit_code for to, path in refused} == {2}
     assert [path.name for path in tmp_path.iterdir()] == ["power.csv"]
-    assert {cli("export", capture, "--to", to, "-o", f"out.{to}").exit_code for to in ("csv", "sqlite") * 2} == {0}
+    assert {
+        cli("export", capture, "--to", to, "-o", f"out.{to}").exit_code for to in ("csv", "sqlite", "perfetto") * 2
+    } == {0}

@@ -126,6 +126,11 @@ class Operations:
         return numbers(self.table, "migration")
 
     @cached_property
+    def crosses_link(self) -> Mask:
+        """Copies to or from the host."""
+        return (self.kind == Kind.TRANSFER_IN) | (self.kind == Kind.TRANSFER_OUT)
+
+    @cached_property
     def computes(self) -> Mask:
         """Kernels of any kind, and whole-graph launches."""
         return self.record <= Record.GRAPH

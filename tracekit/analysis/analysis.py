@@ -25,7 +25,7 @@ from tracekit.analysis.throughput import DeviceLoad
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask
 from tracekit.core.blocks import release_memory
 from tracekit.core.intervals import Intervals, Lanes, concat, gaps, union
-from tracekit.core.vocabulary import Kind
+from tracekit.core.vocabulary import Kind, Term
 
 
 class Analysis:
@@ -67,6 +67,15 @@ class Analysis:
         if log and self.requests.log_row is not None:
             return Population.of_log(log.frame[self.requests.log_row[rows]], deadline)
         return Population.of_spans(self.requests.spans[rows], deadline)
+
+    @cached_property
+    def turn_begins(self) -> int:
+        """When the first counted request stops queueing behind earlier work, such as a warm-up or skipped requests."""
+        rows, owners = np.flatnonzero(self.groups.everyone), self.alignment.owners
+        if not len(rows) or self.requests.membership or not self.terms[rows[0], Term.QUEUE]:
+            return BEFORE_ALL
+        first_work = self.activity.ops.spans.start[owners.ops_of(self.alignment.counted_owners)].min()
+        return int(min(self.requests.spans.start[rows[0]] + self.terms[rows[0], Term.QUEUE], first_work))
 
     @cached_property
     def dependencies(self) -> Dependencies:

@@ -97,7 +97,7 @@ class _Holds:
 
     def copy_engine(self, copy: Ints, kernel: Ints) -> Mask:
         ops = self._ops
-        transfers = np.flatnonzero(np.isin(ops.kind, TRANSFERS))
+        transfers = np.flatnonzero(ops.crosses_link)
         starts = ops.spans.start
         on_stream = latest_by_key(self._stream[transfers], starts[transfers], self._stream[kernel], starts[kernel])
         held = np.zeros(len(copy), bool)
@@ -105,6 +105,6 @@ class _Holds:
             take(transfers, on_stream, -1),
             take(self._dependencies.event_edges.source, self._edge(kernel), -1),
         ):
-            one_engine = np.isin(ops.kind[own], TRANSFERS) if self._engines == 1 else ops.kind[own] == ops.kind[copy]
+            one_engine = ops.crosses_link[own] if self._engines == 1 else ops.kind[own] == ops.kind[copy]
             held |= (own >= 0) & one_engine & (ops.spans.end[own] > ops.spans.end[copy]) & (starts[own] >= starts[copy])
         return held

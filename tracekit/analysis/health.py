@@ -10,7 +10,7 @@ from tracekit.align.activity import Activity
 from tracekit.align.call_roles import LAUNCHING, has_role
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.failures import describe_failures, failed_calls
-from tracekit.core.arrays import Mask
+from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Mask
 from tracekit.core.columns import holds, numbers
 from tracekit.core.errors import Notice
 from tracekit.core.units import counted, duration, percent, plural
@@ -112,6 +112,13 @@ def capture_notices(activity: Activity, chosen: Mask) -> Iterator[Notice]:
             )
 
 
+def _launched_apart(analysis: Analysis) -> int:
+    """The time of operations that were launched before the first owner began, or after the last one closed."""
+    ops, host = analysis.activity.ops, analysis.alignment.owners.host
+    apart = (ops.submit < host.start.min(initial=AFTER_ALL)) | (ops.submit > host.end.max(initial=BEFORE_ALL))
+    return ops.spans[apart & analysis.chosen_operations & (analysis.alignment.owners.of_op < 0)].total
+
+
 def request_notices(analysis: Analysis) -> Iterator[Notice]:
     alignment, requests = analysis.alignment, analysis.requests
     source, unit = alignment.source, alignment.source.unit
@@ -125,10 +132,15 @@ def request_notices(analysis: Analysis) -> Iterator[Notice]:
     busy = sum(device.busy.total for device in analysis.devices.selected.values())
     owned = busy - sum(analysis.background.values())
     if 2 * owned < busy:
+        remedy = (
+            "Most of the rest is launched before or after them. Unless that is a warm-up, choose others with --request."
+            if 2 * _launched_apart(analysis) > busy - owned
+            else "Choose other ranges with --request, or try --scope widen."
+        )
         yield Notice(
             "low_ownership",
             f"The {plural(unit)} own only {percent(owned, busy)} of the device's busy time, so their terms describe "
-            "part of the run. Choose other ranges with --request, or try --scope widen.",
+            f"part of the run. {remedy}",
         )
     if source.overlapping and len(analysis.activity.ops) and not requests.membership:
         yield Notice(

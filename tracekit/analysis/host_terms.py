@@ -15,7 +15,7 @@ from tracekit.core.intervals import (
     split,
     union,
 )
-from tracekit.core.vocabulary import Term
+from tracekit.core.vocabulary import HOST_TERMS, Term
 
 
 def add_host_time(collected: Collector, alignment: Alignment, axis: Lanes, host: HostView, on_host: Pieces) -> None:
@@ -29,7 +29,7 @@ def add_host_time(collected: Collector, alignment: Alignment, axis: Lanes, host:
     term = np.select(edges, [Term.HOST_PRE, Term.HOST_POST], Term.HOST_GAP)
 
     def add(pieces: Intervals, source: Ints, detail: Ints) -> None:
-        for one in (Term.HOST_PRE, Term.HOST_GAP, Term.HOST_POST):
+        for one in HOST_TERMS:
             rows = np.flatnonzero(term[source] == one)
             collected.add(one, pieces[rows], owner[source[rows]], detail[rows])
 

@@ -1,6 +1,6 @@
 """What became of one population of requests, and when goodput collapsed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +55,10 @@ class Population:
         completed, correct, late, retried, fallback = (mask[chosen] for mask in masks)
         frame = None if self.frame is None else self.frame.filter(chosen)
         return Population(self.spans[chosen], completed, correct, late, retried, fallback, frame)
+
+    def since(self, time: int) -> "Population":
+        """The same requests, with none starting earlier."""
+        return replace(self, spans=self.spans.clip(time, AFTER_ALL))
 
     def share_inside(self, low: int, high: int) -> np.ndarray:
         lengths, inside = self.spans.lengths, self.spans.clip(low, high).lengths

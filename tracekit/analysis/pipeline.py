@@ -8,7 +8,7 @@ from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.throughput import DeviceLoad
 from tracekit.core.arrays import Ints, Mask, median, sum_by
 from tracekit.core.formulas import model_cycle
-from tracekit.core.intervals import union
+from tracekit.core.intervals import Intervals, intersect, union
 from tracekit.core.vocabulary import IdleCause, Kind, Term
 
 _LEAST_BATCHES = 3
@@ -40,7 +40,8 @@ def model_pipeline(analysis: Analysis) -> Pipeline | None:
     }
     stages["launch"] = median(analysis.segments.totals[batches, Term.LAUNCH])
     count = _batches_in_span(analysis, load, batches)
-    observed = round(load.span_ns / count)
+    ahead = _queued_ahead(analysis, load)
+    observed = round((load.span_ns - ahead) / count)
     if max(stages["transfer_in"], stages["kernel"], stages["transfer_out"]) + stages["launch"] > observed:
         # In a deep queue, a batch's launch term also holds the launch gaps of every batch ahead of it.
         stages["launch"] = min(stages["launch"], round(load.idle_ns[IdleCause.LAUNCH] / count))
@@ -53,6 +54,13 @@ def model_pipeline(analysis: Analysis) -> Pipeline | None:
     excess["variation"] = observed - cycle - sum(excess.values())
     size = median(alignment.batch_sizes[batches])
     return Pipeline(stages, size, cycle, observed, {name: time for name, time in excess.items() if time})
+
+
+def _queued_ahead(analysis: Analysis, load: DeviceLoad) -> int:
+    """Work of no batch that runs before the first batch's does, such as a warm-up that is still queued."""
+    owned = analysis.alignment.owners.of_op[load.rows] >= 0
+    first = int(analysis.activity.ops.spans.start[load.rows.start + owned.argmax()]) if owned.any() else load.start
+    return intersect(Intervals.of((load.start, first)).nonempty(), load.timeline.background).total
 
 
 def _busy(analysis: Analysis, load: DeviceLoad, kind: Kind) -> Ints:

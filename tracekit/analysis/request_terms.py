@@ -31,9 +31,6 @@ class Charging(Protocol):
     def details(self, segments: Segments, chosen: Mask) -> list[Ints]:
         """For each term, the chosen requests' nanoseconds by detail."""
 
-    def stretches(self, request: int) -> Intervals:
-        """The parts of the owners' axis that count toward one request."""
-
 
 def charging_for(alignment: Alignment, axis: Lanes) -> Charging:
     membership = alignment.requests.membership
@@ -66,9 +63,6 @@ class Direct:
     def details(self, segments: Segments, chosen: Mask) -> list[Ints]:
         weigh = self.weigher(chosen)
         return [_by_detail(segments, term, weigh) for term in Term]
-
-    def stretches(self, request: int) -> Intervals:
-        return self._axis.extents[self._owner[request : request + 1]]
 
 
 class Shared:
@@ -151,8 +145,3 @@ class Shared:
         for term, reason, waits in self._own_waits():
             details[term][reason] += waits[chosen].sum()
         return details
-
-    def stretches(self, request: int) -> Intervals:
-        between = self._membership.between
-        inner = self._chained[between.start[request] : between.end[request]]
-        return concat([self._paired[self._membership.request == request], inner]).nonempty()

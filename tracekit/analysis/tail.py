@@ -11,11 +11,11 @@ from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.details import Detail
 from tracekit.core.arrays import Ints, Mask, factorize, largest, median, sum_by, take
 from tracekit.core.units import duration, size
-from tracekit.core.vocabulary import TRANSFERS, Term
+from tracekit.core.vocabulary import Term
 
 _LEAST_REQUESTS, _MOST_DETAILS = 10, 5
 # A tail this close to the median has nothing to explain.
-NOTABLE_EXCESS = 0.1
+_NOTABLE_EXCESS = 0.1
 _MOSTLY, _RARELY, _CHANCE = 0.7, 0.3, 0.01
 _STRETCH_SHARE = 0.15
 
@@ -46,7 +46,7 @@ def explain_tail(analysis: Analysis) -> Tail | None:
         (Term(term), analysis.details[detail], int(by_detail[term, detail]))
         for term, detail in (divmod(flat, by_detail.shape[1]) for flat in largest(by_detail.ravel(), _MOST_DETAILS))
     ]
-    notable = terms.sum() >= NOTABLE_EXCESS * median(analysis.latency[groups.median])
+    notable = terms.sum() >= _NOTABLE_EXCESS * median(analysis.latency[groups.median])
     # Where many requests tie at p95, they are the usual case and no tail.
     patterns = list(_patterns(analysis)) if notable and 4 * slow <= np.count_nonzero(groups.everyone) else []
     return Tail(int(terms.sum()), dict(zip(Term.labels(), terms.tolist(), strict=True)), details, patterns)
@@ -79,7 +79,7 @@ def _patterns(analysis: Analysis) -> Iterator[Pattern]:
             "stretch", f"they start within {duration(starts[-1] - starts[0])} of each other, at {duration(starts[0])}"
         )
 
-    copies = np.flatnonzero((ops.kind == TRANSFERS[0]) | (ops.kind == TRANSFERS[1]))
+    copies = np.flatnonzero(ops.crosses_link)
     moved = sum_by(alignment.owners.of_op[copies], ops.sizes(copies), len(alignment.owners) + 1)[:-1]
     for kind, by_owner in (("bytes", moved), ("batch_size", alignment.batch_sizes)):
         values = take(by_owner, owner, 0)

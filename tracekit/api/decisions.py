@@ -15,7 +15,7 @@ from tracekit.core.errors import UsageError
 from tracekit.core.fields import unknown
 from tracekit.core.options import Keywords, Options, input_paths
 from tracekit.core.study import Measurement, Plan
-from tracekit.read.listing import is_json
+from tracekit.read.listing import is_summary_file
 from tracekit.read.nsys.capture import read_capture
 from tracekit.read.study import read_study
 from tracekit.render import paper as documents
@@ -72,7 +72,7 @@ def report_study(plan: Plan) -> Report[Study]:
     measured: dict[Measurement, AnyRun] = {}
 
     def measure(one: Measurement) -> AnyRun:
-        if one.file and is_json(one.file) and (one.options.power or one.options.request_log):
+        if one.file and is_summary_file(one.file) and (one.options.power or one.options.request_log):
             raise UsageError(f"{plan.file}: logs cannot be added to the summary {one.file.name}. Give its capture.")
         if one not in measured:
             measured[one] = summary_of(one.file, one.options) if one.file else PowerResult(one.options).summary

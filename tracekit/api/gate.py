@@ -20,7 +20,7 @@ from tracekit.core.fields import blaming
 from tracekit.core.gate import Gate
 from tracekit.core.options import Keywords, Options, input_paths
 from tracekit.read.config import Config, read_budgets
-from tracekit.read.listing import expand, is_json
+from tracekit.read.listing import expand, is_summary_file
 from tracekit.render.check import check_document
 from tracekit.render.diff import diff_document
 from tracekit.render.junit import junit_xml
@@ -61,7 +61,7 @@ class _Side:
         side = _Side()
         listed: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
         for name in files_of([os.fspath(one) for one in listed if isinstance(one, str | os.PathLike)]):
-            saved = is_json(Path(name))
+            saved = is_summary_file(Path(name))
             side.runs.append(summary_of(Path(name), options))
             side.names.append(name)
             side.notices += _not_applied(name, side.runs[-1], options) if saved else ()

@@ -10,7 +10,7 @@ from tracekit.core.errors import UsageError
 from tracekit.core.options import Keywords, Options
 from tracekit.core.trace import Trace
 from tracekit.read.config import Config, read_config
-from tracekit.read.listing import is_json
+from tracekit.read.listing import is_summary_file
 from tracekit.read.nsys.capture import read_capture
 from tracekit.read.text import read_utf8
 from tracekit.render.outputs import PathLike
@@ -41,7 +41,7 @@ def analyze_file(path: Path, options: Options) -> Result:
 
 
 def summary_of(path: Path, options: Options) -> AnyRun:
-    return load_summary(path) if is_json(path) else analyze_file(path, options).summary
+    return load_summary(path) if is_summary_file(path) else analyze_file(path, options).summary
 
 
 def analyze(trace: Trace | PathLike, *, config: PathLike | None = None, **options: Unpack[Keywords]) -> Result:

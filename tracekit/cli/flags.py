@@ -51,10 +51,8 @@ config = click.option(
     "--config", type=PATH, metavar="FILE", help="Options in TOML. [default: tracekit.toml, then pyproject.toml]"
 )
 
-report_outputs = _all(
-    page_outputs("NAME.report.html"),
-    _output("--requests-out", "table_path", "Write the request table, as .csv or .parquet."),
-)
+requests_output = _output("--requests-out", "table_path", "Write the request table, as .csv or .parquet.")
+report_outputs = _all(page_outputs("NAME.report.html"), requests_output)
 
 deadline = click.option("--deadline", metavar="TIME", help="Count requests slower than this, such as 35ms, as late.")
 

@@ -10,7 +10,8 @@ from tracekit.cli import flags
 
 @click.command()
 @click.argument("power", metavar="LOG...", nargs=-1, required=True)
-@flags.report_outputs
+@flags.page_outputs("NAME.power.html")
+@flags.requests_output
 @click.option(
     "--window", metavar="START:END", help="Only this stretch, from the first request or else the first reading."
 )

@@ -6,10 +6,9 @@ from collections.abc import Callable, Mapping
 from tracekit.compare.cycle import middle_parts
 from tracekit.compare.diff_model import Cause, Diff
 from tracekit.compare.likeness import Runs
-from tracekit.core.vocabulary import Kind
+from tracekit.core.vocabulary import HOST_LABELS, Kind
 from tracekit.summary import model
 
-_HOST_TERMS = ("host_pre", "host_gap", "host_post")
 # Under load these amplify any other slowdown, so they are the cause only when nothing else moved.
 _WAITS = ("queue", "dwell")
 
@@ -44,7 +43,7 @@ def find_cause(base: Runs, new: Runs, diff: Diff, figure: str) -> Cause:
         term = work if diff.terms_ns[work].counts and 20 * sign * moved[work] >= sign * moved[term] else term
     difference = moved[term]
     if term == "host":
-        inside = max(_HOST_TERMS, key=lambda name: sign * terms[name])
+        inside = max(HOST_LABELS, key=lambda name: sign * terms[name])
         term = inside if 2 * sign * terms[inside] >= sign * difference else term
     parts = {name: time for name, time in moved.items() if time}
     return Cause(figure, term, difference, _detail(base, new, diff, term, sign), parts)

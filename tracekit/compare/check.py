@@ -131,8 +131,8 @@ class _Judge:
         value, count = figure.read(run, budget.group), count_of(run, budget.group)
         if value is None:
             raise _Undecided(f"{whose} does not give it. It needs {figure.needs}.")
-        if figure.statistical and count < likeness.LEAST_REQUESTS:
-            raise _Undecided(f"{whose} has {counted(count, 'request')}, and this needs {likeness.LEAST_REQUESTS}.")
+        if count < figure.least_requests:
+            raise _Undecided(f"{whose} has {counted(count, 'request')}, and this needs {figure.least_requests}.")
         return value
 
     def _base(self, budget: Budget) -> float:

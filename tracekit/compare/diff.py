@@ -19,6 +19,7 @@ from tracekit.summary import model, records
 
 # With the direction in which each gets worse. Of those that count, the first one names the cause.
 HEADLINES = {"correct_share": -1, "cycle": 1, "latency_p50": 1, "latency_p95": 1}
+_TOO_LARGE_TO_PASS = 0.1
 
 
 def diff_runs(base: Runs, new: Runs, gate: Gate, command: str) -> Diff:
@@ -81,16 +82,34 @@ def _decide(diff: Diff, base: Runs, new: Runs) -> None:
     counting = [name for name, one in headlines.items() if one.gates and one.counts]
     deciding = [name for name in counting if worse[name] > 0] or counting
     diff.verdict = "unchanged" if not deciding else "regression" if worse[deciding[0]] > 0 else "improvement"
+    for name in ("cycle", "latency_p50") if diff.verdict != "regression" else ():
+        if (
+            headlines[name].gates
+            and not headlines[name].counts
+            and worse[name] > max(2 * diff.threshold, _TOO_LARGE_TO_PASS)
+        ):
+            diff.verdict = "inconclusive"
+            diff.reasons.append(_too_noisy(name, headlines[name]))
+            return
     if deciding and deciding[0] != "correct_share":
         diff.cause = find_cause(base, new, diff, deciding[0])
     for name, one in headlines.items() if diff.verdict != "regression" else ():
-        moved = f"The {name.replace('_', ' ')} moved by {one.change or 0:+.1%}"
         if one.gates and not one.counts and worse[name] >= diff.threshold > 0:
-            message = f"{moved}, but noise could explain that. Record for longer, or give repeats."
-            diff.warnings.append(records.Notice("too_noisy", message))
+            diff.warnings.append(records.Notice("too_noisy", _too_noisy(name, one)))
         elif name == "cycle" and one.counts and not one.gates and worse[name] > 0:
-            message = f"{moved}, but does not gate: {one.why_not}. If the program sets its own pace, add --cycle gate."
+            message = (
+                f"{_moved(name, one)}, but does not gate: {one.why_not}. If the program sets its own pace, add "
+                f"--cycle gate."
+            )
             diff.warnings.append(records.Notice("cycle_not_gated", message))
+
+
+def _moved(name: str, one: Headline) -> str:
+    return f"The {name.replace('_', ' ')} moved by {one.change or 0:+.1%}"
+
+
+def _too_noisy(name: str, one: Headline) -> str:
+    return f"{_moved(name, one)}, but noise could explain that. Record for longer, or give repeats."
 
 
 class _Figures:

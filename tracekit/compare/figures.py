@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tracekit.compare.cycle import blocks_in, moving_means, window_of
+from tracekit.compare.likeness import LEAST_REQUESTS
 from tracekit.core import units
 from tracekit.core.vocabulary import Term
 from tracekit.summary import model
@@ -41,7 +42,7 @@ class Figure:
     higher_is_better: bool = False
     by_class: bool = False
     # Percentiles and rates of a handful of requests mean little. Totals and shares still hold.
-    statistical: bool = True
+    least_requests: int = LEAST_REQUESTS
 
 
 def tally_of(run: AnyRun, group: str | None) -> Tally | None:
@@ -88,11 +89,11 @@ def _of_capture(read: Callable[[model.Summary], float | None]) -> Callable[[AnyR
 
 def _of_device(unit: str, read: Callable[[model.Summary], float], higher_is_better: bool = False) -> Figure:
     known = _of_capture(lambda run: read(run) if run.verdict.latency else None)
-    return Figure(unit, known, "a capture whose requests own device work", higher_is_better, statistical=False)
+    return Figure(unit, known, "a capture whose requests own device work", higher_is_better, least_requests=0)
 
 
 def _of_energy(unit: str, key: str, needs: str = "a power log, with --power") -> Figure:
-    return Figure(unit, lambda run, _: getattr(run.energy, key, None), needs, statistical=False)
+    return Figure(unit, lambda run, _: getattr(run.energy, key, None), needs, least_requests=0)
 
 
 def _busiest(run: model.Summary) -> Any:
@@ -124,7 +125,13 @@ _DISTRIBUTIONS = {
 _OUTCOMES = "--deadline or --request-log"
 FIGURES = {
     **{
-        f"{column}_{name}": Figure("ns", partial(_percentile, f"{column}_ns", name), needs, by_class=True)
+        f"{column}_{name}": Figure(
+            "ns",
+            partial(_percentile, f"{column}_ns", name),
+            needs,
+            by_class=True,
+            least_requests=100 if name == "p99" else LEAST_REQUESTS,
+        )
         for column, needs in _DISTRIBUTIONS.items()
         for name in ("p50", "p90", "p95", "p99", "max", "mean")
     },

@@ -43,7 +43,7 @@ def obstacles(runs: Runs) -> Iterator[str]:
         if not _same_unit(runs[0], other):
             yield (
                 f"The units of work differ: {unit_of(runs[0])} in {runs[0].capture.file}, and {unit_of(other)} in "
-                f"{other.capture.file}. Name the same ranges in both with --request."
+                f"{other.capture.file}. Name the same ranges in both with --request, or record both with them."
             )
             return
 

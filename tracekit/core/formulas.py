@@ -33,6 +33,11 @@ def model_cycle(transfer_in: int, kernel: int, transfer_out: int, launch: int, c
     return max(copying, kernel) + launch
 
 
+def ratio(part: float | None, whole: float | None) -> float | None:
+    """None where either is unknown, or the whole is zero."""
+    return float(part / whole) if part is not None and whole else None
+
+
 def per_second(count: float, nanoseconds: float) -> float:
     return count * 1e9 / nanoseconds
 

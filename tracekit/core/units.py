@@ -162,3 +162,15 @@ def plural(noun: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun if count == 1 else plural(noun)}"
+
+
+def signed(fraction: float | None) -> str:
+    return "n/a" if fraction is None else f"{fraction:+,.1%}".replace("-0.0%", "+0.0%")
+
+
+def signed_duration(nanoseconds: float | None) -> str:
+    return "+" * (round(nanoseconds or 0) > 0) + duration(nanoseconds)
+
+
+def change(before: float, after: float) -> str:
+    return signed(after / before - 1 if before else None)

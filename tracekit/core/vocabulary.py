@@ -114,6 +114,8 @@ class Truncation(Labelled):
 
 
 TRANSFERS = (Kind.TRANSFER_IN, Kind.TRANSFER_OUT)
+HOST_TERMS = (Term.HOST_PRE, Term.HOST_GAP, Term.HOST_POST)
+HOST_LABELS = [term.label for term in HOST_TERMS]
 TERM_OF_KIND = [Term[kind.name] for kind in Kind]
 
 # An idle device that leaves a submitted operation waiting for longer than this is waiting for something else.

@@ -19,7 +19,7 @@ def expand(patterns: Sequence[str], summaries: bool = False) -> list[str]:
     return [str(path) for path in {path.resolve(): path for path in found}.values()]
 
 
-def is_json(path: Path) -> bool:
+def is_summary_file(path: Path) -> bool:
     """By name, or by its first byte in any encoding. A pipe cannot be a capture, and can be read only once."""
     if path.name.lower().endswith((".json", ".json.gz", ".json.zst")) or not path.is_file():
         return path.exists()

@@ -86,7 +86,7 @@ def _roles(path: Path, sheet: Sheet, names: list[str], options: Options) -> dict
         )
         raise InputError(
             f"{path}: the start and end columns cannot be told; {shown}. Name them in order, such as "
-            "--request-columns id,start,end, with - to skip one."
+            "--request-columns -,start,end,tokens, with - to skip one. Name an id only if it is the request's own."
         )
     return roles
 

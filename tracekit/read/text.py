@@ -30,6 +30,8 @@ def read_utf8(path: Path, most_bytes: int = MOST_TEXT_BYTES) -> bytes:
         raise InputError(f"{path}: {problem}.") from None
     if len(raw) > most_bytes:
         raise InputError(f"{path}: it holds more than {size(most_bytes)}, the limit for this kind of file. Split it.")
+    if raw.startswith(b"SQLite format 3"):
+        raise InputError(f"{path}: this is a capture, where a text file is needed. Pass it to: tracekit report")
     raw = _recode(raw)
     # A logger that lost power can leave a run of zero bytes at the end.
     if b"\0" in raw[:_SNIFF_BYTES].rstrip(b"\0"):

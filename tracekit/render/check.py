@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from tracekit.compare.check import Check, Line
 from tracekit.compare.figures import UNITS
-from tracekit.core.units import counted
+from tracekit.core.units import counted, signed
 from tracekit.render import diff
 from tracekit.render.document import Document, Section
 from tracekit.render.tables import Listing
-from tracekit.render.wording import Statement, signed
+from tracekit.render.wording import Statement
 
 STATUS_COLOURS = {"met": "good", "broken": "bad", "undecided": "unsure"}
 
@@ -56,7 +56,13 @@ def check_document(check: Check) -> Document:
         Section("Budgets", listings=[Listing(["budget", "status", ">value", ">limit", "note"], rows)], brief_rows=40)
     ]
     if check.diff and not check.diff.reasons:
-        statements += [diff.verdict(check.diff)._replace(label="Against the baseline"), *diff.causes(check.diff)]
+        against = diff.verdict(check.diff)._replace(label="Against the baseline")
+        if not any(line.name == "baseline" for line in check.budgets):
+            aside = (
+                "This does not gate, because relative budgets say what may change. Add --threshold to gate on it too."
+            )
+            against = against._replace(evidence=f"{against.evidence} {aside}")
+        statements += [against, *diff.causes(check.diff)]
         sections += [replace(section, brief_rows=0) for section in diff.sections(check.diff)]
     return Document(
         check.file, check.command, statements, sections, check.warnings, "simulated" if check.simulated else None

@@ -7,12 +7,12 @@ from tracekit.compare.diff import HEADLINES
 from tracekit.compare.diff_model import Diff, Headline, Run
 from tracekit.compare.resampling import Change
 from tracekit.core.kernel_names import short_name
-from tracekit.core.units import counted, duration, energy, figure, percent, size
+from tracekit.core.units import counted, duration, energy, figure, percent, signed, signed_duration, size
 from tracekit.render import charts
 from tracekit.render.document import Chart, Document, Section
 from tracekit.render.glossary import PART_MEANINGS, TERM_MEANINGS
 from tracekit.render.tables import Listing, Shortened
-from tracekit.render.wording import Statement, signed, signed_duration
+from tracekit.render.wording import Statement
 
 NAMES = {
     "cycle": "cycle time",
@@ -57,8 +57,12 @@ def causes(diff: Diff) -> Iterator[Statement]:
     whole = sum(cause.parts_ns.values())
     meaning = (PART_MEANINGS | TERM_MEANINGS)[cause.term]
     evidence = (
-        f"Of {signed_duration(whole)} per {diff.unit}, {signed_duration(cause.difference_ns)} comes from {meaning}."
+        f"The parts move by {signed_duration(whole)} per {diff.unit}, and {signed_duration(cause.difference_ns)} "
+        f"comes from {meaning}."
     )
+    parts = diff.cycle_parts_ns if cause.figure == "cycle" else diff.terms_ns
+    if (part := parts.get(cause.term) or parts.get("host")) and part.could_be_noise:
+        evidence += " It moved most, though on its own it is within the noise."
     if cause.detail:
         evidence += f" Above all: {short_name(cause.detail)}."
     kernel = cause.parts_ns.get("kernel", 0)
@@ -172,7 +176,7 @@ def _operations(diff: Diff) -> Listing:
 
 def sections(diff: Diff) -> list[Section]:
     by_cycle = diff.cause is not None and diff.cause.figure == "cycle"
-    brief = 0 if diff.reasons else 4
+    brief = 4 * diff.cycle.gates or 4 * diff.latency_p50.gates
     return [
         Section(
             "Headline figures",

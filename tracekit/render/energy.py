@@ -27,13 +27,10 @@ def statements(found: Energy | None, outcomes: Outcomes | None) -> Iterator[Stat
     if found and found.total_j is None:
         yield Statement("Energy", "Not known", "The readings span no time in which requests ran.")
     elif found:
-        spent = (
-            f"{energy(found.total_j)} over {duration(found.end_ns - found.start_ns)}, a mean of "
-            f"{figure(found.mean_w, ' W')} ({qualifier(found)})."
-        )
-        headline = (
-            energy(found.total_j) if found.per_success_j is None else f"{energy(found.per_success_j)} per success"
-        )
+        span, mean = duration(found.end_ns - found.start_ns), figure(found.mean_w, " W")
+        headline, spent = energy(found.total_j), f"A mean of {mean} for {span} ({qualifier(found)})."
+        if found.per_success_j is not None:
+            headline, spent = f"{energy(found.per_success_j)} per success", f"{headline} in all. {spent}"
         if found.active_j is not None:
             spent += (
                 f" Requests take {energy(found.active_j)}, or {energy(found.per_request_j)} each "
@@ -50,7 +47,7 @@ def statements(found: Energy | None, outcomes: Outcomes | None) -> Iterator[Stat
             f"{total.successes:,} of {counted(total.offered, 'request')} succeeded{f': {listed}' if listed else ''}."
         )
         if outcomes.cost_per_million is not None:
-            evidence += f" A million successes cost {significant(outcomes.cost_per_million)}."
+            evidence += f" The cost per million successes is {significant(outcomes.cost_per_million)}."
         if worst := _worst_class(outcomes):
             evidence += f" {worst}"
         yield Statement("Goodput", f"{figure(total.goodput_per_s)} per second", evidence, "kernel")
@@ -81,7 +78,7 @@ def explanations(found: Energy | None, outcomes: Outcomes | None) -> Iterator[tu
         after, last = found.sustained.settled_after_ns, " and ".join(found.sustained.last_to_settle)
         yield (
             "Settling",
-            f"The run settles after {duration(after)}, with its {last} last."
+            f"The run settles after {duration(after)}. The last to settle: {last}."
             if after
             else "The run is steady from its start.",
         )

@@ -1,5 +1,6 @@
 """Writes the aligned tables for other tools."""
 
+import os
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
@@ -12,7 +13,7 @@ import polars as pl
 from tracekit.analysis.aligned_tables import KEYS
 from tracekit.core.errors import UsageError
 from tracekit.render import files
-from tracekit.render.perfetto import write_perfetto
+from tracekit.render.perfetto import OPENING, write_perfetto
 
 Tables = Mapping[str, pl.DataFrame]
 _VERSION = 1
@@ -25,9 +26,20 @@ _ONE_FILE_A_TABLE: dict[str, Callable[[pl.DataFrame, IO[bytes]], object]] = {
 }
 
 
+def _may_replace(path: Path) -> bool:
+    """Any SQLite file that is not ours has been refused already."""
+    if not path.is_file() or not os.access(path, os.R_OK):
+        return True
+    with path.open("rb") as file:
+        head = file.read(len(OPENING))
+    return not head or head.startswith((b"SQLite format 3", OPENING.encode()))
+
+
 def check_export(to: str, path: Path, inputs: Sequence[Path]) -> None:
     if to not in _ONE_FILE_A_TABLE:
         files.check_destinations([path], inputs)
+        if path != files.STANDARD_OUTPUT and not _may_replace(path):
+            raise UsageError(f"{path}: this is not an earlier export, and would be lost. Choose another name.")
     elif path == files.STANDARD_OUTPUT or (path.exists() and not path.is_dir()):
         raise UsageError(f"{path}: --to {to} writes one file for each table. Name a folder.")
 

@@ -69,6 +69,11 @@ def _offload(candidates: list[OffloadCandidate], unit: str) -> Section:
         )
     if any(one.thread == "other" for one in candidates):
         note += " Work on another thread ran while the launching one waited; that it waited for that work is inferred."
+    if any(one.function.lstrip("_").startswith("Py") for one in candidates):
+        note += (
+            " Functions that begin with Py are the Python interpreter: the work to move is the Python code that "
+            "it runs."
+        )
     headers = ["host function", "called by", "thread", ">samples", ">share", ">if free", ">if moved", ">break-even"]
     caveat = "Offload", "A trace cannot show whether a function can be parallelised: read its code before you move it."
     return Section("Offload candidates", note, [caveat], listings=[Listing(headers, rows)], brief_rows=3)

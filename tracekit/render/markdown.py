@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from tracekit.core.text import printable
-from tracekit.render import energy, kernels, tables, wording
+from tracekit.render import energy, explanations, kernels, tables, wording
 from tracekit.render.document import Document
 from tracekit.summary import model, records
 
@@ -66,7 +66,7 @@ def report_markdown(summary: model.Summary) -> str:
         ),
         " \N{MIDDLE DOT} ".join(f"{name} **{value}**" for name, value in wording.key_figures(requests)),
         *map(table, (tables.terms(requests), tables.ranks(requests), tables.devices(summary.devices))),
-        *map(explanation, wording.explanations(summary)),
+        *map(explanation, explanations.labelled(summary)),
         warning_list(summary.warnings),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -67,7 +67,10 @@ def tokens_document(found: TokenModel) -> Document:
     evidence = f"At batch size {found.batch_size:,}, computing takes {duration(found.compute_floor_ns)}"
     evidence += f", and reading memory {duration(found.memory_floor_ns)}: {found.bound}-bound." if found.bound else "."
     evidence += f" That is a ceiling of {figure(found.ceiling_tokens_per_s)} tokens/s."
-    needed = f"This batch size is compute-bound above {bandwidth(found.compute_bound_above_bytes_per_s, 1e9)}."
+    needed = (
+        f"Batch size {found.batch_size:,} would be compute-bound above "
+        f"{bandwidth(found.compute_bound_above_bytes_per_s, 1e9)}."
+    )
     crossing = "Never" if found.bound else "Needs --peak-bandwidth"
     if found.crossover_batch_size:
         crossing = f"At batch size {figure(found.crossover_batch_size)}"

@@ -10,12 +10,13 @@ from tracekit.core.intervals import Intervals, pack
 from tracekit.core.kernel_names import short_name
 from tracekit.core.vocabulary import Term
 
+OPENING = '{"displayTimeUnit":"ns","traceEvents":[\n'
 _ROWS_AT_ONCE = 200_000
 
 
 def write_perfetto(tables: Mapping[str, pl.DataFrame], path: Path) -> None:
     with path.open("w", encoding="utf-8") as file:
-        file.write('{"displayTimeUnit":"ns","traceEvents":[\n')
+        file.write(OPENING)
         for frame in _Events(tables).frames():
             for part in frame.iter_slices(_ROWS_AT_ONCE):
                 file.write(part.write_json()[1:-1] + ",\n")

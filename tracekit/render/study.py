@@ -36,6 +36,12 @@ def _outcome(one: StudyRun) -> str:
     )
 
 
+def _standing(one: StudyRun, choice: str | None) -> str:
+    if not one.passes:
+        return "fails" if any(claim.status == "violated" for claim in one.claims) else "lacks evidence"
+    return ("chosen" if one.name == choice else "passes") + ", on the frontier" * one.on_frontier
+
+
 def _choice(study: Study) -> Statement:
     passing, criterion = (
         sum(one.passes for one in study.runs),
@@ -134,8 +140,7 @@ def _runs(study: Study, with_charts: bool) -> Section:
             duration(one.latency_p95_ns),
             energy(one.joules_per_success),
             figure(one.cost_per_million),
-            ("chosen" if one.name == study.choice else "passes" if one.passes else "does not pass")
-            + ", on the frontier" * one.on_frontier,
+            _standing(one, study.choice),
         ]
         for one in study.runs
     ]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tracekit.core.kernel_names import short_name
 from tracekit.core.units import duration, percent
-from tracekit.render import wording
+from tracekit.render import explanations, wording
 from tracekit.summary import model
 
 
@@ -72,7 +72,7 @@ def ranks(requests: model.Requests) -> Listing:
 def pipeline(found: model.Pipeline) -> list[Listing]:
     stages = [[stage, duration(time)] for stage, time in found.stages_ns.items()]
     excess = sorted(found.excess_ns.items(), key=lambda item: -abs(item[1]))
-    bridge = [[wording.excess_name(cause), duration(time)] for cause, time in excess]
+    bridge = [[explanations.excess_name(cause), duration(time)] for cause, time in excess]
     bridge = [
         ["modelled cycle", duration(found.cycle_ns)],
         *bridge,

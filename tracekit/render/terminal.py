@@ -8,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from tracekit.core.units import counted, duration, percent
-from tracekit.render import energy, kernels, tables, wording
+from tracekit.render import energy, explanations, kernels, tables, wording
 from tracekit.render.console import (
     explanation_block,
     labelled,
@@ -49,7 +49,7 @@ def _report_blocks(summary: model.Summary) -> Iterator[RenderableType]:
             padding=(0, 2),
         )
     yield table(*tables.terms(requests))
-    yield explanation_block([*wording.explanations(summary), *energy.explanations(*spent)])
+    yield explanation_block([*explanations.labelled(summary), *energy.explanations(*spent)])
     for listing in (
         tables.phases(requests),
         tables.ranks(requests),

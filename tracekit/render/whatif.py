@@ -1,9 +1,9 @@
 """A replay as a document."""
 
-from tracekit.core.units import counted, duration, plural, significant
+from tracekit.core.units import change, counted, duration, plural, significant
 from tracekit.render.document import Document, Section
 from tracekit.render.tables import Listing
-from tracekit.render.wording import Statement, change
+from tracekit.render.wording import Statement
 from tracekit.summary.whatif import WhatIf
 
 

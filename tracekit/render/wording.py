@@ -1,11 +1,11 @@
-"""The sentences that the terminal, the page and Markdown share."""
+"""The verdicts and key figures in words, for the terminal, the page and Markdown."""
 
 import shlex
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tracekit.core.kernel_names import short_name
-from tracekit.core.units import counted, duration, percent, plural, significant
+from tracekit.core.units import change, counted, duration, percent, plural, significant
 from tracekit.render.glossary import IDLE_MEANINGS, TERM_MEANINGS
 from tracekit.summary import model, records
 
@@ -132,6 +132,8 @@ def latency_statement(summary: model.Summary) -> Statement:
         evidence += f" It stands behind {ahead}"
         names = leading_details(everyone.queued_behind)
         evidence += f", above all {names}." if names else "."
+        if requests.unit == "step" and everyone.details[term][0].name == "other requests":
+            evidence += " That is the host running ahead, which costs no throughput."
     elif term != "dwell" and (parts := leading_details(everyone.details[term])):
         evidence += f" Largest: {parts}."
     runner_up = max((other for other in requests.terms_ns if other != term), key=requests.terms_ns.__getitem__)
@@ -184,6 +186,9 @@ def key_figures(requests: model.Requests) -> Iterator[tuple[str, str]]:
         cycle = requests.batches.cycle_ns if requests.batches else requests.cycle_ns
         if cycle.p50 is not None:
             yield "batch cycle p50" if requests.batches else "cycle p50", duration(cycle.p50)
+        # Where short and long cycles alternate, the median is neither.
+        if cycle.p50 and cycle.mean and not 0.8 < cycle.mean / cycle.p50 < 1.25:
+            yield "cycle mean", duration(cycle.mean)
         # In a short run, filling and draining the pipeline would dominate the rate.
         if requests.rate_per_s and (requests.elapsed_ns or 0) >= 10 * (latency.p50 or 0):
             yield f"{plural(requests.unit)}/s", significant(requests.rate_per_s)
@@ -214,18 +219,6 @@ def other_warnings(warnings: Iterable[records.Notice]) -> list[records.Notice]:
     return [warning for warning in warnings if warning.code != "no_device_work"]
 
 
-def signed(fraction: float | None) -> str:
-    return "n/a" if fraction is None else f"{fraction:+,.1%}".replace("-0.0%", "+0.0%")
-
-
-def signed_duration(nanoseconds: float | None) -> str:
-    return "+" * (round(nanoseconds or 0) > 0) + duration(nanoseconds)
-
-
-def change(before: float, after: float) -> str:
-    return signed(after / before - 1 if before else None)
-
-
 def gain(finding: model.Finding) -> str:
     if finding.improves == "reliability":
         return "a risk, not a cost"
@@ -238,97 +231,5 @@ def replayed(finding: model.Finding) -> str:
     elapsed, latency = (
         change(1, 1 + part) for part in (finding.replayed.elapsed_change, finding.replayed.mean_latency_change)
     )
-    return f"models {elapsed} elapsed time and {latency} mean latency"
-
-
-def tail_sentence(requests: model.Requests) -> str:
-    tail, groups, nouns = requests.tail, requests.groups, plural(requests.unit)
-    if tail is None or 10 * tail.excess_ns * groups.median.count < groups.median.latency_ns:
-        return f"The slowest {nouns} are within 10% of the median."
-    parts = []
-    for term, excess in sorted(tail.terms_ns.items(), key=lambda item: -item[1])[:3]:
-        if 10 * excess >= tail.excess_ns:
-            named = next((one.name for one in tail.details if one.term == term and 2 * one.excess_ns >= excess), None)
-            if term == "queue":
-                named = f"behind {detail_name(groups.tail.queued_behind[0])}"
-            parts.append(
-                f"{duration(excess)} of {term}" + (f" ({short_name(named, 50)})" if named and term != "dwell" else "")
-            )
-    shared = " and ".join(pattern.text for pattern in tail.patterns)
-    common = (
-        f"For the most part {shared}." if shared else "No warm-up, size, thread or stretch of time sets them apart."
-    )
-    return f"The slowest {nouns} take {duration(tail.excess_ns)} more than the median: {', '.join(parts)}. {common}"
-
-
-def excess_name(cause: str) -> str:
-    return {"not_overlapped": "work that is not overlapped", "variation": "variation and background"}.get(
-        cause, f"idle: {cause}"
-    )
-
-
-def pipeline_sentence(summary: model.Summary) -> str:
-    found = summary.pipeline
-    assert found
-    nouns = plural(summary.requests.unit)
-    if found.cycle_ns > 1.05 * found.observed_cycle_ns:
-        return (
-            f"No ceiling can be modelled: the median batch needs {duration(found.cycle_ns)}, yet the run's "
-            f"mean cycle is "
-            f"{duration(found.observed_cycle_ns)}. The batches differ too much, or run side by side."
-        )
-    sentence = (
-        f"With full overlap the cycle would be {duration(found.cycle_ns)}, a modelled ceiling of "
-        f"{significant(found.ceiling_per_s)} {nouns}/s{' per GPU' * (len(summary.devices) > 1)}. "
-        f"The run has {duration(found.observed_cycle_ns)} and {significant(found.observed_per_s)}/s."
-    )
-    if found.observed_cycle_ns <= 1.01 * found.cycle_ns:
-        return f"{sentence} It is at that ceiling already."
-    leading = [
-        item
-        for item in sorted(found.excess_ns.items(), key=lambda item: -item[1])[:2]
-        if 100 * item[1] > found.observed_cycle_ns
-    ]
-    listed = " and ".join(f"{excess_name(cause)} ({duration(time)})" for cause, time in leading)
-    return f"{sentence} The difference is mostly {listed}." if listed else sentence
-
-
-def overlap_sentence(device: model.Device) -> str:
-    span, bound = device.end_ns - device.start_ns, device.overlap_gain_bound_ns
-    hidden = (
-        f"Kernels hide {duration(device.hidden_copy_ns)} of copying."
-        if device.hidden_copy_ns
-        else "No copying is hidden."
-    )
-    sentences = [
-        hidden,
-        f"Kernels hide {duration(device.hidden_communication_ns)} of communication."
-        * bool(device.hidden_communication_ns),
-        f"Both directions copy at once for {duration(device.both_directions_ns)}." * bool(device.both_directions_ns),
-        "This GPU has one copy engine." * (device.copy_engines == 1),
-        f"Perfect overlap would save at most {duration(bound)} ({percent(bound, span)}).",
-    ]
-    return " ".join(filter(None, sentences))
-
-
-def kernels_sentence(summary: model.Summary) -> str | None:
-    """Only where kernels are too small a part to be worth tuning."""
-    span, terms = sum(device.end_ns - device.start_ns for device in summary.devices), summary.requests.terms_ns
-    running = sum(device.time_ns["kernel"] for device in summary.devices)
-    scored = [
-        (one.throughput.scores_ns["kernel"], one.throughput.end_ns - one.throughput.start_ns) for one in summary.devices
-    ]
-    if not running or any(
-        20 * part > whole for part, whole in [(running, span), (terms["kernel"], sum(terms.values())), *scored]
-    ):
-        return None
-    return f"They are {percent(running, span)} of device time, so tuning them would gain almost nothing."
-
-
-def explanations(summary: model.Summary) -> Iterator[tuple[str, str]]:
-    if small := kernels_sentence(summary):
-        yield "Kernels", small
-    if summary.requests.tail:
-        yield "Tail", tail_sentence(summary.requests)
-    if summary.pipeline:
-        yield "Pipeline", pipeline_sentence(summary)
+    ahead = finding.replayed.elapsed_change < 0 and finding.replayed.mean_latency_change > 0.2
+    return f"models {elapsed} elapsed time and {latency} mean latency" + ", as the host runs further ahead" * ahead

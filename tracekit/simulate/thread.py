@@ -92,10 +92,6 @@ class Thread:
             "cudaGraphLaunch_v10000", stream, self._operation(stream, "graph", Kind.KERNEL), nanoseconds
         )
 
-    def memset(self, stream: Stream, size: int, nanoseconds: int) -> Steps:
-        operation = self._operation(stream, "memset", Kind.DEVICE_MEMORY, size=size)
-        yield from self._launch("cudaMemsetAsync_v3020", stream, operation, nanoseconds)
-
     def copy(
         self,
         stream: Stream,

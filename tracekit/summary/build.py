@@ -43,7 +43,9 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
     notices = [*request_notices(analysis), *capture_notices(analysis.activity, analysis.chosen_operations)]
     options = analysis.alignment.options
     energy, energy_notices = (
-        summarize_energy(account, analysis.logs, analysis.population, analysis.groups.everyone)
+        summarize_energy(
+            account, analysis.logs, analysis.population.since(analysis.turn_begins), analysis.groups.everyone
+        )
         if account
         else (None, [])
     )

@@ -19,6 +19,7 @@ from tracekit.summary.figures import LONGEST_NAME, shares
 from tracekit.summary.whatif import elapsed_ns
 
 _WORTH_SHOWING = 0.01
+_REPLAY_GAINS_MORE = "A replay of the fix saves more than that, and sets the gain."
 _MOST_REPLAYED, _QUICK_OPERATIONS = 3, 10_000
 
 
@@ -127,7 +128,7 @@ def summarize_findings(evidence: Evidence) -> tuple[list[model.Finding], list[mo
                 gain_ns=gain,
                 gain_share=round(gain / span, 6),
                 improves=finding.improves,
-                evidence=finding.evidence,
+                evidence=finding.evidence + [_REPLAY_GAINS_MORE] * (gain > 1.5 * finding.gain_ns),
                 fix=finding.fix,
                 start_ns=start,
                 end_ns=end,

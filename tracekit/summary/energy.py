@@ -11,7 +11,7 @@ from tracekit.analysis.energy.meter import Meter
 from tracekit.analysis.energy.sustained import block_medians, capped_time, find_settling, throttle_times
 from tracekit.analysis.outcomes import Population, find_outages
 from tracekit.core.errors import Notice
-from tracekit.core.formulas import cost_per_million
+from tracekit.core.formulas import cost_per_million, ratio
 from tracekit.core.intervals import Intervals
 from tracekit.core.options import Options
 from tracekit.core.vocabulary import Kind
@@ -19,10 +19,6 @@ from tracekit.summary import energy_model as model
 from tracekit.summary.figures import distribution
 
 _MOST_CLASSES, _MOST_BINS, _MOST_OUTAGES = 50, 200, 50
-
-
-def _ratio(part: float | None, whole: float | None) -> float | None:
-    return float(part / whole) if part is not None and whole else None
 
 
 def _tally(population: Population, elapsed_ns: int) -> model.Tally:
@@ -43,7 +39,7 @@ def _tally(population: Population, elapsed_ns: int) -> model.Tally:
         retried=count(population.retried),
         fallback=count(population.fallback),
         successes=count(population.success),
-        goodput_per_s=_ratio(count(population.success) * 1e9, elapsed_ns),
+        goodput_per_s=ratio(count(population.success) * 1e9, elapsed_ns),
         tokens=tokens,
         latency_ns=distribution(population.spans[population.completed].lengths),
         time_to_first_token_ns=distribution(first),
@@ -122,9 +118,9 @@ def summarize_energy(
             "active_j": active,
             "idle_j": total - active,
             "successes": successes,
-            "per_success_j": _ratio(total, successes),
+            "per_success_j": ratio(total, successes),
         }
-        figures |= {"per_request_j": _ratio(shares[rows].sum(), inside.sum()), "per_token_j": _ratio(total, tokens)}
+        figures |= {"per_request_j": ratio(shares[rows].sum(), inside.sum()), "per_token_j": ratio(total, tokens)}
         per_class = {name: float(shares[rows][mask].sum()) for name, mask in _classes(population).items()}
     sustained = _sustained(account, population)
     if sustained and sustained.settled_after_ns is None:
@@ -146,7 +142,7 @@ def summarize_energy(
         start_ns=start,
         end_ns=end,
         total_j=total,
-        mean_w=_ratio(total, (end - start) / 1e9),
+        mean_w=ratio(total, (end - start) / 1e9),
         background_j=account.background_j,
         terms_j=None if account.by_kind is None else dict(zip(Kind.labels(), account.by_kind.tolist(), strict=True)),
         per_class_j=per_class,
@@ -175,7 +171,7 @@ def _sensor(meter: Meter, account: Account) -> model.Sensor:
         window_ns=meter.window_ns,
         energy_j=meter.total_j if lasting else None,
         counter_j=meter.counter_j,
-        mean_w=_ratio(meter.total_j, lasting / 1e9),
+        mean_w=ratio(meter.total_j, lasting / 1e9),
         min_w=float(meter.watts.min()),
         max_w=float(meter.watts.max()),
         capped_ns=capped_time(meter, account.start, account.end),
@@ -210,8 +206,8 @@ def _sustained(account: Account, population: Population | None) -> model.Sustain
             joules / seconds,
             typical("temperature_c"),
             typical("clock_mhz"),
-            _ratio(successes, seconds),
-            _ratio(joules, successes),
+            ratio(successes, seconds),
+            ratio(joules, successes),
         )
 
     at = account.end if settling.at is None else settling.at

@@ -11,11 +11,10 @@ from tracekit.core.arrays import Ints, largest, median, run_heads
 from tracekit.core.columns import numbers
 from tracekit.core.formulas import amdahl
 from tracekit.core.intervals import Intervals, concat, touches, union
-from tracekit.core.vocabulary import TRANSFERS, IdleCause, Term
+from tracekit.core.vocabulary import HOST_TERMS, IdleCause
 from tracekit.summary.figures import LONGEST_NAME
 from tracekit.summary.kernel_model import OffloadCandidate
 
-_HOST_TERMS = (Term.HOST_PRE, Term.HOST_GAP, Term.HOST_POST)
 _MOST_CANDIDATES, _LEAST_SAMPLES, _LEAST_SHARE = 10, 5, 0.005
 
 
@@ -102,7 +101,7 @@ def _idling(analysis: Analysis, load: DeviceLoad) -> Intervals:
 def _holding(analysis: Analysis) -> Intervals:
     owners, segments, threads = analysis.alignment.owners, analysis.segments, analysis.activity.threads
     parts = []
-    for block in (segments.blocks[term] for term in _HOST_TERMS):
+    for block in (segments.blocks[term] for term in HOST_TERMS):
         rows = np.flatnonzero((analysis.alignment.counted_owners & (owners.thread >= 0))[block.owner])
         real = block.spans[rows].shift(-segments.axis.shift[block.owner[rows]])
         parts.append(threads.axis.place(owners.thread[block.owner[rows]], real.clip(threads.first_ns, threads.last_ns)))
@@ -121,7 +120,7 @@ def _on_threads(analysis: Analysis, spans: Intervals, period: int) -> tuple[Ints
 def _costs(analysis: Analysis) -> tuple[int, int, float] | None:
     """One launch call, all the requests' copying, and its bytes per nanosecond. None if the capture shows no rate."""
     ops, alignment = analysis.activity.ops, analysis.alignment
-    copies = np.flatnonzero((ops.kind == TRANSFERS[0]) | (ops.kind == TRANSFERS[1]))
+    copies = np.flatnonzero(ops.crosses_link)
     launches = ops.call[ops.computes & (ops.call >= 0)][-10_000:]
     if not ops.spans[copies].total or not len(launches):
         return None

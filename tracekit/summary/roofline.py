@@ -10,7 +10,7 @@ from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.roofline.joining import Joined, Launched, join_kernels
 from tracekit.analysis.roofline.peaks import peak_bandwidth, peak_compute
 from tracekit.core.counters import Counted
-from tracekit.core.formulas import per_second, roof_of
+from tracekit.core.formulas import per_second, ratio, roof_of
 from tracekit.core.options import Options
 from tracekit.core.units import percent
 from tracekit.core.version import VERSION
@@ -48,10 +48,6 @@ def roofline_summary(profiled: Sequence[Counted], options: Options, analysis: An
         simulated=bool(info and info.simulated),
         warnings=warnings,
     )
-
-
-def _ratio(part: float | None, whole: float | None, scale: float = 1) -> float | None:
-    return part * scale / whole if part is not None and whole else None
 
 
 def _work(one: Joined, options: Options) -> tuple[str | None, float | None]:
@@ -92,11 +88,11 @@ def _place(one: Joined, options: Options) -> model.KernelRoof:
         duration_ns=time,
         operations=operations,
         bytes=moved,
-        operations_per_s=_ratio(operations, time, 1e9),
-        bytes_per_s=_ratio(moved, time, 1e9),
-        intensity=_ratio(operations, moved),
-        intensity_l2=_ratio(operations, counted.cache_bytes.get("l2")),
-        intensity_l1=_ratio(operations, counted.cache_bytes.get("l1")),
+        operations_per_s=ratio(operations, time and time / 1e9),
+        bytes_per_s=ratio(moved, time and time / 1e9),
+        intensity=ratio(operations, moved),
+        intensity_l2=ratio(operations, counted.cache_bytes.get("l2")),
+        intensity_l1=ratio(operations, counted.cache_bytes.get("l1")),
         peak_operations_per_s=compute.per_s if compute else None,
         peak_operations_source=compute.source if compute else None,
         peak_bytes_per_s=memory.per_s if memory else None,
@@ -146,7 +142,7 @@ def _link(kernels: list[model.KernelRoof], options: Options, analysis: Analysis 
     )
     crossing, time = (sum(row[key] for row in copies) for key in ("bytes", "total_ns"))
     work = sum((one.operations or 0) * one.capture.calls for one in kernels if one.capture)
-    intensity = _ratio(work or None, crossing)
+    intensity = ratio(work or None, crossing)
     if options.peak_link:
         return model.Link(options.peak_link, "declared", intensity)
     return model.Link(per_second(crossing, time), "measured", intensity) if crossing and time else None

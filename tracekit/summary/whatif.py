@@ -13,6 +13,7 @@ from tracekit.analysis.replay.workload import Workload, choose_sample
 from tracekit.core.arrays import Ints
 from tracekit.core.changes import Changes
 from tracekit.core.errors import UsageError
+from tracekit.core.formulas import per_second
 from tracekit.core.intervals import Intervals
 from tracekit.core.units import duration
 from tracekit.core.vocabulary import Kind, Term
@@ -89,11 +90,18 @@ def what_if(analysis: Analysis, changes: Changes) -> WhatIf:
     )
 
 
+def _rate(spans: Intervals) -> float:
+    """Between the first end and the last, since filling a deep queue would dominate a short run."""
+    between_ends = int(np.ptp(spans.end))
+    deep = len(spans) > 2 and spans.total > 2 * elapsed_ns(spans) and between_ends
+    return per_second(len(spans) - 1, between_ends) if deep else per_second(len(spans), elapsed_ns(spans))
+
+
 def _outcome(analysis: Analysis, spans: Intervals, terms: Ints) -> Outcome:
     sums = terms.sum(axis=0)
     return Outcome(
         elapsed_ns=elapsed_ns(spans),
-        rate_per_s=len(spans) * 1e9 / elapsed_ns(spans),
+        rate_per_s=_rate(spans),
         latency_ns=distribution(spans.lengths),
         terms_ns=by_term(sums),
         latency_bound_by=Term(int(sums.argmax())).label,

@@ -82,6 +82,7 @@ def _interval(
     low, high = BEFORE_ALL if low is None else low, AFTER_ALL if high is None else high
     if analysis:
         info, whole = analysis.activity.trace.info, analysis.requests.spans[analysis.groups.everyone]
+        low = max(low, analysis.turn_begins)
         requests = whole if len(whole) else Intervals.of((info.start_ns, info.end_ns))
     if requests is None or not len(requests):
         start = max(min(meter.start for meter in meters), low)

@@ -14,8 +14,7 @@ _TINY_BYTES, _MANY_PER_OWNER, _MANY = 64_000, 4, 16
 
 def find(evidence: Evidence) -> Iterator[Finding]:
     ops, load = evidence.ops, evidence.load
-    kind = ops.kind[load.rows]
-    copies = evidence.operations(((kind == TRANSFERS[0]) | (kind == TRANSFERS[1])) & ~ops.migration[load.rows])
+    copies = evidence.operations(ops.crosses_link[load.rows] & ~ops.migration[load.rows])
     copies = copies[ops.sizes(copies) <= _TINY_BYTES]
     # Each batch still needs one copy each way.
     needed = evidence.owner_count * len(np.unique(ops.kind[copies]))

@@ -95,7 +95,7 @@ def _cost(chosen: StudyRun) -> Claim:
             return held
     if chosen.cost_per_million is None:
         return _missing("cost", "It needs the run's hourly_cost, and a goodput.")
-    return Claim("cost", "supported", f"A million successes cost {figure(chosen.cost_per_million)}.")
+    return Claim("cost", "supported", f"The cost per million successes is {figure(chosen.cost_per_million)}.")
 
 
 def _tenants(runs: list[AnyRun], objective: Objective) -> Claim:

@@ -47,7 +47,11 @@ def _claims(one: StudyRun, run: AnyRun, wanted: Objective) -> Iterator[Claim]:
     if reason := why_unusable(run):
         yield Claim("measurement", "missing_evidence", reason)
         return
-    stale = "Its summary was saved with another deadline." if run.deadline_ns != wanted.deadline else ""
+    stale = (
+        "Its summary was not saved with the objective's deadline. Save it again, with that as --deadline."
+        if run.deadline_ns != wanted.deadline
+        else ""
+    )
     if wanted.deadline:
         yield claim("deadline", "p95", one.latency_p95_ns, wanted.deadline, duration, True, "No request completed.")
     if wanted.goodput:

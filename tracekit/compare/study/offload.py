@@ -10,13 +10,14 @@ from tracekit.compare.figures import AnyRun
 from tracekit.compare.study.frontier import energy_compares
 from tracekit.compare.study.model import Crossover, Offload, Size, StudyRun
 from tracekit.core.errors import UsageError
+from tracekit.core.formulas import ratio
 from tracekit.core.study import Plan
 from tracekit.core.units import duration, significant
+from tracekit.core.vocabulary import HOST_LABELS
 from tracekit.summary import model
 
 # A GPU that is no more than this much faster is not worth the trouble.
 _WORTHWHILE = 1.05
-_HOST_TERMS = ("host_pre", "host_gap", "host_post")
 
 
 def compare_paths(candidates: list[StudyRun], runs: Mapping[str, AnyRun], plan: Plan) -> Offload | None:
@@ -29,7 +30,7 @@ def compare_paths(candidates: list[StudyRun], runs: Mapping[str, AnyRun], plan: 
             sizes.append(_size(size, cpu, gpu, _compute_ns(cpu, runs[cpu.name], plan)))
     if not sizes:
         return None
-    return Offload(sizes, *(list(_crossovers(sizes, ratio)) for ratio in ("end_to_end_speedup", "energy_ratio")))
+    return Offload(sizes, *(list(_crossovers(sizes, key)) for key in ("end_to_end_speedup", "energy_ratio")))
 
 
 def _compute_ns(cpu: StudyRun, run: AnyRun, plan: Plan) -> float | None:
@@ -44,15 +45,11 @@ def _compute_ns(cpu: StudyRun, run: AnyRun, plan: Plan) -> float | None:
     return time / run.requests.count
 
 
-def _ratio(part: float | None, whole: float | None) -> float | None:
-    return part / whole if part and whole else None
-
-
 def _size(size: Any, cpu: StudyRun, gpu: StudyRun, compute_ns: float | None) -> Size:
     terms, overheads = gpu.terms_ns or {}, {}
     if terms and compute_ns and cpu.latency_mean_ns:
-        overheads = {term: time for term, time in terms.items() if term not in ("kernel", *_HOST_TERMS)}
-        overheads["host"] = round(sum(terms[term] for term in _HOST_TERMS) - (cpu.latency_mean_ns - compute_ns))
+        overheads = {term: time for term, time in terms.items() if term not in ("kernel", *HOST_LABELS)}
+        overheads["host"] = round(sum(terms[term] for term in HOST_LABELS) - (cpu.latency_mean_ns - compute_ns))
     found = Size(
         size=size,
         cpu=cpu.name,
@@ -61,9 +58,9 @@ def _size(size: Any, cpu: StudyRun, gpu: StudyRun, compute_ns: float | None) -> 
         gpu_ns=gpu.latency_mean_ns,
         cpu_compute_ns=compute_ns,
         kernel_ns=terms.get("kernel"),
-        kernel_speedup=_ratio(compute_ns, terms.get("kernel")),
-        end_to_end_speedup=_ratio(cpu.latency_mean_ns, gpu.latency_mean_ns),
-        energy_ratio=_ratio(cpu.joules_per_success, gpu.joules_per_success) if energy_compares([cpu, gpu]) else None,
+        kernel_speedup=ratio(compute_ns, terms.get("kernel")),
+        end_to_end_speedup=ratio(cpu.latency_mean_ns, gpu.latency_mean_ns),
+        energy_ratio=ratio(cpu.joules_per_success, gpu.joules_per_success) if energy_compares([cpu, gpu]) else None,
         overheads_ns=dict(
             sorted(((term, time) for term, time in overheads.items() if time), key=lambda item: -item[1])
         ),
@@ -106,12 +103,12 @@ def _reason(one: Size) -> str:
     )
 
 
-def _crossovers(sizes: list[Size], ratio: str) -> Iterator[Crossover]:
+def _crossovers(sizes: list[Size], key: str) -> Iterator[Crossover]:
     """Costs grow as powers of the size, so both axes are interpolated in logarithms."""
     known = sorted(
         (one.size, math.log(value))
         for one in sizes
-        if isinstance(one.size, int | float) and one.size > 0 and (value := getattr(one, ratio))
+        if isinstance(one.size, int | float) and one.size > 0 and (value := getattr(one, key))
     )
     for (small, before), (large, after) in itertools.pairwise(known):
         if (before > 0) != (after > 0):

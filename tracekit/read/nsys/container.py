@@ -94,6 +94,10 @@ class PlainFile:
             raise self.error(f"the file is empty. {EXPORT_AGAIN}")
         if header.startswith(b"version https://git-lfs"):
             raise self.error("this is a Git LFS pointer, not the capture. Fetch it with: git lfs pull")
+        if header.lstrip().startswith((b"{", b"<!doctype html")):
+            raise self.error(
+                "this is JSON or a page, not a capture. Only diff, check and study take a summary, saved with --json."
+            )
         suffix = next((suffix for suffix in _REPORT_SUFFIXES if suffix in self.given.suffixes), None)
         if suffix is None and not header.startswith(_REPORT):
             raise self.error(f"not an SQLite file or an Nsight Systems report. {EXPORT_AGAIN}")

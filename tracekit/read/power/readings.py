@@ -15,6 +15,7 @@ from tracekit.core.schemas import POWER
 from tracekit.core.units import counted
 from tracekit.read.stamps import Stamps
 
+_GPU_INDEXES = [float(index) for index in range(8)]
 _FACTS = ("name", "uuid", "bus_id")
 _MOST_SENSORS, _MOST_WATTS = 4096, 1e9
 
@@ -56,6 +57,15 @@ def finish(path: Path, readings: Readings, options: Options) -> PowerLog:
     if len(firsts) > _MOST_SENSORS:
         raise InputError(
             f"{path}: the GPU column has {len(firsts):,} different values. Name the columns with --columns."
+        )
+    if 2 * firsts["sensor"].str.contains(r"^\d+[.,]\d+( ?m?W)?$").sum() > len(firsts):
+        raise InputError(
+            f"{path}: GPU ids such as {firsts['sensor'][-1]} look like readings. Check the order in --columns."
+        )
+    if options.columns and not options.power_unit and frame["watts"].is_in(_GPU_INDEXES).all():
+        raise InputError(
+            f"{path}: the readings look like GPU indexes. Check the order in --columns, or confirm them with "
+            f"--power-unit W."
         )
     sensors = tuple(
         Sensor(row["sensor"], readings.boundary, readings.reading, **{fact: row.get(fact) for fact in _FACTS})

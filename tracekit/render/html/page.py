@@ -11,7 +11,7 @@ from markupsafe import Markup
 from tracekit.core import units
 from tracekit.core.kernel_names import short_name
 from tracekit.core.version import VERSION
-from tracekit.render import glossary, tables, wording
+from tracekit.render import explanations, glossary, tables, wording
 
 _HERE = Path(__file__).parent
 
@@ -56,6 +56,7 @@ def _environment() -> jinja2.Environment:
         "asset": _asset,
         "version": VERSION,
         "plotly": _plotly,
+        "explanations": explanations,
         "glossary": glossary,
         "wording": wording,
         "tables": tables,
