@@ -38,7 +38,7 @@ def test_every_figure_obeys_device():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"window": "1s:2s"}, "runs from 15 ns"), ({"skip": 5}, "leaves nothing"), ({"device": 3}, "Choose from 0")],
+    [({"window": "1s:2s"}, "runs from 15ns"), ({"skip": 5}, "leaves nothing"), ({"device": 3}, "Choose from 0")],
 )
 def test_an_empty_selection_is_an_error(options, message):
     with pytest.raises(tracekit.UsageError, match=message):

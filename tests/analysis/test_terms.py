@@ -95,7 +95,8 @@ def test_percentiles_are_real_requests_and_the_tail_is_a_mean_of_them():
     for number in range(1, 101):
         sketch.range("r", 1000 * number, 1000 * number + 1)
         sketch.kernel(1000 * number, 1000 * number, 1001 * number)
-    requests = sketch.analyze(deadline="90ns").summary.requests
+    summary = sketch.analyze(deadline="90ns").summary
+    requests = summary.requests
     assert (requests.latency_ns.p50, requests.latency_ns.p95, requests.latency_ns.p99, requests.deadline.late) == (
         50,
         95,
@@ -103,7 +104,7 @@ def test_percentiles_are_real_requests_and_the_tail_is_a_mean_of_them():
         10,
     )
     assert (requests.groups.tail.count, requests.groups.tail.terms_ns["kernel"]) == (6, sum(range(95, 101)))
-    assert requests.series.latency_percentiles_ns == [1, *range(1, 101)]
+    assert summary.series.latency_percentiles_ns == [1, *range(1, 101)]
 
 
 def test_users_can_name_more_communication_kernels():

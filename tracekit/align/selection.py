@@ -11,7 +11,7 @@ from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask
 from tracekit.core.errors import UsageError
 from tracekit.core.intervals import Intervals
 from tracekit.core.options import Options
-from tracekit.core.units import counted
+from tracekit.core.units import counted, exact_duration
 from tracekit.core.vocabulary import Truncation
 
 
@@ -53,8 +53,9 @@ def select(activity: Activity, options: Options) -> Selection:
     chosen = selection.operations(activity) if len(activity.ops) else selection.touches(events)
     if len(events) and not chosen.any():
         raise UsageError(
-            f"{info.path}: --window holds no work. The capture's work runs from {events.start.min() / 1e9:.3f}s "
-            f"to {events.end.max() / 1e9:.3f}s; choose a window inside that."
+            f"{info.path}: --window holds no work. The capture's work runs from "
+            f"{exact_duration(int(events.start.min()))} "
+            f"to {exact_duration(int(events.end.max()))}; choose a window inside that."
         )
     return selection
 

@@ -24,7 +24,7 @@ from tracekit.analysis.sweep import sweep
 from tracekit.analysis.throughput import DeviceLoad
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask
 from tracekit.core.blocks import release_memory
-from tracekit.core.intervals import Intervals, Lanes, concat, gaps, union
+from tracekit.core.intervals import Intervals, Lanes, concat, gaps, intersect, union
 from tracekit.core.vocabulary import Kind, Term
 
 
@@ -74,8 +74,10 @@ class Analysis:
         rows, owners = np.flatnonzero(self.groups.everyone), self.alignment.owners
         if not len(rows) or self.requests.membership or not self.terms[rows[0], Term.QUEUE]:
             return BEFORE_ALL
-        first_work = self.activity.ops.spans.start[owners.ops_of(self.alignment.counted_owners)].min()
-        return int(min(self.requests.spans.start[rows[0]] + self.terms[rows[0], Term.QUEUE], first_work))
+        ops, start = self.activity.ops, int(self.requests.spans.start[rows[0]])
+        first = int(np.where(owners.ops_of(self.alignment.counted_owners), ops.spans.start, AFTER_ALL).argmin())
+        lead = Intervals.of((start, int(ops.spans.start[first]))).nonempty()
+        return start + intersect(lead, self.devices.whole[int(ops.device[first])].busy).total
 
     @cached_property
     def dependencies(self) -> Dependencies:

@@ -90,11 +90,16 @@ def roof_chart(dots: Sequence[Dot], roofs: Sequence[tuple[str, float, float]], l
             },
         }
     )
+    heights = [math.log10(height) for trace in traces for height in trace["y"]]
+    steps = (1,) if max(heights) - min(heights) > 2.5 else (1, 2, 5)
+    ticks = [
+        step * 10.0**power for power in range(math.floor(min(heights)), math.ceil(max(heights)) + 1) for step in steps
+    ]
     layout = {
         "xaxis": charts.titled(
             "operations per byte", type="log", dtick=1, exponentformat="none", range=[math.log10(low), math.log10(high)]
         ),
-        "yaxis": {"type": "log", "dtick": 1, "exponentformat": "SI", "ticksuffix": "op/s"},
+        "yaxis": {"type": "log", "tickvals": ticks, "ticktext": [operations(tick, "/s") for tick in ticks]},
     }
     return Chart(
         "A kernel cannot rise above its roof. Larger dots take more of the time.", traces, layout | charts.LEGEND, 400
@@ -127,10 +132,14 @@ def _charts(found: Roofline) -> Iterator[Chart]:
         )
         for one in drawn[:_MOST_ROWS]
     ]
-    roofs: dict[str | None, tuple[str, float, float]] = {}
+    roofs: dict[tuple[str | None, int], tuple[str, float, float]] = {}
     for one in drawn:
         if one.peak_operations_per_s and one.peak_bytes_per_s:
-            roofs.setdefault(one.precision, (f"{one.precision}: ", one.peak_operations_per_s, one.peak_bytes_per_s))
+            # Clocks vary a little from kernel to kernel, which should not draw a roof for each.
+            roofs.setdefault(
+                (one.precision, round(2 * math.log(one.peak_bytes_per_s))),
+                (f"{one.precision}: ", one.peak_operations_per_s, one.peak_bytes_per_s),
+            )
     if dots:
         yield roof_chart(dots, list(roofs.values())[:_MOST_ROOFS], found.link)
 

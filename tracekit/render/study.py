@@ -127,7 +127,10 @@ def _frontier_charts(study: Study) -> Iterator[Chart]:
     for caption, read, axis, limit in drawn:
         if any(heights := list(map(read, study.runs))):
             trace = {"type": "bar", "x": labels, "y": heights, "marker": {"color": colours}, "width": 0.6}
-            layout = {"xaxis": charts.titled(study.vary or "" if by_value else "", type="category"), "yaxis": axis}
+            layout = {
+                "xaxis": charts.titled(study.vary or "" if by_value else "", type="category"),
+                "yaxis": axis | {"range": [0, 1.15 * max(filter(None, [*heights, limit]))]},
+            }
             shapes = [charts.rule("y", limit, "objective")] if limit else []
             yield Chart(caption, [trace], layout | {"shapes": shapes}, 230)
 

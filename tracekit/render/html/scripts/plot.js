@@ -39,3 +39,14 @@ function drawChart(holder, draw) {
   new IntersectionObserver((seen) => seen.some((one) => one.isIntersecting) && start()).observe(holder);
   addEventListener("beforeprint", start);
 }
+
+// plotly does not lay out again for paper, so its drawings are made to scale instead.
+function scaleForPrint(printing) {
+  for (const drawing of document.querySelectorAll(".main-svg")) {
+    const box = `0 0 ${drawing.getAttribute("width")} ${drawing.getAttribute("height")}`;
+    if (printing) drawing.setAttribute("viewBox", box);
+    else drawing.removeAttribute("viewBox");
+  }
+}
+
+matchMedia("print").addEventListener("change", ({ matches }) => scaleForPrint(matches));
