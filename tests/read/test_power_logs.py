@@ -130,6 +130,11 @@ def test_what_is_no_log_is_refused(read, content, message):
         read(content)
 
 
+def test_a_clock_that_was_set_while_logging_is_refused(read):
+    with pytest.raises(tracekit.InputError, match="jumps by 20,466 days after its earliest 1 reading"):
+        read(CLEAN.replace("2026/01/13 10:00:00", "1970/01/01 10:00:00"))
+
+
 def test_gpus_without_ids_are_told_apart_by_their_bursts(read):
     rows = "".join(
         f"2026/01/13 10:00:0{second}.00{gpu + 1}, {100 * (gpu + 1)} W\n" for second in range(5) for gpu in range(2)

@@ -15,6 +15,8 @@ from tracekit.core.options import Options, Window
 from tracekit.core.trace import CaptureInfo
 from tracekit.core.units import counted, duration
 
+_DAY_NS, _LONGEST_GAP_DAYS = 86_400 * 10**9, 30
+
 
 @dataclass(frozen=True)
 class Track:
@@ -89,6 +91,8 @@ def place_logs(
                 Track(sensors[rows["sensor"][0]], Path(log.path).name, log.format, _in_order(rows, log, notices)),
                 notices,
             )
+    for track in tracks:
+        _refuse_clock_jump(track)
     if requests:
         span = _span(requests.frame["start_ns"], requests.frame["end_ns"])
         requests = requests.shifted(
@@ -118,6 +122,16 @@ def _in_order(rows: pl.DataFrame, log: PowerLog, notices: list[Notice]) -> pl.Da
     )
     notices.append(Notice("time_goes_back", message))
     return rows.sort("time_ns", maintain_order=True)
+
+
+def _refuse_clock_jump(track: Track) -> None:
+    """A board with no clock battery logs 1970 until it is set. Bridging that would swamp the real energy."""
+    steps = np.diff(track.frame["time_ns"].to_numpy())
+    if len(steps) and (days := int(steps.max()) // _DAY_NS) > _LONGEST_GAP_DAYS:
+        raise InputError(
+            f"{track.file}: the time of sensor {track.sensor.id} jumps by {days:,} days after its earliest "
+            f"{counted(int(steps.argmax()) + 1, 'reading')}. Remove the rows with a wrong time, or give each run apart."
+        )
 
 
 def _add(tracks: list[Track], new: Track, notices: list[Notice]) -> None:
