@@ -16,6 +16,8 @@ def chosen(sketch, **options):
         ("BackendThread resnet_0", "Triton", "batch"),
         ("Run resnet_0_0", "Triton", "batch"),
         ("execute_context_1(128)_generation_{}(7)", "vLLM", "step"),
+        ("execute_9_context_1(sq8sk8sqsq64sqsk64)_generation_{}(sq1sk9sqsq1sqsk9)", "vLLM", "step"),
+        ("[Executor] _forward_step: 0 ctx reqs, {} gen reqs", "TensorRT-LLM", "step"),
         ("gpu_model_runner: forward", "vLLM", "step"),
         ("scheduler.run_batch", "SGLang", "step"),
         ("Batch- Forward", "ONNX Runtime", "batch"),

@@ -21,14 +21,14 @@ class Preset:
 PRESETS = (
     Preset(
         "TensorRT-LLM",
-        r"\[Executor\] _forward_step \d+.*",
+        r"\[Executor\] _forward_step(?: \d+|:).*",
         "step",
         continuous=True,
         phases=r"(\d+) ctx reqs.*?(\d+) gen reqs",
     ),
     Preset(
         "vLLM",
-        r"execute_context_\d+\(.*\)_generation_\d+\(.*\)",
+        r"execute_(?:\d+_)?context_\d+\(.*\)_generation_\d+\(.*\)",
         "step",
         continuous=True,
         phases=r"context_(\d+).*generation_(\d+)",

@@ -9,6 +9,7 @@ import polars as pl
 
 from tracekit.core.errors import InputError
 from tracekit.core.logs import Clock
+from tracekit.read.replies import find_tokens
 
 Row = dict[str, Any]
 _TYPES: dict[str, Any] = {
@@ -49,6 +50,13 @@ def _scaled(text: Any, scale: int = 1) -> int:
     return round(number)
 
 
+def _token_gaps(chunk_gaps: list[int], tokens: int | None) -> list[int]:
+    """Where a chunk carries several tokens, only their mean gap is known."""
+    if not tokens or tokens < 2 or tokens - 1 == len(chunk_gaps) or not chunk_gaps:
+        return chunk_gaps
+    return [sum(chunk_gaps) // (tokens - 1)] * len(chunk_gaps)
+
+
 def _perf_analyzer(document: Row) -> list[Row]:
     rows = []
     for experiment in document["experiments"]:
@@ -58,14 +66,15 @@ def _perf_analyzer(document: Row) -> list[Row]:
                 _scaled(request["timestamp"]),
                 [_scaled(time) for time in request.get("response_timestamps", [])],
             )
-            row: Row = {"start_ns": start, "end_ns": max(responses, default=None), "completed": bool(responses)}
-            if len(responses) > 1:
-                gaps = [later - earlier for earlier, later in pairwise(responses)]
-                row |= {
-                    "tokens": len(responses),
-                    "time_to_first_token_ns": responses[0] - start,
-                    "inter_token_ns": gaps,
-                }
+            outputs = request.get("response_outputs") or []
+            arrivals, tokens = find_tokens(responses, outputs)
+            # Its own latency stops before the marker that closes a stream.
+            closed = len(outputs) > 1 and outputs[-1].get("response", "").strip() == "data: [DONE]"
+            end = max(responses[:-1] if closed else responses, default=None)
+            row: Row = {"start_ns": start, "end_ns": end, "completed": bool(responses), "tokens": tokens}
+            if len(responses) > 1 and arrivals:
+                row |= {"tokens": tokens or len(arrivals), "time_to_first_token_ns": arrivals[0] - start}
+                row["inter_token_ns"] = _token_gaps([later - earlier for earlier, later in pairwise(arrivals)], tokens)
             if len(document["experiments"]) > 1 and setting:
                 row["class"] = f"{setting.get('mode')} {setting.get('value')}"
             rows.append(row)
@@ -88,27 +97,29 @@ def _aiperf(records: list[Row]) -> list[Row]:
             row["time_to_first_token_ns"] = _scaled(first["value"], _NANOSECONDS[first["unit"]])
         if tokens := metrics.get("output_token_count") or metrics.get("output_sequence_length"):
             row["tokens"] = _scaled(tokens["value"])
+        if chunks := metrics.get("inter_chunk_latency"):
+            gaps = [_scaled(gap, _NANOSECONDS[chunks["unit"]]) for gap in chunks["value"]]
+            row["inter_token_ns"] = _token_gaps(gaps, row.get("tokens"))
         rows.append(row)
     return rows
 
 
 def _vllm(document: Row) -> list[Row]:
     rows = []
-    for start, first, gaps, tokens, error in zip(
-        *(document[key] for key in ("start_times", "ttfts", "itls", "output_lens", "errors")), strict=True
-    ):
-        start_ns, first_ns, gaps_ns = (
-            _scaled(start, 10**9),
-            _scaled(first, 10**9),
-            [_scaled(gap, 10**9) for gap in gaps],
-        )
+    columns = [document[key] for key in ("start_times", "ttfts", "itls", "output_lens", "errors")]
+    # Older versions give no latency, and their requests end at the last token.
+    latencies = document.get("latencies") or [None] * len(columns[0])
+    for start, first, gaps, tokens, error, latency in zip(*columns, latencies, strict=True):
+        start_ns, first_ns = _scaled(start, 10**9), _scaled(first, 10**9)
+        gaps_ns = [_scaled(gap, 10**9) for gap in gaps]
         rows.append(
             {
                 "start_ns": start_ns,
-                "end_ns": start_ns + first_ns + sum(gaps_ns),
+                "end_ns": start_ns + (first_ns + sum(gaps_ns) if latency is None else _scaled(latency, 10**9)),
                 "completed": not error,
                 "tokens": _scaled(tokens),
+                "time_to_first_token_ns": first_ns or None,
+                "inter_token_ns": gaps_ns,
             }
-            | {"time_to_first_token_ns": first_ns or None, "inter_token_ns": gaps_ns}
         )
     return rows
