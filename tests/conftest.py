@@ -58,3 +58,8 @@ def cli(tmp_path, monkeypatch):
         return result
 
     return run
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Compressed bytes hold the time, and parallel workers must agree on every test's name."""
+    return argname if isinstance(val, bytes) else None

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.sketch import IN, OUT, Sketch, steady_steps, terms
 
 
@@ -65,3 +67,24 @@ def test_replicas_stay_separate_even_at_the_same_rate():
         sketch = steady_steps(12, pid=2, device=1, offset=offset, cycle=cycle, sketch=steady_steps(12))
         requests = sketch.analyze().summary.requests
         assert (requests.count, requests.ranks, requests.cycle_ns.min) == (24, None, 100)
+
+
+def test_processes_that_share_a_gpu_and_do_not_communicate_are_replicas():
+    requests = steady_steps(12, pid=2, offset=1, sketch=steady_steps(12)).analyze().summary.requests
+    assert (requests.count, requests.ranks) == (24, None)
+
+
+def test_ranks_whose_collectives_are_hidden_still_end_their_work_together():
+    sketch = steady_steps(12, pid=2, device=1, sketch=steady_steps(12))
+    for leader in sketch.recording.ranges[:12]:
+        leader.end += 30
+    assert sketch.analyze().summary.requests.count == 12
+
+
+@pytest.mark.parametrize(("cycle", "groups"), [(101, 2), (100, 1)])
+def test_groups_whose_collectives_never_meet_are_one_pipeline_only_if_they_keep_their_distance(cycle, groups):
+    sketch = Sketch()
+    for pid, (offset, its_cycle) in enumerate([(0, 100), (0, 100), (41, cycle), (41, cycle)]):
+        steady_steps(8, pid=pid + 1, device=pid, offset=offset, cycle=its_cycle, kernel="ncclSend", sketch=sketch)
+    requests = sketch.analyze().summary.requests
+    assert (requests.count, requests.ranks.groups) == (8 * groups, groups)

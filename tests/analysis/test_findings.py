@@ -2,12 +2,13 @@
 
 import pytest
 
-from tests.sketch import IN, OUT, analyze
+from tests.sketch import IN, OUT, Sketch, analyze
 from tracekit.analysis.findings import RULES
 from tracekit.analysis.occupancy import theoretical_occupancy
 from tracekit.simulate.faults import pipeline
 from tracekit.simulate.machine import MS, US, Machine, Timing
 from tracekit.simulate.orchid import orchid
+from tracekit.simulate.recording import Call
 from tracekit.simulate.thread import Thread
 
 
@@ -171,3 +172,16 @@ def test_occupancy_on_a_v100(threads, registers, shared, share, limiter):
     v100 = {"warps_per_sm": 64, "blocks_per_sm": 32, "registers_per_sm": 65536, "shared_bytes_per_sm": 96 * 1024}
     found = theoretical_occupancy(v100, threads, registers, shared)
     assert found.share == share and limiter in found.limiter
+
+
+def test_a_lull_is_not_work_that_could_have_been_done_during_earlier_waits():
+    sketch = Sketch()
+    for step in range(40):
+        at = step * 4 * MS + step // 20 * 400 * MS
+        sketch.range(f"step {step}", at, at + 4 * MS)
+        sketch.kernel(at, at + 1, at + 4 * MS - 1)
+        sketch.call("cudaDeviceSynchronize", at + 1, at + 4 * MS)
+    sketch.recording.os_calls.append(Call(80 * MS, 480 * MS, 1, 1, "poll", 0))
+    summary = sketch.analyze().summary
+    gains = {one.rule: one.gain_ns for one in summary.findings + summary.minor_findings}
+    assert gains["blocking_calls"] == pytest.approx(4 * MS, rel=0.01)

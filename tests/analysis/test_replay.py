@@ -9,6 +9,7 @@ from tests.sketch import IN, OUT, Sketch, analyze, save
 from tracekit.analysis.replay.schedule import TaskGraph
 from tracekit.simulate.faults import pipeline
 from tracekit.simulate.machine import MS, US, Machine
+from tracekit.simulate.recording import Call
 from tracekit.simulate.thread import Thread
 from tracekit.summary import whatif
 
@@ -193,3 +194,25 @@ def test_circular_edges_do_not_lose_tasks():
     graph.after(first, second)
     graph.after(second, first)
     assert graph.run() == ([100, 105], [105, 112])
+
+
+def all_reduce(processes):
+    """Ten steps of 11 ms. GPU 0 computes for 10 ms and GPU 1 for 5, and only the first thread waits for the result."""
+    sketch = Sketch()
+    for step, at in enumerate(range(0, 110 * MS, 11 * MS)):
+        for device, (name, length) in enumerate([("slow", 10 * MS), ("quick", 5 * MS)]):
+            where = {"pid": 1 + device * (processes - 1), "device": device, "stream": 7 + device}
+            sketch.kernel(at + (10 + device) * US, at + 20 * US, at + 20 * US + length, name, **where)
+            sketch.kernel(at + (30 + device) * US, at + 21 * US + length, at + 10_500 * US, "ncclAllReduce", **where)
+        sketch.call("cudaDeviceSynchronize", at + 50 * US, at + 10_510 * US)
+        sketch.range(f"step {step}", at, at + 10_600 * US)
+        if processes > 1:
+            sketch.range(f"step {step}", at, at + 100 * US, pid=2)
+            sketch.recording.os_calls.append(Call(at + 110 * US, at + 10_900 * US, 2, 1, "poll", 0))
+    return sketch
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+def test_a_straggler_that_speeds_up_takes_the_other_gpus_with_it(processes):
+    found = all_reduce(processes).analyze().whatif(speedup={"slow": 2})
+    assert found.observed_ns - found.predicted_ns == pytest.approx(50 * MS, rel=0.01)

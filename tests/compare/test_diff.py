@@ -12,6 +12,7 @@ from tests import needs, sketch
 from tests.sketch import IN, Sketch, steady_steps
 from tracekit.simulate.noisy import noisy_loop
 from tracekit.simulate.orchid import orchid
+from tracekit.simulate.recording import Call
 
 
 def loop(kernels, pauses=(10,), name="step {}", kernel="k", calls=1):
@@ -188,3 +189,27 @@ def test_a_flag_that_a_saved_summary_cannot_obey_is_named(tmp_path):
     steady_steps(20).analyze(skip=2).write_json(path := tmp_path / "s.json")
     assert compare(path, path, skip=2).warnings == []
     assert "without --skip 3" in compare(path, path, skip=3).warnings[0].message
+
+
+def test_stalls_that_recur_fail_the_gate_and_a_few_do_not():
+    base = loop([80] * 2000)
+    stalling = compare(base, loop([80] * 2000, pauses=[10] * 100 + [20_010] + [10] * 99))
+    assert (stalling.verdict, stalling.cause.term) == ("regression", "host")
+    assert stalling.cycle_mean.change == pytest.approx(1, rel=0.01)
+    assert compare(base, loop([80] * 2000, pauses=[10] * 500 + [90_000] + [10] * 499)).verdict == "unchanged"
+
+
+def test_a_slow_three_percent_fails_the_gate_though_p95_misses_it():
+    found = compare(loop([90] * 1000), loop([2090 if step % 33 == 5 else 90 for step in range(1000)]), cycle="ignore")
+    assert (found.verdict, found.cause.figure, found.cause.term) == ("regression", "latency_mean", "kernel")
+    assert (found.latency_p95.change, found.latency_mean.change) == pytest.approx((0, 0.62))
+
+
+def test_a_token_servers_load_is_no_regression():
+    def server(lull, members=8):
+        made = steady_steps(60, f"execute_context_0(0)_generation_{members}({members})", cycle=60 + lull)
+        made.recording.os_calls += [Call(one.end, one.end + lull, 1, 1, "poll", 0) for one in made.recording.ranges]
+        return made.analyze()
+
+    assert compare(server(10**6), server(3 * 10**6)).verdict == "unchanged"
+    assert "work_differs" in {one.code for one in compare(server(100), server(100, 16)).warnings}

@@ -18,7 +18,6 @@ from tracekit.align.ranks import Steps, find_steps
 from tracekit.align.requests import Requests, from_batches, from_owners
 from tracekit.align.selection import Selection, on_devices, select, skip_first
 from tracekit.core.arrays import Ints, Mask
-from tracekit.core.intervals import Intervals
 from tracekit.core.logs import RequestLog
 from tracekit.core.options import Options
 from tracekit.core.trace import Trace
@@ -55,8 +54,8 @@ class Alignment:
     requests: Requests
     selection: Selection
     batch_sizes: Ints
-    # Every request's lifetime, selected or not. Only requests apart from their batches show when they arrived.
-    arrivals: Intervals | None
+    # The requests to the selected devices at any time. Only requests apart from their batches show when they arrived.
+    arrivals: Requests | None
 
     @cached_property
     def counted_owners(self) -> Mask:
@@ -101,9 +100,9 @@ def align(trace: Trace, options: Options, log: RequestLog | None = None) -> Alig
         requests = replace(requests, truncation=selection.truncate(requests.spans, requests.truncation))
         source = replace(source, membership="ids" if tied else membership)
     sizes = requests.membership.member_counts(len(owners)) if requests.membership else np.ones(len(owners), np.int64)
-    arrivals = requests.spans if requests.membership else None
-    shown = selection.touches(requests.spans) & np.append(eligible, True)[requests.owner]
-    requests = requests if shown.all() else requests.select(np.flatnonzero(shown))
+    requests = requests.where(np.append(eligible, True)[requests.owner])
+    arrivals = requests if requests.membership else None
+    requests = requests.where(selection.touches(requests.spans))
     requests, selection = skip_first(activity, owners, requests, selection, options.skip, source.unit)
     return Alignment(
         activity,

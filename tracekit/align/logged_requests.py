@@ -41,5 +41,8 @@ def from_log(
     cut = (spans.start < info.start_ns - slack) | (spans.end > info.end_ns + slack)
     truncation = np.where(cut & (every | (membership.batch_counts() == 0)), Truncation.CAPTURE_EDGE, Truncation.NONE)
     spans, truncation, owner = served_by(membership, owners, spans, truncation)
-    lane = np.zeros(count, np.int32)
+    # Rejections take no time, and would pull every percentile down.
+    unserved = ~log.frame["completed"].to_numpy()[rows] & (owner < 0) & ~cut
+    truncation[unserved] = Truncation.UNSERVED
+    lane = np.where(unserved, -1, 0).astype(np.int32)
     return Requests(ids, spans, unknown, unknown, unknown, truncation, owner, lane, spans.start, membership, rows), tied

@@ -149,11 +149,16 @@ def by_time(requests: Intervals, pid: Ints, batches: Owners, eligible: Mask, eve
         return np.searchsorted(np.minimum.accumulate((ends[chain] + shift)[::-1])[::-1], placed.end, "right")
 
     # A batch has served a request only once its device work is done, however early or late its range closes.
-    stop = stop_of(np.where(batches.has_work, batches.work_end, batches.host.end))
+    done = np.where(batches.has_work, batches.work_end, batches.host.end)
+    stop = stop_of(done)
     stop = np.where(stop > first, stop, stop_of(batches.host.end))
     served = np.flatnonzero(stop > first)
     if not every:
-        return _pairs_only(served, chain[stop[served] - 1], len(requests))
+        # Where instances run side by side, the reply follows the batch that ended last, not the one that began last.
+        order = np.argsort(done[chain] + shift, kind="stable")
+        ended = take(order, np.searchsorted((done[chain] + shift)[order], placed.end[served], "right") - 1, -1)
+        last = np.where(ended >= first[served], ended, stop[served] - 1)
+        return _pairs_only(served, chain[last], len(requests))
     several = np.flatnonzero(stop > first + 1)
     request, position = np.concatenate([several, served]), np.concatenate([first[several], stop[served] - 1])
     order = np.argsort(request, kind="stable")

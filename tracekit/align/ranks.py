@@ -8,11 +8,14 @@ from tracekit.align.activity import Activity
 from tracekit.align.candidates import MIN_REPEATS
 from tracekit.align.owners import Owners
 from tracekit.core.arrays import Ints, Mask, factorize, max_by, median, run_heads, sum_by, take
+from tracekit.core.intervals import touches, union
 from tracekit.core.vocabulary import Kind, Truncation
 
 _PAIRED_SHARE, _ABOUT_AS_LONG = 0.9, 0.99
 # How far partners' ends may stray, as a share of the cycle. Communication proves a tie, so it earns more slack.
 _DRIFT_WITH_COMMUNICATION, _OFFSET_WITHOUT = 0.25, 0.1
+# Between tied ranks, the offset scatters about as much over the run as from one step to the next.
+_WANDERING = 2
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,7 @@ def find_steps(activity: Activity, owners: Owners, eligible: Mask) -> Steps:
     lanes = factorize(owners.lane[eligible])[0]
     if len(lanes) < 2:
         return Steps(step, ranks, np.zeros(len(owners), np.int64))
-    collectives = np.flatnonzero(activity.ops.kind == Kind.COMMUNICATION)
-    communication_ns = sum_by(owners.of_op[collectives], activity.ops.spans[collectives].lengths, len(owners) + 1)[:-1]
-    communicates = communication_ns > 0
-    names = take(activity.ranges.name, owners.range_row, -1)
+    signs = _Signs(activity, owners)
     groups: list[list[Ints]] = []
     for lane in lanes:
         rows = np.flatnonzero(eligible & (owners.lane == lane))
@@ -61,7 +61,7 @@ def find_steps(activity: Activity, owners: Owners, eligible: Mask) -> Steps:
             if all(owners.pid[member[0]] != owners.pid[rows[0]] for member in group):
                 whole = [members[owners.truncation[members] == Truncation.NONE] for members in (rows, group[0])]
                 mine, theirs = _pair(owners, *whole)
-                if _in_lock_step(owners, mine, theirs, max(map(len, whole)), communicates, names):
+                if signs.in_lock_step(mine, theirs, max(map(len, whole))):
                     step[mine] = theirs
                     # Steps that an edge cut end at odd times, so they pair last and cannot steal a partner.
                     mine, theirs = _pair(owners, rows[~np.isin(rows, mine)], group[0][~np.isin(group[0], theirs)])
@@ -74,7 +74,7 @@ def find_steps(activity: Activity, owners: Owners, eligible: Mask) -> Steps:
             groups.append([rows])
     for group in groups:
         ranks[np.concatenate(group)] = len(group)
-    return Steps(step, ranks, communication_ns)
+    return Steps(step, ranks, signs.communication_ns)
 
 
 def _nearest(sorted_times: Ints, times: Ints) -> Ints:
@@ -91,15 +91,38 @@ def _pair(owners: Owners, rows: Ints, leader: Ints) -> tuple[Ints, Ints]:
     return rows[paired], leader[nearest[paired]]
 
 
-def _in_lock_step(owners: Owners, mine: Ints, theirs: Ints, most: int, communicates: Mask, names: Ints) -> bool:
-    # Each edge of the capture may cut one step of one rank.
-    if len(mine) < max(MIN_REPEATS, _PAIRED_SHARE * (most - 2)):
-        return False
-    ends = owners.spans.end
-    offsets, cycle = ends[mine] - ends[theirs], median(np.diff(ends[theirs]))
-    if communicates[mine].mean() >= 0.5 and communicates[theirs].mean() >= 0.5:
-        close = np.abs(offsets - median(offsets)) <= _DRIFT_WITH_COMMUNICATION * cycle
-    else:
-        scale = min(cycle, median(owners.spans[theirs].lengths))
-        close = (np.abs(offsets) <= _OFFSET_WITHOUT * scale) & (names[mine] == names[theirs])
-    return bool(close.mean() >= _PAIRED_SHARE)
+class _Signs:
+    """What shows that paired owners of two processes belong to one step."""
+
+    def __init__(self, activity: Activity, owners: Owners) -> None:
+        ops, count = activity.ops, len(owners) + 1
+        collectives = np.flatnonzero(ops.kind == Kind.COMMUNICATION)
+        self._owners, self._names = owners, take(activity.ranges.name, owners.range_row, -1)
+        self._collectives, self._collective_owner = ops.spans[collectives], owners.of_op[collectives]
+        self.communication_ns = sum_by(self._collective_owner, self._collectives.lengths, count)[:-1]
+        self._device = max_by(owners.of_op, ops.device.astype(np.int64), count)[:-1]
+
+    def in_lock_step(self, mine: Ints, theirs: Ints, most: int) -> bool:
+        # Each edge of the capture may cut one step of one rank.
+        if len(mine) < max(MIN_REPEATS, _PAIRED_SHARE * (most - 2)):
+            return False
+        owners, alike = self._owners, self._names[mine] == self._names[theirs]
+        offsets, cycle = owners.spans.end[mine] - owners.spans.end[theirs], median(np.diff(owners.spans.end[theirs]))
+        if all(np.mean(self.communication_ns[side] > 0) >= 0.5 for side in (mine, theirs)):
+            close = np.abs(offsets - median(offsets)) <= _DRIFT_WITH_COMMUNICATION * cycle
+            # Stages of a pipeline never meet either, but unlike separate groups they keep their distance.
+            separate = alike.mean() < 0.5 or offsets.std() > _WANDERING * np.diff(offsets).std()
+            close &= not separate or self._meet(mine, theirs)
+        else:
+            # Collectives inside whole graphs still make the device work end together.
+            working = owners.has_work[mine] & owners.has_work[theirs]
+            apart = np.where(working, np.abs(owners.work_end[mine] - owners.work_end[theirs]), np.abs(offsets))
+            scale = min(cycle, median(owners.spans[theirs].lengths))
+            close = (np.minimum(apart, np.abs(offsets)) <= _OFFSET_WITHOUT * scale) & alike
+            close &= ~working | (self._device[mine] != self._device[theirs])
+        return bool(close.mean() >= _PAIRED_SHARE)
+
+    def _meet(self, mine: Ints, theirs: Ints) -> bool:
+        """Whether most collectives of one side run while one of the other's does."""
+        own, other = (self._collectives[np.isin(self._collective_owner, side)] for side in (mine, theirs))
+        return bool(touches(own, union(other)).mean() >= 0.5)

@@ -55,6 +55,9 @@ class Requests:
         picked["log_row"] = None if self.log_row is None else self.log_row[rows]
         return replace(self, id=self.id.gather(rows), membership=membership, **picked)
 
+    def where(self, chosen: Mask) -> "Requests":
+        return self if chosen.all() else self.select(np.flatnonzero(chosen))
+
     def owners_of(self, chosen: Mask, owner_count: int) -> Mask:
         """The owners whose work serves any of the chosen requests."""
         if self.membership:

@@ -36,7 +36,8 @@ class Selection:
 
     def truncate(self, spans: Intervals, truncation: Ints) -> Ints:
         cut = (spans.start < self.low) | (spans.end > self.high)
-        return np.where(cut & (truncation == Truncation.NONE), np.int8(Truncation.WINDOW), truncation)
+        whole = (truncation == Truncation.NONE) | (truncation == Truncation.UNSERVED)
+        return np.where(cut & whole, np.int8(Truncation.WINDOW), truncation)
 
 
 def select(activity: Activity, options: Options) -> Selection:

@@ -9,6 +9,7 @@ import polars as pl
 from tracekit.align.alignment import Alignment
 from tracekit.align.dependencies import Dependencies
 from tracekit.align.logs import Logs
+from tracekit.align.requests import Requests
 from tracekit.analysis import totals
 from tracekit.analysis.cadence import cycles
 from tracekit.analysis.details import Details
@@ -18,14 +19,14 @@ from tracekit.analysis.groups import form_groups, queued_behind
 from tracekit.analysis.host_view import HostView
 from tracekit.analysis.idle import idle_causes
 from tracekit.analysis.module_loads import module_loads
-from tracekit.analysis.outcomes import Population
+from tracekit.analysis.outcomes import Population, Traffic
 from tracekit.analysis.request_terms import charging_for
 from tracekit.analysis.sweep import sweep
 from tracekit.analysis.throughput import DeviceLoad
-from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask
+from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask, median
 from tracekit.core.blocks import release_memory
 from tracekit.core.intervals import Intervals, Lanes, concat, gaps, intersect, union
-from tracekit.core.vocabulary import Kind, Term
+from tracekit.core.vocabulary import Kind, Term, Truncation
 
 
 class Analysis:
@@ -61,12 +62,30 @@ class Analysis:
         return self._ahead_by_group[group]
 
     @cached_property
-    def population(self) -> Population:
-        """The requests in the statistics, with their outcomes."""
-        rows, log, deadline = np.flatnonzero(self.groups.everyone), self.logs.requests, self.alignment.options.deadline
-        if log and self.requests.log_row is not None:
-            return Population.of_log(log.frame[self.requests.log_row[rows]], deadline)
-        return Population.of_spans(self.requests.spans[rows], deadline)
+    def offered(self) -> Mask:
+        """The requests in the statistics, and those that failed before they were served."""
+        return self.groups.everyone | (self.requests.truncation == Truncation.UNSERVED)
+
+    @cached_property
+    def traffic(self) -> Traffic:
+        """Over the span of the offered requests or, with none, over all that is selected."""
+        arrivals, selection, info = self.alignment.arrivals, self.alignment.selection, self.activity.trace.info
+        counted = self._outcomes(self.requests, self.requests.spans, self.offered)
+        selected = max(info.start_ns, selection.host_low), min(info.end_ns, selection.high)
+        start, end = counted.extent if len(counted) else selected
+        if arrivals is None or len(arrivals) == len(counted):
+            return Traffic(counted, counted, start, end)
+        # A request that was still open when the capture stopped is taken to last at least as long as most.
+        usual = (arrivals.truncation == Truncation.UNCLOSED) * (median(counted.spans.lengths) if len(counted) else 0)
+        spans = Intervals(arrivals.spans.start, np.maximum(arrivals.spans.end, arrivals.spans.start + usual))
+        met = self._outcomes(arrivals, spans, (spans.end >= start) & (spans.start <= end))
+        return Traffic(counted, met, start, end)
+
+    def _outcomes(self, requests: Requests, spans: Intervals, chosen: Mask) -> Population:
+        log, deadline = self.logs.requests, self.alignment.options.deadline
+        if log and requests.log_row is not None:
+            return Population.of_log(log.frame[requests.log_row[chosen]], deadline)
+        return Population.of_spans(spans[chosen], deadline)
 
     @cached_property
     def turn_begins(self) -> int:
@@ -89,7 +108,7 @@ class Analysis:
         requests, owners = self.requests, self.alignment.owners
         spans = concat([requests.spans[requests.counted], owners.spans[self.alignment.counted_owners]])
         span = (int(spans.start.min()), int(spans.end.max())) if len(spans) else (BEFORE_ALL, AFTER_ALL)
-        no_request = gaps(union(self.alignment.arrivals)) if self.alignment.arrivals else Intervals.of()
+        no_request = gaps(union(self.alignment.arrivals.spans)) if self.alignment.arrivals else Intervals.of()
         return [
             DeviceLoad(
                 self.activity,

@@ -21,6 +21,7 @@ _TRUNCATIONS = {
     Truncation.UNCLOSED: "with a range that never closed",
     Truncation.CAPTURE_EDGE: "cut by the edge of the capture",
     Truncation.WINDOW: "cut by --window",
+    Truncation.UNSERVED: "that failed before any batch served them",
 }
 _PROFILER_TOPICS = {
     "lost_events": "The profiler says that some events may have been lost. It says so of most captures that are "
@@ -178,6 +179,18 @@ def _batch_notices(analysis: Analysis) -> Iterator[Notice]:
             "requests_without_batch",
             f"{counted(unserved, 'request')} had no batch or range, so all their time is host_pre.",
         )
+    alignment, ops = analysis.alignment, analysis.activity.ops
+    start, end = analysis.traffic.start, analysis.traffic.end
+    memberless = alignment.steps.worst(alignment.batch_sizes) == 0
+    if memberless.any():
+        during = analysis.chosen_operations & (ops.spans.start >= start) & (ops.spans.end <= end)
+        unused, whole = ops.spans[during & alignment.owners.ops_of(memberless)].total, ops.spans[during].total
+        if 3 * unused > whole:
+            yield Notice(
+                "batches_without_requests",
+                f"Batches with no request hold {percent(unused, whole)} of the device's work, so the terms may be "
+                "wrong. If a request takes several batches, add --membership all. With replicas, tie requests by id.",
+            )
     batches = source.choice and source.choice.batches
     if source.membership != "ids" and batches and "(?P<ids>" in batches.pattern:
         message = "No id that a batch lists is a request's, so membership is by time. Check the requests' ids."

@@ -7,7 +7,9 @@ import numpy as np
 import polars as pl
 
 from tracekit.core.arrays import AFTER_ALL, Mask, median
+from tracekit.core.formulas import ratio
 from tracekit.core.intervals import Intervals, RunningTotal, depth
+from tracekit.core.options import Window
 
 _SUCCESSES_PER_BIN, _COLLAPSED_SHARE, _LEAST_BINS, _MOST_BINS = 20, 0.25, 3, 100_000
 
@@ -50,15 +52,16 @@ class Population:
     def extent(self) -> tuple[int, int]:
         return (int(self.spans.start.min()), int(self.spans.end.max())) if len(self) else (0, 0)
 
+    @property
+    def classes(self) -> pl.Series:
+        assert self.frame is not None
+        return self.frame["class"].fill_null("(none)")
+
     def select(self, chosen: Mask) -> "Population":
         masks = (self.completed, self.correct, self.late, self.retried, self.fallback)
         completed, correct, late, retried, fallback = (mask[chosen] for mask in masks)
         frame = None if self.frame is None else self.frame.filter(chosen)
         return Population(self.spans[chosen], completed, correct, late, retried, fallback, frame)
-
-    def since(self, time: int) -> "Population":
-        """The same requests, with none starting earlier."""
-        return replace(self, spans=self.spans.clip(time, AFTER_ALL))
 
     def share_inside(self, low: int, high: int) -> np.ndarray:
         lengths, inside = self.spans.lengths, self.spans.clip(low, high).lengths
@@ -79,6 +82,40 @@ class Population:
         if running is None:
             return np.diff(np.searchsorted(np.sort(spans.end), [windows.start, windows.end]), axis=0)[0].astype(float)
         return running.within(windows) / whole
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """Counts are of `counted`. Rates are of `met`, which also has those that straddle an edge, by their share."""
+
+    counted: Population
+    met: Population
+    start: int
+    end: int
+
+    @staticmethod
+    def within(population: Population, window: Window | None) -> "Traffic":
+        (start, end), (low, high) = population.extent, window or (None, None)
+        return Traffic(population, population, max(start, low or start), min(end, high or end))
+
+    def amount(self, chosen: Mask) -> float:
+        return float(self.met.share_inside(self.start, self.end)[chosen].sum())
+
+    def rate(self, chosen: Mask) -> float | None:
+        return ratio(self.amount(chosen) * 1e9, self.end - self.start)
+
+    @property
+    def goodput(self) -> float | None:
+        return self.rate(self.met.success)
+
+    def since(self, time: int) -> "Traffic":
+        """The same requests, with none starting earlier."""
+        counted, met = (replace(one, spans=one.spans.clip(time, AFTER_ALL)) for one in (self.counted, self.met))
+        return Traffic(counted, met, max(self.start, time), self.end)
+
+    def of_class(self, name: str) -> "Traffic":
+        counted, met = (one.select((one.classes == name).to_numpy()) for one in (self.counted, self.met))
+        return Traffic(counted, met, self.start, self.end)
 
 
 class Outage(NamedTuple):

@@ -11,7 +11,7 @@ from tracekit.core.formulas import model_cycle
 from tracekit.core.intervals import Intervals, intersect, union
 from tracekit.core.vocabulary import IdleCause, Kind, Term
 
-_LEAST_BATCHES = 3
+_LEAST_BATCHES, _MANY_BATCHES = 3, 1.1
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Pipeline:
     cycle_ns: int
     observed_cycle_ns: int
     excess_ns: dict[str, int]
+    # Fewer than `batch_size` where a request takes part in many batches.
+    completions: float
 
 
 def model_pipeline(analysis: Analysis) -> Pipeline | None:
@@ -53,7 +55,18 @@ def model_pipeline(analysis: Analysis) -> Pipeline | None:
     excess = _excess(load, stages, count)
     excess["variation"] = observed - cycle - sum(excess.values())
     size = median(alignment.batch_sizes[batches])
-    return Pipeline(stages, size, cycle, observed, {name: time for name, time in excess.items() if time})
+    excess = {name: time for name, time in excess.items() if time}
+    return Pipeline(stages, size, cycle, observed, excess, _completions(analysis, size))
+
+
+def _completions(analysis: Analysis, batch_size: int) -> float:
+    alignment, membership, traffic = analysis.alignment, analysis.requests.membership, analysis.traffic
+    if not membership or membership.batch_counts()[analysis.groups.everyone].mean() < _MANY_BATCHES:
+        return batch_size
+    starts = alignment.owners.spans.start
+    during = (starts >= traffic.start) & (starts < traffic.end) & (alignment.batch_sizes > 0)
+    during &= np.isin(alignment.owners.lane, alignment.owners.lane[alignment.counted_owners])
+    return traffic.amount(traffic.met.completed) / max(int(np.count_nonzero(during)), 1)
 
 
 def _queued_ahead(analysis: Analysis, load: DeviceLoad) -> int:

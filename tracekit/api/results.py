@@ -14,7 +14,7 @@ from tracekit.align.logs import Logs, in_window, place_logs
 from tracekit.analysis.aligned_tables import aligned_tables
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.energy.account import open_account
-from tracekit.analysis.outcomes import Population
+from tracekit.analysis.outcomes import Population, Traffic
 from tracekit.analysis.request_table import outcome_table, request_table
 from tracekit.analysis.timeline.timeline import build_timeline
 from tracekit.core.changes import Changes
@@ -150,7 +150,8 @@ class PowerResult(_RunOutputs, Report[PowerSummary]):
         self._population = Population.of_log(in_window(log.frame, options.window), options.deadline) if log else None
         spans = self._population.spans if self._population else None
         self._account = open_account(self._logs, spans, None, options) if self._logs.tracks else None
-        summary = summarize_power(self._account, self._logs, self._population, options)
+        traffic = Traffic.within(self._population, options.window) if self._population else None
+        summary = summarize_power(self._account, self._logs, traffic, options)
         super().__init__(summary, lambda found: power_document(found, self._account), input_paths(options))
 
     @cached_property

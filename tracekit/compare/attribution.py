@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from statistics import mean
 
 from tracekit.compare.cycle import middle_parts
 from tracekit.compare.diff_model import Cause, Diff
@@ -31,10 +32,17 @@ def _tail_terms(run: model.Summary) -> dict[str, float]:
     return {term: time / tail.count for term, time in tail.terms_ns.items()}
 
 
+def _mean_terms(run: model.Summary) -> dict[str, float]:
+    return {term: time / run.requests.count for term, time in run.requests.terms_ns.items()}
+
+
 def find_cause(base: Runs, new: Runs, diff: Diff, figure: str) -> Cause:
     headline = getattr(diff, figure)
     sign = 1 if headline.difference > 0 else -1
-    moved = terms = _moves(base, new, _tail_terms if figure == "latency_p95" else _typical_terms)
+    of_figure = {"latency_p95": _tail_terms, "latency_mean": _mean_terms, "cycle_mean": _mean_terms}
+    moved = terms = _moves(base, new, of_figure.get(figure, _typical_terms))
+    if figure == "cycle_mean":
+        moved = _moves(base, new, lambda run: {name: mean(one) for name, one in run.series.cycles.parts_ns.items()})
     if figure == "cycle":
         moved = {name: round(part.difference or 0) for name, part in diff.cycle_parts_ns.items()}
     term = max(moved, key=lambda name: sign * moved[name])

@@ -12,13 +12,14 @@ from tracekit.compare.cycle import blocks_in, middle_parts, moving_means, window
 from tracekit.compare.diff_model import Diff, Headline, OperationChange, Run
 from tracekit.compare.likeness import Runs
 from tracekit.compare.resampling import Change, Estimate, Resampler, confidence_for, mean_of, median_of, percentile_of
+from tracekit.compare.stalls import stalls_differ
 from tracekit.core.gate import USUAL_THRESHOLD, Gate
 from tracekit.core.version import VERSION
 from tracekit.core.vocabulary import Kind, Term
 from tracekit.summary import model, records
 
 # With the direction in which each gets worse. Of those that count, the first one names the cause.
-HEADLINES = {"correct_share": -1, "cycle": 1, "latency_p50": 1, "latency_p95": 1}
+HEADLINES = {"correct_share": -1, "cycle": 1, "latency_p50": 1, "latency_p95": 1, "cycle_mean": 1, "latency_mean": 1}
 _TOO_LARGE_TO_PASS = 0.1
 
 
@@ -37,6 +38,11 @@ def diff_runs(base: Runs, new: Runs, gate: Gate, command: str) -> Diff:
         headline(figures.latency(percent), likeness.why_latency_cannot_gate(runs, percent, cycle.gates))
         for percent in (50, 95)
     )
+
+    def mean(typical: Headline, change: Change, series: Callable[[model.Summary], Sequence[float]]) -> Headline:
+        stalls = stalls_differ(base, new, series, _too_large(threshold))
+        return headline(change, typical.why_not or (None if stalls else "recurring stalls did not change"))
+
     diff = Diff(
         schema=records.SCHEMA,
         tracekit_version=VERSION,
@@ -54,17 +60,30 @@ def diff_runs(base: Runs, new: Runs, gate: Gate, command: str) -> Diff:
         latency_p50=p50,
         latency_p95=p95,
         correct_share=headline(figures.mean(lambda run: run.series.correct_share)),
-        latency_mean=figures.mean(lambda run: run.series.latency_ns, lambda run: run.requests.latency_ns.mean),
+        latency_mean=mean(
+            p50,
+            figures.mean(lambda run: run.series.latency_ns, lambda run: run.requests.latency_ns.mean),
+            lambda run: run.series.latency_sample_ns,
+        ),
         terms_ns={term: figures.term(term) for term in Term.labels()},
         cycle_parts_ns=figures.cycle_parts(),
         bytes_per_request={kind: figures.moved(kind) for kind in Kind.labels()[1:]},
         energy_per_success_j=figures.energy(),
         operations=sorted(figures.operations(), key=lambda one: -abs(one.time_per_request_ns.difference or 0)),
+        cycle_mean=mean(cycle, figures.mean(_cycles), _cycles),
         warnings=list(likeness.differences(base, new)),
     )
     if not reasons:
         _decide(diff, base, new)
     return diff
+
+
+def _too_large(threshold: float) -> float:
+    return max(2 * threshold, _TOO_LARGE_TO_PASS)
+
+
+def _cycles(run: model.Summary) -> list[int]:
+    return run.series.cycles.cycle_ns
 
 
 def _run(run: model.Summary) -> Run:
@@ -82,12 +101,8 @@ def _decide(diff: Diff, base: Runs, new: Runs) -> None:
     counting = [name for name, one in headlines.items() if one.gates and one.counts]
     deciding = [name for name in counting if worse[name] > 0] or counting
     diff.verdict = "unchanged" if not deciding else "regression" if worse[deciding[0]] > 0 else "improvement"
-    for name in ("cycle", "latency_p50") if diff.verdict != "regression" else ():
-        if (
-            headlines[name].gates
-            and not headlines[name].counts
-            and worse[name] > max(2 * diff.threshold, _TOO_LARGE_TO_PASS)
-        ):
+    for name in ("cycle_mean", "latency_mean", "cycle", "latency_p50") if diff.verdict != "regression" else ():
+        if headlines[name].gates and not headlines[name].counts and worse[name] > _too_large(diff.threshold):
             diff.verdict = "inconclusive"
             diff.reasons.append(_too_noisy(name, headlines[name]))
             return
@@ -105,7 +120,9 @@ def _decide(diff: Diff, base: Runs, new: Runs) -> None:
 
 
 def _moved(name: str, one: Headline) -> str:
-    return f"The {name.replace('_', ' ')} moved by {one.change or 0:+.1%}"
+    subject = f"Recurring stalls move the mean {name.removesuffix('_mean')}"
+    subject = subject if name.endswith("_mean") else f"The {name.replace('_', ' ')} moved"
+    return f"{subject} by {one.change or 0:+.1%}"
 
 
 def _too_noisy(name: str, one: Headline) -> str:

@@ -65,7 +65,8 @@ class Diff(Record):
     latency_p50: Headline
     latency_p95: Headline
     correct_share: Headline
-    latency_mean: Change
+    cycle_mean: Headline
+    latency_mean: Headline
     terms_ns: dict[str, Change]
     cycle_parts_ns: dict[str, Change]
     bytes_per_request: dict[str, Change]

@@ -113,6 +113,11 @@ def _term_share(term: str, run: model.Summary) -> float:
     return run.requests.terms_ns[term] / run.requests.groups.all.latency_ns
 
 
+def _served(run: model.Summary) -> int:
+    unserved = run.outcomes.total.offered - run.requests.count if run.outcomes else 0
+    return run.requests.count + run.requests.truncated - unserved
+
+
 def _exposed_copy(run: model.Summary) -> float:
     return sum(sum(device.exposed_copy_ns.values()) for device in run.devices)
 
@@ -141,7 +146,7 @@ FIGURES = {
     "success_share": Figure("fraction", _success_share, _OUTCOMES, True, True),
     **{f"{term}_mean": _of_device("ns", partial(_term_mean, term)) for term in Term.labels()},
     **{f"{term}_share": _of_device("fraction", partial(_term_share, term)) for term in Term.labels()},
-    "exposed_copy": _of_device("ns", lambda run: _exposed_copy(run) / (run.requests.count + run.requests.truncated)),
+    "exposed_copy": _of_device("ns", lambda run: _exposed_copy(run) / _served(run)),
     "exposed_copy_total": _of_device("ns", _exposed_copy),
     "idle_share": _of_device("fraction", _idle_share),
     "joules_per_success": _of_energy("j", "per_success_j", "a power log that covers successful requests"),

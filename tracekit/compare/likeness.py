@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from statistics import median
 
+from tracekit.align.presets import PRESETS
+from tracekit.core.formulas import ratio
 from tracekit.core.units import counted, percent, significant
 from tracekit.summary import model, records
 
@@ -87,6 +89,12 @@ _FACTS: dict[str, tuple[str, Callable[[model.Summary], Hashable]]] = {
 }
 
 
+def _batch_size(run: model.Summary) -> float:
+    batches, phases = run.requests.batches, run.requests.phases
+    named = ratio(sum(one.members for one in phases), sum(one.count for one in phases))
+    return (batches.size.mean if batches else named) or 0
+
+
 def differences(base: Runs, new: Runs) -> Iterator[records.Notice]:
     for code, (what, fact) in _FACTS.items():
         before, after = (sorted({str(value) for run in side if (value := fact(run))}) for side in (base, new))
@@ -95,7 +103,7 @@ def differences(base: Runs, new: Runs) -> Iterator[records.Notice]:
     amounts: dict[str, Callable[[model.Summary], float]] = {
         "operations per request": lambda run: sum(_per_request(run, "calls").values()),
         "megabytes moved per request": lambda run: sum(_per_request(run, "bytes").values()) / 1e6,
-        "requests per batch": lambda run: (run.requests.batches and run.requests.batches.size.mean) or 0,
+        "requests per batch": _batch_size,
         "ranks": lambda run: len(run.requests.ranks.each) if run.requests.ranks else 1,
     }
     moved = []
@@ -119,10 +127,11 @@ def why_cycle_cannot_gate(runs: Runs) -> str | None:
 
 
 def _share_waiting_for_work(run: model.Summary) -> float:
-    """A step follows the last at once, and a pause in a range such as data loading is the program's own doing."""
+    """Outside a server, a step follows the last at once. A pause in a range such as data loading is self-made."""
     requests, site = run.requests, next(iter(run.host_sites), None)
     paused = 1 - run.series.open_ns / max(requests.elapsed_ns or 0, 1)
-    if requests.unit == "step" or paused < _PAUSED_SHARE:
+    serves = any(preset.continuous and preset.stack == requests.stack for preset in PRESETS)
+    if (requests.unit == "step" and not serves) or paused < _PAUSED_SHARE:
         return 0
     if site and site.name:
         return paused * bool(re.search(_WAITS_FOR_WORK, site.name))

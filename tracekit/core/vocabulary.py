@@ -111,6 +111,7 @@ class Truncation(Labelled):
     UNCLOSED = 1
     CAPTURE_EDGE = 2
     WINDOW = 3
+    UNSERVED = 4
 
 
 TRANSFERS = (Kind.TRANSFER_IN, Kind.TRANSFER_OUT)

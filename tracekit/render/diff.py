@@ -18,6 +18,8 @@ NAMES = {
     "cycle": "cycle time",
     "latency_p50": "latency p50",
     "latency_p95": "latency p95",
+    "cycle_mean": "mean cycle",
+    "latency_mean": "mean latency",
     "correct_share": "correct share",
 }
 _COLOURS = {"regression": "bad", "improvement": "good", "inconclusive": "unsure"}
@@ -47,7 +49,7 @@ def verdict(diff: Diff) -> Statement:
         evidence = " ".join(headline_sentence(diff, name) for name in sorted(counting, key=lambda name: name != lead))
     elif not diff.reasons:
         listed = ", ".join(f"{NAMES[name]} {signed(getattr(diff, name).change)}" for name in gating)
-        evidence = f"No change both reaches {100 * diff.threshold:g}% and stands clear of the noise: {listed}."
+        evidence = f"No gating figure both moves by {100 * diff.threshold:g}% and stands clear of the noise: {listed}."
     return Statement("Verdict", title, evidence, _COLOURS.get(diff.verdict))
 
 
@@ -60,7 +62,7 @@ def causes(diff: Diff) -> Iterator[Statement]:
         f"The parts move by {signed_duration(whole)} per {diff.unit}, and {signed_duration(cause.difference_ns)} "
         f"comes from {meaning}."
     )
-    parts = diff.cycle_parts_ns if cause.figure == "cycle" else diff.terms_ns
+    parts = {"cycle": diff.cycle_parts_ns, "cycle_mean": {}}.get(cause.figure, diff.terms_ns)
     if (part := parts.get(cause.term) or parts.get("host")) and part.could_be_noise:
         evidence += " It moved most, though on its own it is within the noise."
     if cause.detail:
@@ -84,7 +86,6 @@ def _headlines(diff: Diff) -> Listing:
             status = f"does not gate: {one.why_not}" if not one.gates else "counts" if one.counts else "does not count"
             rows.append([*_row(label, one, percent if name == "correct_share" else duration), status])
     others: list[tuple[str, Change, Callable[[Any], str]]] = [
-        ("mean latency", diff.latency_mean, duration),
         ("energy per success", diff.energy_per_success_j, energy),
         *((f"{kind} bytes", change, size) for kind, change in diff.bytes_per_request.items()),
     ]

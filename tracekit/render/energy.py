@@ -32,8 +32,9 @@ def statements(found: Energy | None, outcomes: Outcomes | None) -> Iterator[Stat
         if found.per_success_j is not None:
             headline, spent = f"{energy(found.per_success_j)} per success", f"{headline} in all. {spent}"
         if found.active_j is not None:
+            each = "" if found.per_request_j is None else f", or {energy(found.per_request_j)} each"
             spent += (
-                f" Requests take {energy(found.active_j)}, or {energy(found.per_request_j)} each "
+                f" Requests take {energy(found.active_j)}{each} "
                 f"({found.request_basis}), and {energy(found.idle_j)} is idle or background."
             )
         if found.per_token_j:
@@ -46,6 +47,9 @@ def statements(found: Energy | None, outcomes: Outcomes | None) -> Iterator[Stat
         evidence = (
             f"{total.successes:,} of {counted(total.offered, 'request')} succeeded{f': {listed}' if listed else ''}."
         )
+        if outcomes.straddling:
+            evidence = evidence if total.offered else "No request lies wholly inside."
+            evidence += f" The rate counts {counted(outcomes.straddling, 'request')} at the edges by the share inside."
         if outcomes.cost_per_million is not None:
             evidence += f" The cost per million successes is {significant(outcomes.cost_per_million)}."
         if worst := _worst_class(outcomes):

@@ -46,7 +46,8 @@ def pipeline_sentence(summary: model.Summary) -> str:
         )
     sentence = (
         f"With full overlap the cycle would be {duration(found.cycle_ns)}, a modelled ceiling of "
-        f"{significant(found.ceiling_per_s)} {nouns}/s{' per GPU' * (len(summary.devices) > 1)}. "
+        f"{significant(found.ceiling_per_s)} "
+        f"{nouns}/s{f' through GPU {summary.verdict.device}' * (len(summary.devices) > 1)}. "
         f"The run has {duration(found.observed_cycle_ns)} and {significant(found.observed_per_s)}/s."
     )
     if found.observed_cycle_ns <= 1.01 * found.cycle_ns:

@@ -103,7 +103,11 @@ def source_sentence(requests: model.Requests) -> str:
         tie = "by id" if requests.batches.membership == "ids" else "by time (inferred)"
         text += f", tied {tie} to {counted(requests.batches.count, 'batch')}"
     if requests.ranks:
-        text += f". {len(requests.ranks.each)} ranks run in lock-step, and the slowest stands for each {requests.unit}"
+        groups = f" in {requests.ranks.groups} groups" * (requests.ranks.groups > 1)
+        text += (
+            f". {len(requests.ranks.each)} ranks run in lock-step{groups}, and the slowest stands for each "
+            f"{requests.unit}"
+        )
     return f"{text}."
 
 

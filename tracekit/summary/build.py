@@ -14,7 +14,7 @@ from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.energy.account import Account
 from tracekit.analysis.findings.finding import Evidence
 from tracekit.analysis.health import capture_notices, diagnose, request_notices
-from tracekit.analysis.outcomes import Population
+from tracekit.analysis.outcomes import Traffic
 from tracekit.core.blocks import together
 from tracekit.core.counters import Counted
 from tracekit.core.errors import Notice
@@ -42,12 +42,9 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
     (requests, capture, kernels, calls), _ = together(totals, lambda: analysis.loads)
     notices = [*request_notices(analysis), *capture_notices(analysis.activity, analysis.chosen_operations)]
     options = analysis.alignment.options
+    traffic = analysis.traffic.since(analysis.turn_begins)
     energy, energy_notices = (
-        summarize_energy(
-            account, analysis.logs, analysis.population.since(analysis.turn_begins), analysis.groups.everyone
-        )
-        if account
-        else (None, [])
+        summarize_energy(account, analysis.logs, traffic, analysis.offered) if account else (None, [])
     )
     notices += [*analysis.logs.notices, *energy_notices]
     if capture.diagnosis:
@@ -87,7 +84,7 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
         host_sites=[causes.summarize_site(site) for site in evidence.sites] if evidence else [],
         findings=findings,
         minor_findings=minor_findings,
-        outcomes=summarize_outcomes(analysis.population, options, account)
+        outcomes=summarize_outcomes(analysis.traffic, options, account)
         if analysis.logs.requests or options.hourly_cost
         else None,
         energy=energy,
@@ -141,17 +138,15 @@ def _capture(analysis: Analysis) -> model.Capture:
     )
 
 
-def summarize_power(
-    account: Account | None, logs: Logs, population: Population | None, options: Options
-) -> PowerSummary:
-    energy, notices = summarize_energy(account, logs, population, slice(None)) if account else (None, [])
+def summarize_power(account: Account | None, logs: Logs, traffic: Traffic | None, options: Options) -> PowerSummary:
+    energy, notices = summarize_energy(account, logs, traffic, slice(None)) if account else (None, [])
     return PowerSummary(
         schema=records.SCHEMA,
         tracekit_version=VERSION,
         command=f"tracekit power {shlex.join(options.power)} {replace(options, power=()).flags()}".strip(),
         start_epoch_ns=logs.epoch_ns,
         deadline_ns=options.deadline,
-        outcomes=summarize_outcomes(population, options, account) if population else None,
+        outcomes=summarize_outcomes(traffic, options, account) if traffic else None,
         energy=energy,
         warnings=[records.Notice(notice.code, notice.message) for notice in (*logs.notices, *notices)],
     )

@@ -55,9 +55,9 @@ def summarize_pipeline(analysis: Analysis) -> model.Pipeline | None:
         return None
     return model.Pipeline(
         basis="modelled",
-        ceiling_per_s=per_second(found.batch_size, found.cycle_ns),
-        observed_per_s=per_second(found.batch_size, max(found.observed_cycle_ns, 1)),
-        **vars(found),
+        ceiling_per_s=per_second(found.completions, found.cycle_ns),
+        observed_per_s=per_second(found.completions, max(found.observed_cycle_ns, 1)),
+        **{key: value for key, value in vars(found).items() if key != "completions"},
     )
 
 

@@ -9,7 +9,7 @@ from tracekit.align.logs import Logs
 from tracekit.analysis.energy.account import Account
 from tracekit.analysis.energy.meter import Meter
 from tracekit.analysis.energy.sustained import block_medians, capped_time, find_settling, throttle_times
-from tracekit.analysis.outcomes import Population, find_outages
+from tracekit.analysis.outcomes import Population, Traffic, find_outages
 from tracekit.core.errors import Notice
 from tracekit.core.formulas import cost_per_million, ratio
 from tracekit.core.intervals import Intervals
@@ -21,7 +21,9 @@ from tracekit.summary.figures import distribution
 _MOST_CLASSES, _MOST_BINS, _MOST_OUTAGES = 50, 200, 50
 
 
-def _tally(population: Population, elapsed_ns: int) -> model.Tally:
+def _tally(traffic: Traffic) -> model.Tally:
+    population = traffic.counted
+
     def count(mask: Any) -> int:
         return int(np.count_nonzero(mask))
 
@@ -39,7 +41,7 @@ def _tally(population: Population, elapsed_ns: int) -> model.Tally:
         retried=count(population.retried),
         fallback=count(population.fallback),
         successes=count(population.success),
-        goodput_per_s=ratio(count(population.success) * 1e9, elapsed_ns),
+        goodput_per_s=traffic.goodput,
         tokens=tokens,
         latency_ns=distribution(population.spans[population.completed].lengths),
         time_to_first_token_ns=distribution(first),
@@ -61,7 +63,7 @@ def _classes(population: Population) -> dict[str, Any]:
     """Masks by name, worst first."""
     if population.frame is None or not population.frame["class"].count():
         return {}
-    names = population.frame["class"].fill_null("(none)")
+    names = population.classes
     table = (
         pl.DataFrame({"name": names, "missed": ~population.success})
         .group_by("name")
@@ -71,12 +73,12 @@ def _classes(population: Population) -> dict[str, Any]:
     return {name: (names == name).to_numpy() for name in worst}
 
 
-def summarize_outcomes(population: Population, options: Options, account: Account | None) -> model.Outcomes:
-    start, end = population.extent
-    total = _tally(population, end - start)
+def summarize_outcomes(traffic: Traffic, options: Options, account: Account | None) -> model.Outcomes:
+    population, start, end, total = traffic.met, traffic.start, traffic.end, _tally(traffic)
+    ends = population.spans.end[population.success]
     bins = max(min(_MOST_BINS, total.successes // 100), 1)
     width = (end - start) // bins + 1
-    per_bin = np.bincount((population.spans.end[population.success] - start) // width, minlength=bins)
+    per_bin = np.bincount((ends[ends <= end] - start) // width, minlength=bins)
 
     def spent(low: int, high: int) -> float | None:
         covered = account and account.start <= low and high <= account.end
@@ -85,7 +87,8 @@ def summarize_outcomes(population: Population, options: Options, account: Accoun
     return model.Outcomes(
         elapsed_ns=end - start,
         total=total,
-        classes={name: _tally(population.select(mask), end - start) for name, mask in _classes(population).items()},
+        straddling=int(np.count_nonzero((population.spans.start < start) | (population.spans.end > end))),
+        classes={name: _tally(traffic.of_class(name)) for name in _classes(traffic.counted)},
         goodput=model.Goodput(start, width, np.round(per_bin * 1e9 / width, 3).tolist()),
         outages=[
             model.Outage(*outage, spent(outage.start, outage.end))
@@ -96,9 +99,9 @@ def summarize_outcomes(population: Population, options: Options, account: Accoun
 
 
 def summarize_energy(
-    account: Account, logs: Logs, population: Population | None, rows: Any
+    account: Account, logs: Logs, traffic: Traffic | None, rows: Any
 ) -> tuple[model.Energy, list[Notice]]:
-    """`rows` picks the population out of the request table."""
+    """`rows` picks the counted requests out of the request table."""
     start, end, charged = account.start, account.end, account.charged
     total = account.total_j if end > start else None
     notices = [*account.notices, *(notice for meter in charged for notice in meter.notices())]
@@ -106,7 +109,8 @@ def summarize_energy(
         ("active_j", "idle_j", "successes", "per_request_j", "per_success_j", "per_token_j")
     )
     per_class: dict[str, float] = {}
-    if population and total is not None and account.by_request is not None:
+    population = traffic.met if traffic else None
+    if traffic and population and total is not None and account.by_request is not None:
         inside, shares = population.share_inside(start, end), np.nan_to_num(account.by_request)
         successes, active = float(inside[population.success].sum()), min(float(shares.sum()), total)
         tokens = (
@@ -120,8 +124,9 @@ def summarize_energy(
             "successes": successes,
             "per_success_j": ratio(total, successes),
         }
-        figures |= {"per_request_j": ratio(shares[rows].sum(), inside.sum()), "per_token_j": ratio(total, tokens)}
-        per_class = {name: float(shares[rows][mask].sum()) for name, mask in _classes(population).items()}
+        counted = traffic.counted.share_inside(start, end).sum()
+        figures |= {"per_request_j": ratio(shares[rows].sum(), counted), "per_token_j": ratio(total, tokens)}
+        per_class = {name: float(shares[rows][mask].sum()) for name, mask in _classes(traffic.counted).items()}
     sustained = _sustained(account, population)
     if sustained and sustained.settled_after_ns is None:
         moving = " and ".join(sustained.last_to_settle)

@@ -40,7 +40,10 @@ class Goodput(Record):
 
 
 class Outcomes(Record):
-    """`classes` holds the 50 classes or tenants with most misses, then most requests."""
+    """`classes` holds the 50 classes or tenants with most misses, then most requests.
+
+    `straddling` requests reach past an edge of the elapsed time, and add their share inside it to the rates.
+    """
 
     elapsed_ns: int
     total: Tally
@@ -48,6 +51,7 @@ class Outcomes(Record):
     goodput: Goodput
     outages: list[Outage]
     cost_per_million: float | None
+    straddling: int = 0
 
 
 class Sensor(Record):

@@ -187,12 +187,13 @@ class Batches(Record):
 
 
 class Phase(Record):
-    """The steps that are prefill, decode or mixed."""
+    """The steps that are prefill, decode or mixed. `members` sums the requests that their names state."""
 
     name: str
     count: int
     latency_ns: Distribution
     terms_ns: dict[str, int]
+    members: int
 
 
 class Rank(Record):
@@ -204,10 +205,11 @@ class Rank(Record):
 
 
 class Ranks(Record):
-    """Skew is the spread of the ranks' starts within a step."""
+    """Skew is the spread of the ranks' starts within a step. `groups` of ranks run apart from one another."""
 
     each: list[Rank]
     skew_ns: Distribution
+    groups: int
 
 
 class Deadline(Record):

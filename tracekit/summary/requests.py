@@ -24,13 +24,13 @@ def summarize_requests(analysis: Analysis) -> model.Requests:
     source, options, counted = alignment.source, alignment.options, groups.everyone
     choice, count = source.choice, int(np.count_nonzero(counted))
     elapsed = int(requests.spans.end[counted].max() - requests.spans.start[counted].min()) if count else None
-    deadline = None
+    traffic, deadline = analysis.traffic, None
     if options.deadline:
         late = int(np.count_nonzero(analysis.latency[counted] > options.deadline))
         deadline = model.Deadline(
             deadline_ns=options.deadline,
             late=late,
-            goodput_per_s=_rate(int(np.count_nonzero(analysis.population.success)), elapsed),
+            goodput_per_s=traffic.goodput if len(traffic.met) else None,
         )
     period = None
     if source.period_operations is not None and source.period_kernels is not None:
@@ -50,7 +50,7 @@ def summarize_requests(analysis: Analysis) -> model.Requests:
         count=count,
         truncated=len(requests) - count,
         elapsed_ns=elapsed,
-        rate_per_s=_rate(count, elapsed),
+        rate_per_s=traffic.rate(traffic.met.completed) if len(traffic.met) else None,
         latency_ns=distribution(analysis.latency[counted]),
         cycle_ns=distribution(analysis.cycle[analysis.cycle >= 0]),
         terms_ns=by_term(analysis.terms[counted].sum(axis=0)),
@@ -74,10 +74,6 @@ def candidate(scored: Candidate, families: Families, kernel_total_ns: int) -> mo
         kernel_share=round(scored.kernel_ns / kernel_total_ns, 6) if kernel_total_ns else None,
         qualifies=scored.qualifies,
     )
-
-
-def _rate(count: int, elapsed_ns: int | None) -> float | None:
-    return count * 1e9 / elapsed_ns if elapsed_ns else None
 
 
 def _group(analysis: Analysis, name: str) -> model.Group:
@@ -132,15 +128,17 @@ def _phases(analysis: Analysis) -> list[model.Phase]:
         return []
     rows = np.flatnonzero(alignment.counted_owners & alignment.steps.slowest(alignment.owners))
     names = alignment.families.names.gather(analysis.activity.ranges.name[alignment.owners.range_row[rows]])
-    prefill, decode = (
-        (names.str.extract(preset.phases, group).cast(int) > 0).fill_null(False).to_numpy() for group in (1, 2)
+    members = np.array(
+        [names.str.extract(preset.phases, group).cast(int, strict=False).fill_null(0) for group in (1, 2)]
     )
+    prefill, decode = members > 0
     return [
         model.Phase(
             name,
             len(chosen),
             distribution(alignment.owners.spans[chosen].lengths),
             by_term(analysis.segments.totals[chosen].sum(axis=0)),
+            int(members[:, mask].sum()),
         )
         for name, mask in (("prefill", prefill & ~decode), ("decode", decode & ~prefill), ("mixed", prefill & decode))
         if len(chosen := rows[mask])
@@ -169,5 +167,7 @@ def _ranks(analysis: Analysis) -> model.Ranks | None:
     distinct, step = factorize(steps.step[ranked])
     starts = owners.spans.start[ranked]
     return model.Ranks(
-        each=each, skew_ns=distribution(max_by(step, starts, len(distinct)) - min_by(step, starts, len(distinct)))
+        each=each,
+        skew_ns=distribution(max_by(step, starts, len(distinct)) - min_by(step, starts, len(distinct))),
+        groups=len(np.unique(owners.lane[distinct])),
     )

@@ -53,7 +53,7 @@ def _checks(summary: model.Summary) -> Iterator[bool]:
     yield all(set(part.terms_ns) == set(Term.labels()) for part in (series, requests, *groups))
     yield series.block_size > 0 and series.cycles.block_size > 0
     yield len(series.latency_ns) == -(-requests.count // series.block_size)
-    yield alike(series.latency_ns, series.latency_sample_ns, series.correct_share, *series.terms_ns.values())
+    yield alike(series.latency_ns, series.latency_sample_ns, *series.terms_ns.values())
     yield alike(series.cycles.cycle_ns, *series.cycles.parts_ns.values())
     yield all(alike(series.work.requests, one.calls, one.time_ns, one.bytes) for one in series.work.operations)
     yield all(count > 0 for count in series.work.requests) and all(sum(one.calls) > 0 for one in series.work.operations)

@@ -43,7 +43,7 @@ def summarize_series(analysis: Analysis, account: Account | None) -> model.Serie
         terms_ns={term.label: _means(analysis.terms[rows, term]) for term in Term},
         latency_sample_ns=latency[picks].tolist(),
         latency_percentiles_ns=np.sort(latency)[ranks].tolist(),
-        correct_share=_means(analysis.population.correct.astype(np.int64), 4) if analysis.logs.requests else None,
+        correct_share=_means(analysis.traffic.counted.correct.astype(np.int64), 4) if analysis.logs.requests else None,
         energy_j=energy,
         open_ns=union(spans).total,
         cycles=_cycles(analysis),

@@ -81,7 +81,7 @@ def _interval(
     low, high = options.window or (None, None)
     low, high = BEFORE_ALL if low is None else low, AFTER_ALL if high is None else high
     if analysis:
-        info, whole = analysis.activity.trace.info, analysis.requests.spans[analysis.groups.everyone]
+        info, whole = analysis.activity.trace.info, analysis.requests.spans[analysis.offered]
         low = max(low, analysis.turn_begins)
         requests = whole if len(whole) else Intervals.of((info.start_ns, info.end_ns))
     if requests is None or not len(requests):

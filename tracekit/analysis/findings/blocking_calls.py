@@ -7,7 +7,7 @@ import numpy as np
 from tracekit.align.call_roles import BLOCKING, has_role, roles_of
 from tracekit.analysis.findings.calls import by_name
 from tracekit.analysis.findings.finding import Evidence, Finding, longest
-from tracekit.core.arrays import Ints, latest_by_key, sum_by, take
+from tracekit.core.arrays import Ints, factorize, latest_by_key, sum_by, take
 from tracekit.core.intervals import RunningTotal, merge
 from tracekit.core.units import counted
 from tracekit.core.vocabulary import LAUNCH_LIMIT_NS, CopyCause, IdleCause, Kind
@@ -80,9 +80,15 @@ def _drains(evidence: Evidence, calls: Ints) -> tuple[Ints, int]:
     call = latest_by_key(thread, spans.start, ops.thread[late.row], opened)
     caused = (call >= 0) & (spans.end[call] >= opened)
     count = len(evidence.activity.threads)
-    idle = sum_by(thread[call[caused]], late.spans[caused].lengths, count)
+    # An OS wait may be a lull between requests, which a lead built up over earlier calls cannot shorten.
+    asleep = RunningTotal(evidence.load.idle(IdleCause.BLOCKED).spans).within(late.spans[caused])
+    drains, after = factorize(call[caused])
+    slept = np.minimum(sum_by(after, asleep, len(drains)), spans[drains].lengths)
+    idle = sum_by(thread[call[caused]], late.spans[caused].lengths - asleep, count) + sum_by(
+        thread[drains], slept, count
+    )
     blamed = idle[thread] > 0
     waited = sum_by(
         thread[blamed], RunningTotal(busy).within(spans[blamed].clip(evidence.load.start, evidence.load.end)), count
     )
-    return calls[np.unique(call[caused])], int(np.minimum(idle, waited).sum())
+    return calls[drains], int(np.minimum(idle, waited).sum())

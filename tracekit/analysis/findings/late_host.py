@@ -7,7 +7,7 @@ from tracekit.analysis.findings.finding import Evidence, Finding
 from tracekit.analysis.host_sites import Site
 from tracekit.core.changes import Changes
 from tracekit.core.kernel_names import short_name
-from tracekit.core.units import duration, percent
+from tracekit.core.units import duration, percent, plural
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:
@@ -46,8 +46,13 @@ def _lines(evidence: Evidence, site: Site) -> Iterator[str]:
         f"That is {evidence.share(site.time_ns)}, and the longest stretch is "
         f"{duration(site.longest[1] - site.longest[0])}."
     )
-    if not site.ranges and evidence.unit == "request" and not evidence.alignment.arrivals:
-        yield "This lies between requests, so it may only be a wait for the next to arrive; --request-log would tell."
+    preset = evidence.alignment.source.preset
+    serves = evidence.unit == "request" or (preset and preset.continuous)
+    if not site.ranges and serves and not evidence.alignment.arrivals:
+        yield (
+            f"This lies between {plural(evidence.unit)}, so it may only be a wait for arrivals; --request-log "
+            f"would tell."
+        )
     if len(site.ranges) > 1:
         yield f"Ranges: {' > '.join(site.ranges)}."
     if operators := listed(site.operators):

@@ -104,7 +104,7 @@ class Replay:
         requests = replace(alignment.requests.select(workload.requests), spans=self.requests, beat=self.requests.start)
         devices = tuple(device for device in alignment.selection.devices if device in activity.ops.on_device)
         selection = Selection(BEFORE_ALL, AFTER_ALL, devices, BEFORE_ALL)
-        arrivals = self.requests if alignment.arrivals else None
+        arrivals = requests if alignment.arrivals else None
         families = Families(activity.ranges)
         return Analysis(
             replace(

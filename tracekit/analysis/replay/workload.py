@@ -90,17 +90,15 @@ class Workload:
 
     @cached_property
     def collectives(self) -> list[list[int]]:
-        """The n-th communication kernel of each rank of a step, where they all run at one time."""
+        """The n-th communication kernel on each device of a step, where they all run at one time."""
         alignment, ops = self.analysis.alignment, self.analysis.activity.ops
-        owner = alignment.owners.of_op[self.rows]
-        ranked = np.append(alignment.steps.ranks > 1, False)[owner]
+        owner, device = alignment.owners.of_op[self.rows], ops.device[self.rows]
         groups: dict[tuple[int, int], list[int]] = defaultdict(list)
-        seen: Counter[int] = Counter()
-        for op in np.flatnonzero(
-            ranked & (ops.kind[self.rows] == Kind.COMMUNICATION) & ops.computes[self.rows]
-        ).tolist():
-            groups[alignment.steps.step[owner[op]], seen[owner[op]]].append(op)
-            seen[owner[op]] += 1
+        seen: Counter[tuple[int, int]] = Counter()
+        chosen = (owner >= 0) & (ops.kind[self.rows] == Kind.COMMUNICATION) & ops.computes[self.rows]
+        for op in np.flatnonzero(chosen).tolist():
+            groups[alignment.steps.step[owner[op]], seen[owner[op], device[op]]].append(op)
+            seen[owner[op], device[op]] += 1
         spans = ops.spans[self.rows]
         return [
             group for group in groups.values() if len(group) > 1 and spans.start[group].max() <= spans.end[group].min()
@@ -191,13 +189,21 @@ class Workload:
         first = np.searchsorted(returned, np.maximum(waits.spans.end[rows] - _WAKE_UP_NS, waits.spans.start[rows]))
         pids = activity.threads.pid.tolist()
         launchers = {pids[call.thread] for call in calls}
-        events = []
+        alignment, events = self.analysis.alignment, []
+        ranked = np.flatnonzero(self.owners & (alignment.steps.ranks > 1))
+        leaders = {
+            int(alignment.owners.pid[one]): int(alignment.owners.pid[alignment.steps.step[one]]) for one in ranked
+        }
         for row, earliest, latest in zip(rows.tolist(), first.tolist(), stop.tolist(), strict=True):
             thread = int(waits.thread[row])
-            for sync in reversed(syncs[earliest:latest]):
-                if sync.thread != thread and (pids[sync.thread] == pids[thread] or pids[thread] not in launchers):
-                    events.append(
-                        HostEvent(Step.WAKE, int(waits.spans.start[row]), int(waits.spans.end[row]), thread, waker=sync)
-                    )
-                    break
+            pid, others = pids[thread], [sync for sync in syncs[earliest:latest] if sync.thread != thread]
+            # Another process is the waker only for a front end, or for a rank that follows it.
+            wakers = [sync for sync in others if pids[sync.thread] == pid] or [
+                sync
+                for sync in others
+                if pid not in launchers or leaders.get(pids[sync.thread], -1) == leaders.get(pid, pid)
+            ]
+            if wakers:
+                start, end = int(waits.spans.start[row]), int(waits.spans.end[row])
+                events.append(HostEvent(Step.WAKE, start, end, thread, waker=wakers[-1]))
         return events
