@@ -58,6 +58,7 @@ def test_options_are_written_back_as_flags():
             "elementwise_kernel<MulFunctor>",
         ),
         ("void lib::gemm<lib::Traits<lib::Ampere, (int)256, (", "gemm"),
+        ("void xmma::gemm::kernel<xmma::Traits>(T1)", "xmma::gemm::kernel"),
         ("memcpy host to device", "memcpy host to device"),
         ("Data loading (epoch)", "Data loading (epoch)"),
     ],

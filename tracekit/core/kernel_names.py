@@ -42,7 +42,10 @@ def short_name(name: str, limit: int = 70) -> str:
         if _GENERIC.fullmatch(short):
             arguments = _WORK.findall(name.partition(f"{short}<")[2])
             work = next((word for word in arguments if not _PLUMBING.fullmatch(word)), None)
-            short = f"{short}<{work}>" if work else short
+            if work:
+                short = f"{short}<{work}>"
+            elif short.lower() == "kernel":
+                short = qualified_name(name)
     return short if len(short) <= limit else short[: limit - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 

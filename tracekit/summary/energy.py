@@ -75,10 +75,10 @@ def _classes(population: Population) -> dict[str, Any]:
 
 def summarize_outcomes(traffic: Traffic, options: Options, account: Account | None) -> model.Outcomes:
     population, start, end, total = traffic.met, traffic.start, traffic.end, _tally(traffic)
-    ends = population.spans.end[population.success]
     bins = max(min(_MOST_BINS, total.successes // 100), 1)
     width = (end - start) // bins + 1
-    per_bin = np.bincount((ends[ends <= end] - start) // width, minlength=bins)
+    edges = start + width * np.arange(bins + 1)
+    per_bin = population.successes_within(Intervals(edges[:-1], edges[1:]))
 
     def spent(low: int, high: int) -> float | None:
         covered = account and account.start <= low and high <= account.end

@@ -32,7 +32,7 @@ class Outage(Record):
 
 
 class Goodput(Record):
-    """Successes per second, by when they ended, in equal bins."""
+    """Successes per second, in equal bins, each by its share inside."""
 
     start_ns: int
     bin_ns: int

@@ -35,7 +35,8 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         [
             f"The mean {unit} waits {duration(waited / evidence.count)}, "
             f"{percent(waited, evidence.terms.sum())} of its latency.",
-            f"The GPU is then mostly running {ahead}.",
+            # The names are of all that the queue stood behind, counted here or not.
+            *[f"The GPU is then mostly running {ahead}."] * (2 * waited > int(details.sum())),
         ],
         fix,
         evidence.latency_gain(waited),

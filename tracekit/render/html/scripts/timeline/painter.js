@@ -63,7 +63,7 @@ class Painter {
   }
 
   row(row) {
-    const title = row.kind === "power" ? `${row.title}, to ${Math.round(row.peak)} W` : row.title;
+    const title = row.kind === "power" ? `${row.title} (max ${Math.round(row.peak)} W)` : row.title;
     if (title) this.text(title, 8, (row.top + row.bottom) / 2, this.view.left - 12, this.theme.muted);
     this[row.kind](row);
   }
