@@ -93,3 +93,21 @@ def test_ids_come_from_the_name_or_a_payload():
     for one, payload in zip(sketch.recording.ranges, (70, 80, 90), strict=True):
         one.payload = payload
     assert sketch.analyze().requests["id"].to_list() == ["70", "80", "90"]
+
+
+@pytest.mark.parametrize("form", ["job {:08x}", "job 0x7f{:x}", "job {:08X}-AB12-4C34-9D56-0123456789AB"])
+def test_hex_ids_fold_into_one_family(form):
+    sketch = steady_steps(9, "")
+    for number, one in enumerate(sketch.recording.ranges):
+        one.name = form.format(number * 0x1ABCDEF1)
+    found = chosen(sketch)
+    assert found.count == sketch.analyze(request=found.pattern).summary.requests.count == 9
+
+
+@pytest.mark.parametrize(("name", "unit"), [("train", "step"), ("infer", "request")])
+def test_a_thread_that_runs_far_ahead_is_a_loop_unless_named_otherwise(name, unit):
+    sketch = Sketch()
+    for step in range(12):
+        sketch.range(name, 10 * step, 10 * step + 9)
+        sketch.kernel(10 * step + 1, 5 + 100 * step, 105 + 100 * step)
+    assert chosen(sketch).unit == unit

@@ -88,3 +88,30 @@ def test_groups_whose_collectives_never_meet_are_one_pipeline_only_if_they_keep_
         steady_steps(8, pid=pid + 1, device=pid, offset=offset, cycle=its_cycle, kernel="ncclSend", sketch=sketch)
     requests = sketch.analyze().summary.requests
     assert (requests.count, requests.ranks.groups) == (8 * groups, groups)
+
+
+def launches(names):
+    """One operation after another: `in` and `out` are copies, and a `big` kernel is long."""
+    sketch, at = Sketch(), 0
+    for name in names:
+        end = at + (5000 if name.startswith("big") else 10)
+        sketch.copy({"in": IN, "out": OUT}[name], at, at + 1, end) if name in ("in", "out") else sketch.kernel(
+            at, at + 1, end, name
+        )
+        at = end
+    requests = sketch.analyze().summary.requests
+    return requests.count, requests.period.operations
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (["in", *["norm", "gemm"] * 40, "head", "out"] * 12, (12, 83)),
+        (["in", *["jacobi"] * 90, "out"], (90, 1)),
+        (["in", "cast"] * 40 + ["in", "a", "b", "c", "out"] * 200, (200, 5)),
+        (["in", "cast"] * 400 + ["in", "a", "big", "c", "out"] * 12, (12, 5)),
+    ],
+    ids=["layers inside tokens", "a plain loop", "after set-up", "after long set-up"],
+)
+def test_the_period_is_the_main_loop(names, expected):
+    assert launches(names) == expected

@@ -185,3 +185,34 @@ def test_a_lull_is_not_work_that_could_have_been_done_during_earlier_waits():
     summary = sketch.analyze().summary
     gains = {one.rule: one.gain_ns for one in summary.findings + summary.minor_findings}
     assert gains["blocking_calls"] == pytest.approx(4 * MS, rel=0.01)
+
+
+def gains(sketch):
+    return {one.rule: one.gain_ns for one in sketch.analyze().summary.findings}
+
+
+def test_pinning_gains_the_difference_between_the_two_rates():
+    sketch = Sketch()
+    sketch.copy(IN, 0, 1, MS + 1, size=24_000_000)
+    for step, at in enumerate(range(2 * MS, 122 * MS, 10 * MS)):
+        sketch.range(f"step {step}", at, at + 10 * MS)
+        sketch.copy(IN, at, at, at + 10 * MS - 9, size=60_000_000, pageable=True)
+        sketch.kernel(at + 5, at + 10 * MS - 9, at + 10 * MS)
+    assert gains(sketch)["pageable_memory"] == pytest.approx(12 * 7.5 * MS, rel=0.001)
+
+
+def test_a_free_that_waits_is_a_blocking_call():
+    sketch = Sketch()
+    for step, at in enumerate(range(0, 120 * MS, 10 * MS)):
+        sketch.range(f"step {step}", at, at + 10 * MS)
+        sketch.kernel(at + 5 * MS, at + 5 * MS, at + 10 * MS)
+        sketch.call("cudaFree", at + 5 * MS + 1, at + 10 * MS)
+    assert gains(sketch)["blocking_calls"] == pytest.approx(11 * 5 * MS, rel=0.001)
+
+
+def test_a_loop_of_one_small_kernel_is_launch_bound():
+    sketch = Sketch()
+    for at in range(0, 5 * MS, 10 * US):
+        sketch.kernel(at, at + 2 * US, at + 5 * US)
+    assert "launch_bound" in gains(sketch)
+    assert sketch.analyze().whatif(graph=True).predicted_ns == pytest.approx(500 * 4 * US, rel=0.02)

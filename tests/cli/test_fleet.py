@@ -114,3 +114,15 @@ def test_a_cluster_finishes_although_a_worker_dies(cli, ranks, tmp_path):
         for process in processes:
             process.kill()
             process.wait()
+
+
+def test_a_rank_that_is_late_between_steps_is_the_straggler(cli):
+    sketch = Sketch()
+    for rank in range(4):
+        for at in range(0, 80 * MS, 8 * MS):
+            begin, where = at + 3 * MS * (rank == 2), {"pid": rank + 1, "device": rank}
+            sketch.range("step", begin, begin + 10, pid=rank + 1)
+            sketch.kernel(begin, begin, begin + 4 * MS, "gemm", **where)
+            sketch.kernel(begin + 5, begin + 4 * MS, at + 7_500_000, "ncclAllReduce", **where)
+    [slow] = json.loads(cli("fleet", sketch.save(), "--json", "-").stdout)["stragglers"]
+    assert (slow["name"][-5:], slow["term"], slow["excess_ns"]) == ("pid 3", "between_steps", 3 * MS)

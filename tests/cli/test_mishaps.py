@@ -150,7 +150,7 @@ def test_a_capture_that_lacks_any_one_table_still_reports(unpacked, tmp_path, na
         ("power", lambda: b'{"a":' * 40 + b"1" + b"}" * 40, "nested over 32"),
         (
             "power",
-            lambda: b"time_s,gpu,power\n" + b"".join(b"%d,%d,5\n" % (n, n) for n in range(5000)),
+            lambda: b"time_s,gpu,power\n" + b"".join(b"%d,%d,5\n" % (n, n % 5000) for n in range(10_000)),
             "5,000 different",
         ),
         ("study", lambda: gzip.compress(b"#" * (1 << 20)) * 5000, "more than 1.00 MB"),

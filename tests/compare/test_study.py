@@ -3,6 +3,7 @@ import json
 import pytest
 
 import tracekit
+from tests.sketch import Sketch
 from tracekit.simulate.logs import long_run
 from tracekit.simulate.studies import study_files
 
@@ -124,3 +125,28 @@ def test_a_cpu_log_against_a_saved_summary(folder, tmp_path):
 def test_mistakes_name_their_place(edited, old, new, message):
     with pytest.raises(tracekit.TracekitError, match=message):
         edited("power-cap", old, new)
+
+
+def test_a_host_that_runs_ahead_does_not_make_the_gpu_slow(tmp_path):
+    cpu, gpu = Sketch(), Sketch()
+    for step in range(100):
+        cpu.range("iter", 2000 * step, 2000 * step + 2000)
+        gpu.range("iter", 2 * step, 2 * step + 2)
+        gpu.kernel(2 * step, 200 * step, 200 * step + 200)
+    runs = {"cpu": cpu.save(), "gpu": gpu.save()}
+    text = "".join(
+        f"[[run]]\nname='{name}'\npath='{name}'\nparameters={{n=1}}\ncapture='{path}'\n" for name, path in runs.items()
+    )
+    (path := tmp_path / "study.toml").write_text(text)
+    study = tracekit.study(path).summary
+    [size] = study.offload.sizes
+    assert (study.choice, size.verdict, size.end_to_end_speedup) == ("gpu", "offload", pytest.approx(10))
+
+
+def test_requests_that_fail_miss_the_deadline(tmp_path):
+    rows = "".join(f"{at},{at + 0.5},{'timeout' if at % 5 else 'ok'}\n" for at in range(100))
+    (tmp_path / "log.csv").write_text("start,end,status\n" + rows)
+    (path := tmp_path / "study.toml").write_text(
+        "[objective]\ndeadline='1s'\n[[run]]\nname='a'\nrequest_log='log.csv'\n"
+    )
+    assert open_claims(tracekit.study(path).summary.runs[0]) == {"deadline": "violated"}

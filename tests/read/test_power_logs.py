@@ -169,3 +169,37 @@ def test_counter_gaps_and_throttling(read):
     assert (sensor.energy_j, sensor.counter_j, sensor.capped_ns) == (1300, 400, 2 * 10**9)
     assert sensor.throttle_ns == {"sw_power_cap": 2 * 10**9, "0x200": 10**9}
     assert warnings(result) == {"power_gaps", "counter_disagrees"}
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "total"),
+    [
+        ("package_power_w,gpu_power_w", ["65,250"], 250),
+        ("ram_power,board_power,gpu_power", ["12,300,250"], 250),
+        ("tdp_watts,power_watts", ["400,250"], 250),
+        ("GPU (%),Power (%),Power (W)", ["{at},62,250"], 250),
+        ("gpu,DCGM_FI_DEV_POWER_VIOLATION,DCGM_FI_DEV_POWER_USAGE", ["0,0,250", "1,0,100"], 350),
+        ("hostname,gpu,power_w", ["secret1,0,250", "secret2,0,100"], 350),
+        ("local_rank,power_w", ["0,250", "1,100"], 350),
+        ("node1_gpu0_power,node1_gpu1_power,node2_gpu0_power", ["250,100,50"], 400),
+        ("index,power_w", ["{at},250"], 250),
+    ],
+)
+def test_a_scripts_other_columns_do_not_mislead(read, header, rows, total):
+    lines = [f"{1_750_000_000 + at},{row.format(at=at)}" for at in range(20) for row in rows]
+    result = read("\n".join([f"timestamp,{header}", *lines, ""]), time_unit="ms")
+    assert (result.summary.energy.total_j, "secret" in result.to_json()) == (pytest.approx(19 * total), False)
+
+
+@pytest.mark.parametrize(
+    ("header", "message"),
+    [("Power VDD_SOC,Power TOT,x", "could be the reading"), ("duration,emissions,gpu_power", "CodeCarbon")],
+)
+def test_no_column_is_picked_at_random(read, header, message):
+    with pytest.raises(tracekit.InputError, match=message):
+        read(f"time,{header}\n0,1,2,3\n1,1,2,3\n")
+
+
+def test_a_thors_input_holds_its_other_rails(read):
+    line = "06-15-2025 15:06:4{} RAM 1/2MB VDD_GPU 15000mW/15000mW VIN_SYS_5V0 7000mW/7000mW VIN 40000mW/40000mW\n"
+    assert read(line.format(0) + line.format(1)).summary.energy.total_j == pytest.approx(40)

@@ -123,3 +123,30 @@ def test_vllm_bench(read):
 def test_bad_logs_are_refused(read, content, message):
     with pytest.raises(tracekit.InputError, match=message):
         read(content, "id")
+
+
+@pytest.mark.parametrize(
+    ("column", "good", "bad"),
+    [
+        ("response_code", 200, 500),
+        ("exception", "", "Refused"),
+        ("error_msg", "nan", "x"),
+        ("is_success", True, False),
+        ("error", 0.0, 1.0),
+    ],
+)
+def test_outcomes_under_their_usual_names(read, column, good, bad):
+    assert read(f"start,end,{column}\n0,1,{good}\n1,2,{bad}\n", "completed") == [(True,), (False,)]
+
+
+def test_an_outcome_that_is_not_understood_is_a_warning(tmp_path):
+    (path := tmp_path / "log").write_text("start,end,upstream_failed\n0,1,1\n")
+    assert [one.code for one in read_request_log(path, Options()).notices] == ["outcome_unread"]
+
+
+def test_columns_that_look_alike(read):
+    jmeter = "timeStamp,elapsed,responseCode,threadName,Latency\n1768298400000,800,200,t,50\n"
+    assert read(jmeter, "end_ns") == [(EPOCH + 800 * 10**6,)]
+    content = "start_ms,latency,tokens,output_tokens,first_token_ms,backend\n5000,2,1100,100,50,1\n"
+    columns = "end_ns", "tokens", "time_to_first_token_ns", "fallback"
+    assert read(content, *columns, duration_unit="s") == [(7 * 10**9, 100, 50 * 10**6, False)]

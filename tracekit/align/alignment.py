@@ -127,8 +127,15 @@ def _from_ranges(activity: Activity, chooser: Chooser, options: Options) -> tupl
         # Ranges that merely coincide with the work, such as concurrent requests on a front end, cannot own it.
         owned_ns = int(ops.spans[ops.computes & (owners.of_op >= 0)].total) if choice.enclosed_kernel_ns else 0
         if 2 * owned_ns >= choice.enclosed_kernel_ns or options.attribution == "thread":
-            return Source("nvtx", choice.unit, choice, widened, overlapping), owners
+            unit = "step" if choice.unit_guessed and _runs_ahead(owners) else choice.unit
+            return Source("nvtx", unit, choice, widened, overlapping), owners
     return None
+
+
+def _runs_ahead(owners: Owners) -> bool:
+    """Whether one thread mostly closes the next range before this one's work is done, as only a loop does."""
+    ahead = (owners.work_end[:-1] > owners.host.end[1:]) & (owners.host.end[:-1] <= owners.host.start[1:])
+    return 2 * int(np.count_nonzero(ahead & (owners.thread[:-1] == owners.thread[1:]))) > len(owners)
 
 
 def _without_ranges(activity: Activity, selection: Selection) -> tuple[Source, Owners]:

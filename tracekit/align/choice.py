@@ -34,6 +34,12 @@ class Choice:
     stack: str | None = None
     enclosed_kernel_ns: int = 0
 
+    @property
+    def unit_guessed(self) -> bool:
+        """Whether nothing but the default makes these requests."""
+        named = re.search("req|infer|serv|quer|predict", self.requests.pattern, re.I)
+        return self.unit == "request" and not self.batches and not named
+
 
 class Chooser:
     def __init__(self, activity: Activity, families: Families) -> None:

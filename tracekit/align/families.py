@@ -10,8 +10,8 @@ from tracekit.core.arrays import Ints, Mask
 
 _OPERATOR_TAIL = r"(?s),\s*(?:stashed seq|seq|op_id|sizes)\s*=.*"
 _NUMBER, _LIST = r"\d+", r"\d+(?:, ?\d+)*"
-_HEX_ID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}"
-_VARIABLE = f"{_HEX_ID}|{_LIST}"
+_ID = r"(?:0x[0-9a-fA-F]+|[0-9a-fA-F]{8}(?:(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[0-9a-fA-F]*)|\d+)"
+_VARIABLE = f"{_ID}(?:, ?{_ID})*"
 _SLOT = "\0"
 _SAMPLE = 500
 
@@ -69,5 +69,7 @@ def _escape(text: str) -> str:
 def _slot_pattern(values: set[str], sampled: bool) -> str:
     if len(values) == 1 and not sampled:
         return next(iter(values))
-    fitting = (pattern for pattern in (_NUMBER, _LIST) if all(re.fullmatch(pattern, value) for value in values))
-    return next(fitting, r"[0-9a-f-]+")
+    fitting = (
+        pattern for pattern in (_NUMBER, _LIST, r"[0-9a-f-]+") if all(re.fullmatch(pattern, value) for value in values)
+    )
+    return next(fitting, r"[0-9a-fA-Fx, -]+")

@@ -98,6 +98,7 @@ def place_logs(
         requests = requests.shifted(
             shift_of(requests.path, requests.clock, span, options.request_offset, "--request-offset", not capture)
         )
+        notices += requests.notices
         if requests.skipped:
             notices.append(
                 Notice(

@@ -8,16 +8,17 @@ import numpy as np
 from tracekit.align.activity import Activity, Operations
 from tracekit.align.candidates import MIN_REPEATS
 from tracekit.align.owners import Owners, work_bounds
-from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, expand, factorize, run_heads, sort_order, sum_by, take
+from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, expand, factorize, median, run_heads, sort_order, sum_by, take
 from tracekit.core.columns import numbers
 from tracekit.core.intervals import Intervals, enclosing
 from tracekit.core.sequences import occurrences, smallest_period
-from tracekit.core.vocabulary import Kind, Truncation
+from tracekit.core.vocabulary import TRANSFERS, Kind, Truncation
 
 _MATCHING_SHARE = 0.9
 # How much of an irregular stretch must follow the template: between two regular periods, and beyond them.
 _INNER_LIKENESS, _OUTER_LIKENESS = 0.5, 0.8
 _PERIODS_FOR_PHASE = 32
+_AFTER_SET_UP = 0.8
 
 
 class Periods(NamedTuple):
@@ -35,11 +36,11 @@ def find_periods(activity: Activity, chosen: Mask) -> Periods | None:
     partials: list[Mask] = []
     sizes = []
     templates: list[Ints] = []
-    for rows in _sequences(ops, chosen):
-        symbols = ops.name[rows] * len(Kind) + ops.kind[rows]
-        period = smallest_period(symbols, _MATCHING_SHARE, MIN_REPEATS)
-        if period is None:
+    for sequence in _sequences(ops, chosen):
+        if (loop := _main_loop(ops, sequence)) is None:
             continue
+        rows, period = loop
+        symbols = _symbols(ops, rows)
         # Ranks must cut their steps at the same operation, wherever the capture happens to start in each.
         shared = (known for known in templates if len(known) == period)
         template = next((known for known in shared if len(occurrences(symbols, known)) >= MIN_REPEATS), None)
@@ -72,6 +73,40 @@ def _sequences(ops: Operations, chosen: Mask) -> Iterator[Ints]:
             # Correlation ids rise with every call, so they also order operations whose call was not recorded.
             key = ops.submit if ops.call[own].min() >= 0 else correlation
             yield own[sort_order(key[own])]
+
+
+def _symbols(ops: Operations, rows: Ints) -> Ints:
+    return ops.name[rows] * len(Kind) + ops.kind[rows]
+
+
+def _main_loop(ops: Operations, rows: Ints) -> tuple[Ints, int] | None:
+    """The operations to cut into steps, and their period. Set-up may repeat most often, yet take little time."""
+    symbols = _symbols(ops, rows)
+    period = smallest_period(symbols, _MATCHING_SHARE, MIN_REPEATS)
+    if period is None:
+        return None
+    template = _template(ops, rows, symbols, period)
+    rest = rows[int(occurrences(symbols, template).max(initial=0)) + 1 :]
+    if len(rest) and ops.spans[rest].total > _AFTER_SET_UP * ops.spans[rows].total and (later := _main_loop(ops, rest)):
+        return later
+    return rows, _refined(symbols, template)
+
+
+def _refined(symbols: Ints, template: Ints) -> int:
+    """The step's length, where the first period to pass is several steps, or only a loop inside one."""
+    period = len(template)
+    divisors = (size for size in range(1, period + 1) if period % size == 0)
+    period = next(size for size in divisors if np.array_equal(template[size:], template[: period - size]))
+    anchors = occurrences(symbols, template)
+    if np.isin(template % len(Kind), TRANSFERS).any() or not len(anchors):
+        return period
+    # Layers and solver iterations exchange nothing with the host. If copies recur around them, those mark the steps.
+    copies = np.flatnonzero(np.isin(symbols[anchors[0] : anchors[-1]] % len(Kind), TRANSFERS))
+    distances = np.diff(copies)
+    count = smallest_period(distances, _MATCHING_SHARE, MIN_REPEATS - 1) if len(distances) else None
+    outer = median(copies[count:] - copies[:-count]) if count else 0
+    fits = period < outer <= len(symbols) // MIN_REPEATS and len(copies) // (count or 1) * outer > len(symbols) / 2
+    return outer if fits and np.mean(symbols[outer:] == symbols[:-outer]) >= _MATCHING_SHARE else period
 
 
 def _template(ops: Operations, rows: Ints, symbols: Ints, period: int) -> Ints:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracekit.align.activity import Activity
+from tracekit.align.activity import Activity, Operations
 from tracekit.align.call_roles import BLOCKING, Role
 from tracekit.align.dependencies import Dependencies
 from tracekit.analysis.blame import Blame, split_at
@@ -13,6 +13,8 @@ from tracekit.analysis.host_view import HostView
 from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, latest_by_key, search, take
 from tracekit.core.intervals import Pieces, merge, union
 from tracekit.core.vocabulary import TRANSFERS, CopyCause
+
+_LARGE_COPY_BYTES = 1_000_000
 
 
 class Exposure(NamedTuple):
@@ -108,3 +110,11 @@ class _Holds:
             one_engine = ops.crosses_link[own] if self._engines == 1 else ops.kind[own] == ops.kind[copy]
             held |= (own >= 0) & one_engine & (ops.spans.end[own] > ops.spans.end[copy]) & (starts[own] >= starts[copy])
         return held
+
+
+def pinned_rate(ops: Operations, kind: int) -> int | None:
+    """Bytes per second of the capture's large pinned copies in one direction."""
+    rows = np.flatnonzero((ops.kind == kind) & ~ops.pageable & ~ops.migration)
+    rows = rows[ops.sizes(rows) >= _LARGE_COPY_BYTES]
+    time = ops.spans[rows].total
+    return int(ops.sizes(rows).sum()) * 10**9 // time if time else None

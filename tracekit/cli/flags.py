@@ -103,6 +103,7 @@ request_log = _all(
     ),
     click.option("--timezone", metavar="ZONE", help="Of logged times with no zone. [default: the capture's, else UTC]"),
     click.option("--time-unit", type=click.Choice(TIME_UNITS), help="For logged times that are bare numbers."),
+    click.option("--duration-unit", type=click.Choice(TIME_UNITS), help="For logged latencies that are bare numbers."),
     click.option("--date-order", type=click.Choice(DATE_ORDERS), help="For logged dates such as 01/02/2026."),
     decimal,
 )

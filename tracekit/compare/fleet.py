@@ -9,11 +9,15 @@ from tracekit.summary import model, records
 
 # Time spent waiting for peers or for earlier steps follows from others' slowness, so it cannot make a straggler.
 _WAITING = ("communication", "queue")
+BETWEEN = "between_steps"
 _SLOWER, _DEVIATIONS = 0.05, 5
 
 
 class Member(records.Record):
-    """One rank or run. `terms_ns` are means per request, and `own_ns` is their sum without communication and queue."""
+    """One rank or run. `terms_ns` are means per request, and `own_ns` is their sum without communication and queue.
+
+    Where it communicates, `own_ns` also holds `between_ns`, the time from one step to the next, such as data loading.
+    """
 
     name: str
     unit: str
@@ -22,13 +26,14 @@ class Member(records.Record):
     cycle_ns: records.Distribution
     terms_ns: dict[str, int]
     own_ns: int
+    between_ns: int
     exposed_communication_share: float
     throughput_bound_by: str | None
     top_finding: str | None
 
 
 class Straggler(records.Record):
-    """Against the median of the other members, per request."""
+    """Against the median of the other members, per request. `term` may also be `between_steps`."""
 
     name: str
     excess_ns: int
@@ -86,6 +91,10 @@ def _members(name: str, summary: model.Summary) -> Iterator[Member]:
         parts = [(f"{name} pid {rank.pid}", rank.count, rank.latency_ns, rank.terms_ns) for rank in requests.ranks.each]
     for label, count, latency, sums in parts:
         terms = {term: round(total / count) for term, total in sums.items()}
+        unqueued = sum(terms.values()) - terms["queue"]
+        between = max((requests.cycle_ns.mean or 0) - unqueued, 0) * bool(
+            sums["communication"] and not requests.batches
+        )
         yield Member(
             name=label,
             unit=requests.unit,
@@ -93,7 +102,8 @@ def _members(name: str, summary: model.Summary) -> Iterator[Member]:
             latency_ns=latency,
             cycle_ns=requests.cycle_ns,
             terms_ns=terms,
-            own_ns=sum(time for term, time in terms.items() if term not in _WAITING),
+            own_ns=sum(time for term, time in terms.items() if term not in _WAITING) + between,
+            between_ns=between,
             exposed_communication_share=round(sums["communication"] / max(sum(sums.values()), 1), 6),
             throughput_bound_by=summary.verdict.throughput,
             top_finding=summary.findings[0].title if summary.findings else None,
@@ -111,6 +121,7 @@ def _stragglers(members: list[Member]) -> Iterator[Straggler]:
                 for term, time in member.terms_ns.items()
                 if term not in _WAITING
             }
+            excess[BETWEEN] = round(member.between_ns - median(other.between_ns for other in others))
             term = max(excess, key=excess.__getitem__)
             yield Straggler(
                 member.name,

@@ -139,11 +139,17 @@ def _share_waiting_for_work(run: model.Summary) -> float:
     return paused * bool(requests.unit == "request" or asleep)
 
 
+def runs_ahead(run: model.Summary) -> bool:
+    requests = run.requests
+    return requests.unit == "step" and requests.terms_ns["queue"] >= _DEEP_QUEUE_SHARE * max(
+        requests.groups.all.latency_ns, 1
+    )
+
+
 def why_latency_cannot_gate(runs: Runs, percentile: int, cycle_gates: bool) -> str | None:
     if len({run.requests.scope for run in runs if run.requests.source == "nvtx" and not run.requests.batches}) > 1:
         return "only some runs' ranges were widened; set --scope"
-    queued = max(run.requests.terms_ns["queue"] / max(run.requests.groups.all.latency_ns, 1) for run in runs)
-    if cycle_gates and runs[0].requests.unit == "step" and queued >= _DEEP_QUEUE_SHARE:
+    if cycle_gates and any(map(runs_ahead, runs)):
         return "it mostly shows how far the host runs ahead"
     if percentile > 50 and min(run.requests.count for run in runs) < _LEAST_FOR_P95:
         return f"it needs {_LEAST_FOR_P95} requests"

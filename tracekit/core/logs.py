@@ -72,6 +72,7 @@ class RequestLog:
     frame: pl.DataFrame
     skipped: int = 0
     has_ids: bool = True
+    notices: tuple[Notice, ...] = ()
 
     def shifted(self, nanoseconds: int) -> "RequestLog":
         return replace(self, frame=self.frame.with_columns(pl.col("start_ns", "end_ns") + nanoseconds))

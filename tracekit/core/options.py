@@ -82,6 +82,7 @@ class Options:
     ok_status: tuple[str, ...] = ()
     timezone: str | None = None
     time_unit: str | None = None
+    duration_unit: str | None = None
     date_order: str | None = None
     decimal: str | None = None
     hourly_cost: float | None = None
@@ -131,6 +132,7 @@ class Keywords(TypedDict, total=False):
     ok_status: Sequence[str] | None
     timezone: str | None
     time_unit: str | None
+    duration_unit: str | None
     date_order: str | None
     decimal: str | None
     hourly_cost: float | None
@@ -236,6 +238,7 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
     "ok_status": parse_texts,
     "timezone": _zone,
     "time_unit": one_of(TIME_UNITS),
+    "duration_unit": one_of(TIME_UNITS),
     "date_order": one_of(DATE_ORDERS),
     "decimal": one_of(DECIMAL_MARKS),
     "hourly_cost": _cost,

@@ -1,12 +1,13 @@
 """Reads a log of requests: a table in CSV or JSON Lines, or a benchmark tool's own export."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from tracekit.core.errors import InputError
+from tracekit.core.errors import InputError, Notice
 from tracekit.core.logs import Clock, RequestLog
 from tracekit.core.options import Options
 from tracekit.read.benchmarks import benchmark_requests
@@ -24,9 +25,9 @@ _ROLES = {
     ),
     "end": rf"(request |t )?(end|ended|finish|finished|done|completion|completed at){_WHEN}",
     "latency": rf"(latency|duration|elapsed|e 2e( latency)?){_UNIT}",
-    "status": r"(http )?status( code)?|outcome|result",
-    "success": r"success|ok|succeeded",
-    "error": r"error|failed|error (message|code)",
+    "status": r"((http|grpc|response|request|final) )?(status( code)?|code)|outcome|result",
+    "success": r"(is |was )?(success(ful)?|ok|succeeded)",
+    "error": r"(is |has )?(error|err|failed|failure|exception)( (message|msg|code|type|reason))?",
     "correct": r"(is )?correct|valid",
     "class": r"(request |traffic )?class|tenant( id)?",
     "tokens": r"((output|completion|generated|num|n) )*tokens",
@@ -42,6 +43,7 @@ _BAD = (
     r".*(error|fail|time ?d?[ _]?out|cancel|reject|drop|abort|shed|oom|unavailable|exceeded|exhausted|lost).*|"
     r"false|no|[345]\d\d( .*)?"
 )
+_ABOUT_OUTCOME = r"\b(status|errors?|fail\w*|success\w*|exceptions?|ok|timed out|cancell?ed)\b"
 _TRUE = r"(?i)true|yes|y|1(\.0)?|t"
 _OPTIONAL: dict[str, Any] = {
     "class": pl.String,
@@ -62,6 +64,11 @@ def read_request_log(path: Path, options: Options) -> RequestLog:
     return _from_sheet(path, records_sheet(path, records, skipped), options)
 
 
+def _is_jmeter(names: list[str]) -> bool:
+    """Its `Latency` is the time to the first byte, and `elapsed` the whole, in milliseconds."""
+    return {"elapsed", "response code", "thread name"} <= set(names)
+
+
 def _roles(path: Path, sheet: Sheet, names: list[str], options: Options) -> dict[str, int]:
     roles: dict[str, int] = {}
     if options.request_columns:
@@ -73,8 +80,13 @@ def _roles(path: Path, sheet: Sheet, names: list[str], options: Options) -> dict
         return {name: column for column, name in enumerate(options.request_columns) if name != "-"}
     for role, pattern in _ROLES.items():
         # A name that spells its role out beats a general one, such as `timestamp`.
+        best = {"tokens": "output|completion|generated", "latency": "elapsed" if _is_jmeter(names) else role}.get(
+            role, role
+        )
         fitting = sorted(
-            (role not in name, column) for column, name in enumerate(names) if name and re.fullmatch(pattern, name)
+            (not re.search(best, name), column)
+            for column, name in enumerate(names)
+            if name and re.fullmatch(pattern, name)
         )
         if fitting:
             roles[role] = fitting[0][1]
@@ -106,10 +118,12 @@ def _from_sheet(path: Path, sheet: Sheet, options: Options) -> RequestLog:
         return stamps.nanoseconds
 
     def length(role: str) -> pl.Series:
-        unit = unit_in(names[roles[role]]) or options.time_unit
+        unit = unit_in(names[roles[role]]) or options.duration_unit or ("ms" if _is_jmeter(names) else None)
         values, has_units = read_numbers(path, cells[role], role, options.decimal, TIME_UNITS)
         if not has_units and not unit:
-            raise InputError(f"{path}: the column {role} has no unit. Rename it, as in {role}_ms, or give --time-unit.")
+            raise InputError(
+                f"{path}: the column {role} has no unit. Rename it, as in {role}_ms, or give --duration-unit."
+            )
         return (values * (1 if has_units else TIME_UNITS[unit or "s"])).round().cast(pl.Int64, strict=False)
 
     columns = {
@@ -131,16 +145,29 @@ def _from_sheet(path: Path, sheet: Sheet, options: Options) -> RequestLog:
         )
         columns["deadline_ns"] = moment("deadline") - start.nanoseconds if absolute else length("deadline")
     if present & {"first_token", "ttft"}:
-        columns["time_to_first_token_ns"] = (
-            length("ttft") if "ttft" in present else moment("first_token") - start.nanoseconds
-        )
+        role = "ttft" if "ttft" in present else "first_token"
+        # A first token before its request's start was a length all along.
+        as_moment = role == "first_token" and _mostly_after(cells[role], cells["start"])
+        columns["time_to_first_token_ns"] = moment(role) - start.nanoseconds if as_moment else length(role)
     if "path" in present:
-        columns["fallback"] = (
-            cells["path"].str.contains(f"^({_TRUE})$|(?i)cpu|fallback|backup|degraded").fill_null(False)
+        flag = f"^({_TRUE})$|" * (names[roles["path"]] in ("fallback", ""))
+        columns["fallback"] = cells["path"].str.contains(f"{flag}(?i)cpu|fallback|backup|degraded").fill_null(False)
+    frame = pl.DataFrame(columns | _outcomes(path, cells, present, options))
+    log = _finish(path, sheet.format, start.clock, frame, skipped)
+    unread = [title for title, name in zip(sheet.header or [], names, strict=False) if re.search(_ABOUT_OUTCOME, name)]
+    if unread and not {"status", "success", "error"} & set(roles):
+        message = (
+            f"{path.name}: the column {unread[0]} was not read, so every request that ended counts as completed. "
+            "If it tells the outcome, name it status, success or error."
         )
-    return _finish(
-        path, sheet.format, start.clock, pl.DataFrame(columns | _outcomes(path, cells, present, options)), skipped
-    )
+        return replace(log, notices=(Notice("outcome_unread", message),))
+    return log
+
+
+def _mostly_after(cells: pl.Series, starts: pl.Series) -> bool:
+    """Dates are moments, and so are counts that are seldom less than their row's start."""
+    counts, begins = (one.str.replace(",", ".").cast(pl.Float64, strict=False) for one in (cells, starts))
+    return bool(cells.str.contains(":").any() or 2 * (counts >= begins).sum() > cells.count())
 
 
 def _outcomes(path: Path, cells: dict[str, pl.Series], present: set[str], options: Options) -> dict[str, pl.Series]:
@@ -163,7 +190,7 @@ def _outcomes(path: Path, cells: dict[str, pl.Series], present: set[str], option
     if "success" in present:
         completed &= cells["success"].str.contains(f"^({_TRUE})$").fill_null(False)
     if "error" in present:
-        completed &= cells["error"].str.contains("(?i)^(false|no|none|null|0|-)$").fill_null(True)
+        completed &= cells["error"].str.contains("(?i)^(false|no|none|null|nan|n/?a|0(\\.0)?|-)$").fill_null(True)
     if "correct" in present:
         correct &= cells["correct"].str.contains(f"^({_TRUE})$").fill_null(False)
     return {"completed": completed, "correct": correct}

@@ -228,6 +228,6 @@ def words_of(name: str) -> str:
     spaced = re.sub(
         r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z])|(?<=[A-Za-z])(?=\d)",
         " ",
-        name[:_LONGEST_NAME].replace("µ", "u"),
+        name[:_LONGEST_NAME].replace("µ", "u").replace("%", " percent"),
     )
     return " ".join(re.findall(r"[^\W_]+", spaced.lower()))

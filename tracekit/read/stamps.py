@@ -51,7 +51,7 @@ def read_stamps(path: Path, cells: pl.Series, options: Options, unit: str | None
             f"{path}: the time column holds no times. Name the columns with --columns or --request-columns."
         )
     if 2 * sum(bool(_COUNT.fullmatch(text)) for text in sample) > len(sample):
-        return _counts(path, cells, options.time_unit or unit)
+        return _counts(path, cells, unit if _is_epoch_seconds(sample) else options.time_unit or unit)
     stamps = _dates(path, cells, sample[len(sample) // 2], options)
     if stamps is None or 2 * stamps.nanoseconds.count() < cells.count():
         raise InputError(
@@ -59,6 +59,12 @@ def read_stamps(path: Path, cells: pl.Series, options: Options, unit: str | None
             "power log skip the column and give --interval."
         )
     return stamps
+
+
+def _is_epoch_seconds(sample: list[str]) -> bool:
+    """`--time-unit` holds for every log, but cannot be meant for these."""
+    values = [float(text.replace(",", ".")) for text in sample if _COUNT.fullmatch(text)]
+    return _EPOCH_SECONDS[0] < min(values) and max(values) < min(_EPOCH_SECONDS[1], 1.001 * min(values))
 
 
 def scaled_counts(cells: pl.Series, scale: int) -> pl.Series:
@@ -89,7 +95,7 @@ def _counts(path: Path, cells: pl.Series, unit: str | None) -> Stamps:
     steps = sorted(step for step in values[1:] - values[:-1] if step > 0)
     step = steps[len(steps) // 2] if steps else 1
     # A spreadsheet counts days since 1900.
-    if unit is None and (step > 10 or (36_000 < middle < 75_000 and step < 2e-4)):
+    if unit is None and (step >= 10 or (36_000 < middle < 75_000 and step < 2e-4)):
         raise InputError(
             f"{path}: times like {cells.drop_nulls()[-1]} have no clear unit. Give it with "
             "--time-unit (s, ms, us or ns)."

@@ -2,7 +2,7 @@
 
 from statistics import median
 
-from tracekit.compare.fleet import FleetSummary, Member
+from tracekit.compare.fleet import BETWEEN, FleetSummary, Member
 from tracekit.core.units import counted, duration, percent
 from tracekit.render.document import Document, Section
 from tracekit.render.tables import Listing, largest_terms
@@ -22,12 +22,11 @@ def _statements(fleet: FleetSummary) -> list[Statement]:
     if fleet.stragglers:
         listed = "; ".join(
             f"{one.name} takes {duration(one.excess_ns)} ({percent(one.excess_share)}) longer than the others, "
-            f"with {duration(one.term_excess_ns)} more {one.term}"
+            f"with {duration(one.term_excess_ns)} more {one.term.replace(BETWEEN, 'between steps')}"
             for one in fleet.stragglers[:3]
         )
-        found = Statement(
-            "Stragglers", f"{len(fleet.stragglers):,} of {members}", f"{listed}.{skew}", fleet.stragglers[0].term
-        )
+        colour = fleet.stragglers[0].term.replace(BETWEEN, "host_gap")
+        found = Statement("Stragglers", f"{len(fleet.stragglers):,} of {members}", f"{listed}.{skew}", colour)
     shares = [one.exposed_communication_share for one in fleet.members]
     if not any(shares):
         return [found]
@@ -62,7 +61,9 @@ def _members(members: list[Member]) -> Listing:
 def fleet_document(fleet: FleetSummary) -> Document:
     slow = {one.name for one in fleet.stragglers}
     bars = [(one.name + " (straggler)" * (one.name in slow), one.terms_ns) for one in fleet.members]
-    note = "Slowest first. Own time is the mean latency without communication and queue."
+    note = (
+        "Slowest first. Own time is the mean latency without communication and queue, plus a rank's time between steps."
+    )
     sections = [
         Section("Left out", lines=[("Left out", f"{one.file}: {one.message}") for one in fleet.failures]),
         Section(f"The mean {fleet.members[0].unit} of each", bars=bars),

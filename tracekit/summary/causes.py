@@ -119,7 +119,9 @@ def summarize_findings(evidence: Evidence) -> tuple[list[model.Finding], list[mo
         gain = finding.gain_ns
         # A fix can remove more than its rule counted. Overlap also hides other rules' faults, so it proves nothing.
         if replayed and finding.whatif and not finding.whatif.overlap:
-            gain = max(gain, round(-replayed.elapsed_change * span))
+            # Host work is replayed at some speed-up, and the bound is for none of it at all.
+            removed = min((1 - 1 / factor for _, factor in finding.whatif.host_speedup), default=1)
+            gain = max(gain, min(round(-replayed.elapsed_change * span / removed), span))
         start, end = finding.place or (None, None)
         found.append(
             model.Finding(
@@ -128,7 +130,7 @@ def summarize_findings(evidence: Evidence) -> tuple[list[model.Finding], list[mo
                 gain_ns=gain,
                 gain_share=round(gain / span, 6),
                 improves=finding.improves,
-                evidence=finding.evidence + [_REPLAY_GAINS_MORE] * (gain > 1.5 * finding.gain_ns),
+                evidence=finding.evidence + [_REPLAY_GAINS_MORE] * (gain > 1.1 * finding.gain_ns),
                 fix=finding.fix,
                 start_ns=start,
                 end_ns=end,

@@ -29,7 +29,7 @@ def outermost(meters: list[Meter]) -> tuple[str, list[Meter]]:
     if system:
         return "system", system
     if rails:
-        supplies = [one for one in rails if one.sensor.id.endswith("_IN")]
+        supplies = [one for one in rails if one.sensor.id.endswith("_IN") or one.sensor.id == "VIN"]
         return "module", supplies or [one for one in rails if one.sensor.id not in _CONTAINED_RAILS]
     return "gpu", gpus
 

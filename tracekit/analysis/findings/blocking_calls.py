@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.align.call_roles import BLOCKING, has_role, roles_of
+from tracekit.align.call_roles import BLOCKING, Role, has_role, roles_of
 from tracekit.analysis.findings.calls import by_name
 from tracekit.analysis.findings.finding import Evidence, Finding, longest
 from tracekit.core.arrays import Ints, factorize, latest_by_key, sum_by, take
@@ -19,6 +19,10 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     # A pageable copy to the host returns only when the data is there, whatever the call's name.
     readbacks = ops.call[ops.pageable & (ops.kind == Kind.TRANSFER_OUT)]
     blocking[readbacks[readbacks >= 0]] = True
+    frees = np.flatnonzero(activity.call_role == Role.FREE)
+    blocking[frees[RunningTotal(evidence.load.timeline.busy).within(activity.calls.spans[frees]) > LAUNCH_LIMIT_NS]] = (
+        True
+    )
     calls = np.flatnonzero(blocking & evidence.analysis.chosen_calls)
     if not len(calls):
         return
@@ -46,7 +50,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         title = "The host waits for the GPU, then leaves it idle"
         fix = (
             "Queue the next work before waiting, or wait less often: read results back asynchronously and use them "
-            "one step later. Reading any value on the host, even to print it, is a wait."
+            "one step later. Reading any value on the host, even to print it, is a wait, and so is freeing memory."
         )
     place = (
         longest(exposed.spans)

@@ -29,7 +29,8 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     op = rows + first
     starved = ops.computes[op] & (ops.spans.start[op] - ops.submit[op] <= gap[rows] + _SHORT_KERNEL_NS)
     kernels, lost = op[starved], gap[rows[starved]] - _LEAST_GAP_NS
-    if len(kernels) < max(_MANY, 2 * evidence.owner_count):
+    # Requests arrive one by one, so their first launches cannot be joined. A loop's can.
+    if len(kernels) < max(_MANY, 2 * evidence.owner_count * (evidence.unit != "step")):
         return
     usual = median(ops.spans[kernels].lengths)
     if usual <= _SHORT_KERNEL_NS:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from tracekit.analysis.details import Reason
 from tracekit.analysis.findings.finding import Evidence, Finding
 from tracekit.core.arrays import largest
@@ -18,6 +20,8 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     peers = int(details[Reason.OTHER_REQUESTS]) if unit != "step" else 0
     # Where requests own little, the background is more of the same work, and not an intruder.
     if 2 * sum(analysis.background.values()) > sum(load.timeline.busy.total for load in analysis.loads):
+        background = 0
+    if background and unit == "step" and _is_own_background(evidence):
         background = 0
     if not background + peers:
         return
@@ -43,3 +47,10 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         evidence.worst_request(Term.QUEUE),
         improves="latency",
     )
+
+
+def _is_own_background(evidence: Evidence) -> bool:
+    """Whether the steps' threads launch most of it between their ranges, as part of the same loop."""
+    ops, owners = evidence.ops, evidence.alignment.owners
+    rows = evidence.operations(owners.of_op[evidence.load.rows] < 0)
+    return 2 * ops.spans[rows[np.isin(ops.thread[rows], np.unique(owners.thread))]].total > ops.spans[rows].total

@@ -33,7 +33,9 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     yield Finding(
         f"Copying {_WORDS[stage]} binds, and {outlook}",
         lines,
-        "Move fewer bytes: keep data on the GPU between uses, send a narrower type or a compressed form, "
+        "Pin the host memory, which copies faster. "
+        * (2 * pageable > moved)
+        + "Move fewer bytes: keep data on the GPU between uses, send a narrower type or a compressed form, "
         "or do more work on each byte that crosses.",
         time - next_time,
         longest(ops.spans[copies]),

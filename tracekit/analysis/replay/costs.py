@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from tracekit.analysis.exposure import pinned_rate
 from tracekit.analysis.replay.workload import Workload
 from tracekit.core.arrays import Ints, Mask
 from tracekit.core.changes import Changes
@@ -13,7 +14,6 @@ from tracekit.core.kernel_names import short_name
 from tracekit.core.units import bandwidth
 from tracekit.core.vocabulary import TRANSFERS
 
-_LARGE_COPY_BYTES = 1_000_000
 # However fast the link, a copy takes about this long.
 _FIXED_COPY_NS = 2_000
 
@@ -37,7 +37,7 @@ def operation_durations(workload: Workload, changes: Changes, notes: list[str]) 
             chosen &= ops.pageable[rows] & changes.pin_memory
             if not chosen.any():
                 continue
-            rate = _pinned_rate(workload, kind)
+            rate = pinned_rate(ops, kind)
             if rate is None:
                 notes.append(
                     f"No large pinned copy {direction} shows the pinned rate, so the pageable one is kept. Set "
@@ -58,14 +58,6 @@ def operation_durations(workload: Workload, changes: Changes, notes: list[str]) 
             raise UsageError(f"--speedup: '{pattern}' is found in no operation's name. {hint}".strip())
         durations[named[ops.name[rows]]] /= factor
     return np.rint(durations).astype(np.int64)
-
-
-def _pinned_rate(workload: Workload, kind: int) -> int | None:
-    ops = workload.analysis.activity.ops
-    rows = np.flatnonzero((ops.kind == kind) & ~ops.pageable & ~ops.migration)
-    rows = rows[ops.sizes(rows) >= _LARGE_COPY_BYTES]
-    time = ops.spans[rows].total
-    return int(ops.sizes(rows).sum()) * 10**9 // time if time else None
 
 
 class HostCosts:

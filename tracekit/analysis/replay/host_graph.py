@@ -15,6 +15,8 @@ from tracekit.core.intervals import Intervals, RunningTotal, union
 
 _CALL_NS = 4_000
 # Under --graph, a longer pause between two launches is real work and not the cost of launching.
+# A period of fewer operations is unrolled into one graph.
+_LEAST_GRAPH = 10
 GRAPHED_PAUSE_NS = 1_000_000
 
 
@@ -87,6 +89,8 @@ class HostGraph:
         plain, mine, theirs = np.maximum(pauses.lengths, 0), costs.scaled(thread, pauses), costs.scaled(handing, pauses)
         leads = np.where(np.abs(mine - plain) >= np.abs(theirs - plain), mine, theirs).tolist()
         lengths, releases = costs.scaled(thread, spans).tolist(), self._arrivals(thread, pauses)
+        period = self._workload.analysis.alignment.source.period_operations
+        tight_loop = period is not None and period < _LEAST_GRAPH
         for place, event in enumerate(events):
             lead, cost, last = leads[place], lengths[place], before[place]
             self._device_lags(event, cost)
@@ -98,7 +102,7 @@ class HostGraph:
                 and last
                 and self._is_graphed(event)
                 and self._is_graphed(last)
-                and last.slot == event.slot
+                and (last.slot == event.slot or tight_loop)
                 and lead <= GRAPHED_PAUSE_NS
             ):
                 lead = cost = 0

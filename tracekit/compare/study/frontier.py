@@ -43,6 +43,19 @@ def rate(value: float | None) -> str:
     return figure(value, "/s")
 
 
+def _deadline_claim(one: StudyRun, run: AnyRun, deadline: int) -> Claim:
+    lack = "The host runs ahead. Synchronise in each step." if one.latency_mean_ns else "No request completed."
+    found = claim("deadline", "p95", one.latency_p95_ns, deadline, duration, True, lack)
+    if found.status == "supported" and run.outcomes and (total := run.outcomes.total).failed:
+        # The p95 is of the requests that completed, but a failure misses the deadline too.
+        missed = total.failed + total.late * (run.deadline_ns == deadline)
+        if 20 * missed > total.offered:
+            return Claim(
+                "deadline", "violated", f"{percent(missed, total.offered)} of requests fail or are late, over 5%."
+            )
+    return found
+
+
 def _claims(one: StudyRun, run: AnyRun, wanted: Objective) -> Iterator[Claim]:
     if reason := why_unusable(run):
         yield Claim("measurement", "missing_evidence", reason)
@@ -53,7 +66,7 @@ def _claims(one: StudyRun, run: AnyRun, wanted: Objective) -> Iterator[Claim]:
         else ""
     )
     if wanted.deadline:
-        yield claim("deadline", "p95", one.latency_p95_ns, wanted.deadline, duration, True, "No request completed.")
+        yield _deadline_claim(one, run, wanted.deadline)
     if wanted.goodput:
         yield claim("goodput", "Goodput", one.goodput_per_s, wanted.goodput, rate, False, stale)
     if wanted.goodput and wanted.headroom and (one.goodput_per_s or 0) >= wanted.goodput:
@@ -106,6 +119,10 @@ def assess(planned: PlannedRun, run: AnyRun, objective: Objective) -> StudyRun:
         terms_ns=terms,
         claims=[],
     )
+    if capture and terms and one.latency_mean_ns and likeness.runs_ahead(capture):
+        # Such a step's latency is the depth of the queue. What it costs is its share of the run.
+        one.latency_mean_ns, one.latency_p95_ns = (capture.requests.elapsed_ns or 0) / capture.requests.count, None
+        terms["queue"] = 0
     one.claims = list(_claims(one, run, objective))
     one.passes = all(each.status == "supported" for each in one.claims)
     return one
@@ -139,10 +156,11 @@ def mark_frontier(runs: list[StudyRun]) -> None:
 
 
 def choose(runs: list[StudyRun], plan: Plan) -> tuple[str | None, str | None]:
-    """The name of the choice, and its criterion: the one asked for, else the first that the passing runs have."""
+    """The choice, and its criterion: the one asked for, else the first that tells the passing runs apart."""
     passing = [one for one in runs if one.passes]
     scores = _scores(passing, plan.vary) if passing else {}
-    by = plan.choose or next(iter(scores), None)
+    telling = (name for name, column in scores.items() if len(set(column)) > 1)
+    by = plan.choose or next(telling, next(iter(scores), None))
     if by not in scores:
         return None, by
     return passing[scores[by].index(min(scores[by]))].name, by

@@ -20,8 +20,9 @@ _WATTS, _JOULES = (
 )
 _POWER = (
     r"(?!.*\b(limit|management|cap|max|min|state|floor|smoothing|module|memory|mem|cpu|dram|profiles?|brake|percent|"
-    r"pct)\b)(.* )?(power|watts?|pwr)( .*)?|m?w"
+    r"pct|ram|package|pkg|tdp|violation)\b)(.* )?(power|watts?|pwr)( .*)?|m?w"
 )
+_PLAIN_POWER = r"(power|pwr)( draw| usage)?( m?w| watts?)?|watts?|m?w"
 # The first pattern that fits a name gives its role, and of several names the earliest pattern wins.
 _ROLES = (
     ("throttle", r"(clocks )?(event|throttle) reasons?( active)?|throttle"),
@@ -30,6 +31,8 @@ _ROLES = (
     ("limit_w", r"(gpu )?power (limit|cap)( .*)?|limit"),
     ("counter_j", r"(total |gpu )?energy( consumption| counter)?( m?j| joules)?|counter"),
     ("watts", r"(?=.*\binstant)" + f"(?:{_POWER})"),
+    ("watts", r"gpu (power|pwr)( draw| usage)?( m?w| watts?)?"),
+    ("watts", _PLAIN_POWER),
     ("watts", r"(?!.*\b(average|avg)\b)" + f"(?:{_POWER})"),
     ("watts", _POWER),
     ("time", r"(unix |epoch |utc )?(time ?stamp|date ?time|ts|epoch|unix)( .*)?"),
@@ -38,6 +41,8 @@ _ROLES = (
     ("uuid", r"(gpu )?uuid"),
     ("bus_id", r"(gpu |pci )?bus id"),
     ("sensor", r"(gpu|device|dev)( ?(id|index|idx))?|index|idx|id"),
+    ("sensor", r"(local )?rank"),
+    ("host", r"(host|node|machine)( ?name)?"),
     ("name", r"(gpu |device )?name"),
     ("temperature_c", r"(gpu )?temp(erature)?( gpu)?( c| celsius)?"),
     ("clock_mhz", r"(clocks? )?(current )?(sm|graphics|gr)( clock)?( mhz)?|clock( mhz)?"),
@@ -52,6 +57,7 @@ _NAMED_BY_FLAG = {
 }
 # No GPU draws as many watts as the first, and none idles at fewer milliwatts than the second.
 _MOST_WATTS, _LEAST_MILLIWATTS = 2000, 5000
+_MOST_GPUS_READ_ONCE = 16
 
 
 class Layout(NamedTuple):
@@ -76,10 +82,13 @@ def _from_header(names: list[str]) -> Layout:
                             if name.endswith(f"reasons {words_of(known)}")
                         }
                     )
-                elif role == "watts" and (number := re.search(r"\d+", name)):
-                    layout.wide.setdefault(number[0], column)
+                elif role == "watts" and (numbers := re.findall(r"\d+", name)):
+                    layout.wide.setdefault(":".join(numbers), column)
                 else:
                     layout.roles.setdefault(role, column)
+    # The last number is the GPU's. Others, such as a node's, matter only where they tell columns apart.
+    by_last = {key.rpartition(":")[2]: column for key, column in layout.wide.items()}
+    layout = layout._replace(wide=by_last) if len(by_last) == len(layout.wide) else layout
     if not layout.wide and "watts" not in layout.roles:
         layout.wide.update(
             {
@@ -89,6 +98,21 @@ def _from_header(names: list[str]) -> Layout:
             }
         )
     return layout
+
+
+def _refuse_doubt(path: Path, header: list[str], layout: Layout) -> None:
+    names = [words_of(name) for name in header]
+    if "emissions" in names and "duration" in names:
+        raise InputError(f"{path}: CodeCarbon writes totals per run, and no readings. Log power.draw with nvidia-smi.")
+    if layout.wide or re.search(rf"^(gpu )?({_PLAIN_POWER})$|^power draw", names[layout.roles["watts"]]):
+        return
+    rivals = [title for title, name in zip(header, names, strict=True) if re.fullmatch(_POWER, name)]
+    distinct = {re.sub(r" ?\b(instant|average|avg|m?w|watts?)\b ?", "", words_of(title)) for title in rivals}
+    if len(distinct) > 1:
+        raise InputError(
+            f"{path}: any of {', '.join(rivals[:6])} could be the reading. Name the columns in order, such as "
+            "--columns time,-,power, with - to skip one."
+        )
 
 
 def _layout(path: Path, sheet: Sheet, options: Options) -> Layout:
@@ -104,6 +128,7 @@ def _layout(path: Path, sheet: Sheet, options: Options) -> Layout:
             {},
         )
     if sheet.header and (layout.wide or "watts" in layout.roles):
+        _refuse_doubt(path, sheet.header, layout)
         return layout
     if not sheet.header:
         # With units, nvidia-smi's cells explain themselves, unless a second column in watts could be the cap.
@@ -166,10 +191,25 @@ def read_columns(path: Path, sheet: Sheet, options: Options) -> Readings:
             readings.columns[role] = _figure(path, cells[column], role, names[column], readings, options)
         elif role == "throttle":
             readings.columns[role] = by_distinct(cells[column], _bits, pl.Int64)
+    if not options.columns:
+        _settle_sensors(readings.columns, cells.get(roles.get("host", -1)))
     if reasons and "throttle" not in roles:
         flags = [(cells[column].str.strip_chars() == "Active").cast(pl.Int64) * bit for bit, column in reasons.items()]
         readings.columns["throttle"] = sum(flags[1:], flags[0])
     return readings
+
+
+def _settle_sensors(columns: dict[str, pl.Series], hosts: pl.Series | None) -> None:
+    """A column named like an id may number the rows or name the model, and ids repeat from host to host."""
+    if (ids := columns.get("sensor")) is not None:
+        if ids.n_unique() == len(ids) > _MOST_GPUS_READ_ONCE:
+            del columns["sensor"]
+        elif ids.n_unique() == 1 and " " in (ids[0] or ""):
+            columns.setdefault("name", columns.pop("sensor"))
+    if hosts is not None and hosts.n_unique() > 1:
+        # Host names stay out of reports.
+        numbered = "host" + hosts.str.strip_chars().rank("dense").cast(pl.String)
+        columns["sensor"] = numbered + ":" + columns["sensor"] if "sensor" in columns else numbered
 
 
 def _sensor_id(text: str) -> str | None:
