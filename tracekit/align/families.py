@@ -10,7 +10,7 @@ from tracekit.core.arrays import Ints, Mask
 
 _OPERATOR_TAIL = r"(?s),\s*(?:stashed seq|seq|op_id|sizes)\s*=.*"
 _NUMBER, _LIST = r"\d+", r"\d+(?:, ?\d+)*"
-_ID = r"(?:0x[0-9a-fA-F]+|[0-9a-fA-F]{8}(?:(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[0-9a-fA-F]*)|\d+)"
+_ID = r"(?:0x[0-9a-fA-F]+|[0-9a-fA-F]{8}(?:(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[0-9a-fA-F]*)|[0-9]+)"
 _VARIABLE = f"{_ID}(?:, ?{_ID})*"
 _SLOT = "\0"
 _SAMPLE = 500

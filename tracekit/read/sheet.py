@@ -100,9 +100,10 @@ def _delimited(path: Path, text: bytes) -> Sheet:
     )
     header = _header(path, [row for row in rows[:first] if any(row)], width, filled)
     sample = [row for row in rows[first:] if _has_values(row) and len(row) == width]
-    body, cut = _without_half_line(text[sum(len(line.encode()) + 1 for line in lines[:first]) :], delimiter)
+    # A view, since copies of a long log cost more than parsing it.
+    body, cut = _without_half_line(memoryview(text)[sum(len(line.encode()) + 1 for line in lines[:first]) :], delimiter)
     if delimiter == " ":
-        body = re.sub(rb"(?m)^ +| +$", b"", re.sub(rb"[ \t]+", b" ", body))
+        body = memoryview(re.sub(rb"(?m)^ +| +$", b"", re.sub(rb"[ \t]+", b" ", body)))
 
     def read(columns: Sequence[int]) -> tuple[dict[int, pl.Series], int]:
         frame = _parse(path, body, delimiter, width, columns)
@@ -138,9 +139,10 @@ def _header(path: Path, above: list[list[str]], width: int, filled: int) -> list
     ]
 
 
-def _without_half_line(body: bytes, delimiter: str) -> tuple[bytes, int]:
+def _without_half_line(body: memoryview, delimiter: str) -> tuple[memoryview, int]:
     """A last line with no line end is kept only if it is shaped like those before it."""
-    *earlier, last = (_split(line, delimiter) for line in body[-8192:].decode(errors="ignore").split("\n"))
+    tail = bytes(body[-8192:])
+    *earlier, last = (_split(line, delimiter) for line in tail.decode(errors="ignore").split("\n"))
     earlier = [row for row in earlier[1:] if _has_values(row)]
     if not any(last) or not earlier:
         return body, 0
@@ -156,19 +158,17 @@ def _without_half_line(body: bytes, delimiter: str) -> tuple[bytes, int]:
         and len(cell) < min(map(len, cells)) - (len({len(other) for other in cells}) > 1)
     ):
         whole = False
-    return (body, 0) if whole else (body[: body.rfind(b"\n") + 1], 1)
+    return (body, 0) if whole else (body[: len(body) - len(tail) + tail.rfind(b"\n") + 1], 1)
 
 
-def _parse(path: Path, body: bytes, delimiter: str, width: int, columns: Sequence[int]) -> pl.DataFrame:
-    if b'"' in body:
-        body = re.sub(re.escape(delimiter.encode()) + rb' +"', delimiter.encode() + b'"', body)
+def _parse(path: Path, body: memoryview, delimiter: str, width: int, columns: Sequence[int]) -> pl.DataFrame:
     # One spare column shows which rows have too many cells.
-    names = delimiter.join(map(str, range(width + 1))).encode() + b"\n"
+    text = delimiter.join(map(str, range(width + 1))).encode() + b"\n" + body
+    if b'"' in text:
+        text = re.sub(re.escape(delimiter.encode()) + rb' +"', delimiter.encode() + b'"', text)
     wanted = [str(column) for column in sorted({*columns, width})]
     try:
-        return pl.read_csv(
-            names + body, separator=delimiter, infer_schema=False, columns=wanted, truncate_ragged_lines=True
-        )
+        return pl.read_csv(text, separator=delimiter, infer_schema=False, columns=wanted, truncate_ragged_lines=True)
     except pl.exceptions.PolarsError:
         raise InputError(
             f"{path}: the rows are not valid CSV. Look for a quotation mark that is never closed."

@@ -122,9 +122,11 @@ def _dates(path: Path, cells: pl.Series, example: str, options: Options) -> Stam
         zone = "" if not time[4] else " %#z" if time[4].startswith(" ") and not time[5].isalpha() else "%#z"
         formats = (_date_format(path, cells, date, options) + example[date.end() : time.start()] + clock_format + zone,)
     for pattern in formats:
-        parsed = cells.str.to_datetime(
+        dated = pl.first().str.to_datetime(
             pattern, time_unit="ns", strict=False, cache=False, time_zone="UTC" if "z" in pattern else None
         )
+        # Only the streaming engine parses on every core.
+        parsed = cells.to_frame().lazy().select(dated).collect(engine="streaming").to_series()
         if parsed.count():
             if "z" not in pattern and options.timezone:
                 parsed = _in_zone(parsed, options.timezone)
