@@ -196,6 +196,7 @@ def test_a_locale_with_decimal_commas_gives_the_same_figures(tmp_path):
         (lambda text: text.replace("msecond", "fortnight"), "unknown unit"),
         (lambda text: text.replace('"1"\n', '"1,234"\n'), "--decimal"),
         (lambda text: "==ERROR== ERR_NVGPUCTRPERM - no permission\n", "ERR_NVGPUCTRPERM"),
+        (lambda text: text.replace('"ID"', '"Invocations"'), "--print-summary"),
         (lambda text: text.partition("\n")[0], "lists no kernel"),
     ],
 )
@@ -223,3 +224,29 @@ def test_gpu_activity_agrees_with_plain_sql(real, unpacked, name):
         assert during["transfer_in"]["pcie_in"] == pytest.approx(database.execute(query).fetchone()[0] / 100, abs=0.03)
     kernel = real(name).summary.gpu_activity.during[0]
     assert kernel.blurred if name == "vecadd-streamed" else kernel.shares["sm"] > 0.8
+
+
+@pytest.mark.parametrize("pipe", ["sm__pipe_tensor_cycles_active", "sm__inst_executed_pipe_fma_type_fp16"])
+def test_a_busy_pipe_without_counters_is_neither_idle_nor_fp32(export, pipe):
+    path = export(("k", 1, [*counters(fused=0), (f"{pipe}.avg.pct_of_peak_sustained_active", "%", 70)]))
+
+    def placed(**options):
+        peaks = {"peak_bandwidth": "2TB/s", "peak_compute": ["fp32=10Top/s", "fp16=20Top/s"]}
+        return tracekit.roofline(path, **peaks, **options).summary.kernels[0]
+
+    assert (placed().operations, placed().bound) == (None, None)
+    assert placed(counts="k=15Gop").missing == ["a precision (--counts)"]
+    assert placed(counts="k=15Gop,fp16").fraction_of_roof == pytest.approx(0.75)
+
+
+def test_unlike_launches_are_noted_and_promise_no_saving(export):
+    made = Sketch()
+    made.kernel(1, 10, 10**5, blocks=8)
+    path = export(("k", 8, counters(2)), ("k", 8, counters(20)))
+    (kernel,) = tracekit.roofline(path, capture=made.save(), **PEAKS).summary.kernels
+    assert kernel.capture.saving_ns is None and "10-fold" in kernel.notes[0] and "under ncu" in kernel.notes[-1]
+
+
+@pytest.mark.parametrize("written", ["1\u2019000\u2019000\u2019000", "1,00,00,00,000", "1 000 000 000"])
+def test_digits_grouped_in_other_ways(export, written):
+    assert tracekit.roofline(export(("k", 1, counters(moved=written)))).summary.kernels[0].bytes == 10**9

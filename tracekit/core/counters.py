@@ -23,7 +23,8 @@ class Counted:
     """The mean launch of one kernel in one shape, which is its grid and then its block. None is not counted.
 
     `operations` and `peaks` go by precision. `facts` are the device's, named as in the `devices` table. `busy` holds
-    the profiler's own fractions: `sm`, `tensor` and `occupancy`.
+    the profiler's own fractions: `sm`, `tensor` and `occupancy`. The precision is unclear where a busy pipe has no
+    counter. `spread` is the longest launch's time over the shortest's.
     """
 
     name: str
@@ -39,6 +40,8 @@ class Counted:
     busy: Mapping[str, float] = field(default_factory=dict)
     device: str | None = None
     missing: tuple[str, ...] = ()
+    precision_unclear: bool = False
+    spread: float = 1
 
 
 class Declared(NamedTuple):

@@ -12,7 +12,7 @@ from tracekit.analysis.roofline.peaks import peak_bandwidth, peak_compute
 from tracekit.core.counters import Counted
 from tracekit.core.formulas import per_second, ratio, roof_of
 from tracekit.core.options import Options
-from tracekit.core.units import percent
+from tracekit.core.units import duration, percent
 from tracekit.core.version import VERSION
 from tracekit.core.vocabulary import TRANSFERS
 from tracekit.summary import kernel_model as model
@@ -20,6 +20,8 @@ from tracekit.summary import records
 
 # Counters and clocks are a little rough. Further above the roof than this, an input is wrong.
 _MOST_FRACTION, _BUSY_SM = 1.05, 0.6
+# Fixed clocks and cold caches seldom explain times that differ by more than this factor.
+_OTHER_WORK = 3
 
 
 def summarize_roofline(
@@ -30,6 +32,13 @@ def summarize_roofline(
     for one, kernel in zip(joined, kernels, strict=True):
         if analysis and one.launched:
             kernel.capture = _in_capture(one.launched, kernel.fraction_of_roof, analysis)
+            times = kernel.capture.mean_ns, kernel.duration_ns or kernel.capture.mean_ns
+            if max(times) > _OTHER_WORK * min(times):
+                kernel.capture.saving_ns = None
+                kernel.notes.append(
+                    f"It takes {duration(times[0])} in the capture and {duration(times[1])} under ncu, so no saving "
+                    "is given. Profile the same sizes."
+                )
     return model.Roofline(kernels, _link(kernels, options, analysis)), list(_warnings(joined, options, analysis))
 
 
@@ -59,7 +68,8 @@ def _work(one: Joined, options: Options) -> tuple[str | None, float | None]:
     }
     precision = max(weights, key=weights.__getitem__, default=None)
     if declared and declared.operations is not None:
-        return declared.precision or precision or "fp32", declared.operations
+        usual = None if one.counted.precision_unclear else "fp32"
+        return declared.precision or precision or usual, declared.operations
     return precision, counted[precision] if precision else 0 if counted else None
 
 
@@ -67,15 +77,15 @@ def _place(one: Joined, options: Options) -> model.KernelRoof:
     counted, declared, facts = one.counted, one.declared, one.launched.facts if one.launched else {}
     (precision, operations), time = _work(one, options), counted.duration_ns
     moved = counted.dram_bytes if declared is None or declared.bytes is None else declared.bytes
-    compute, memory = (
-        peak_compute(counted, precision or "fp32", facts, options),
-        peak_bandwidth(counted, facts, options),
-    )
+    unclear = operations is not None and precision is None and counted.precision_unclear
+    compute = peak_compute(counted, "" if unclear else precision or "fp32", facts, options)
+    memory = peak_bandwidth(counted, facts, options)
+    wanted_peak = "a precision (--counts)" if unclear else f"a peak for {precision or 'fp32'} (--peak-compute)"
     needs = [
         (time, "gpu__time", "a duration"),
         (operations, "sm", "operations (--counts)"),
         (moved, "dram", "bytes (--counts)"),
-        (compute, "-", f"a peak for {precision or 'fp32'} (--peak-compute)"),
+        (compute, "-", wanted_peak),
         (memory, "-", "a peak bandwidth (--peak-bandwidth)"),
     ]
     kernel = model.KernelRoof(
@@ -112,6 +122,11 @@ def _place(one: Joined, options: Options) -> model.KernelRoof:
         if roof.least_ns > _MOST_FRACTION * time:
             kernel.bound = None
             kernel.notes.append("It runs above its roof, so a count, the precision or a peak is wrong.")
+    if counted.spread > _OTHER_WORK:
+        kernel.notes.append(
+            f"Its launches differ {counted.spread:.0f}-fold in time, so their mean may describe none of them. Profile "
+            "one with --launch-skip and --launch-count."
+        )
     if kernel.bound == "latency" and counted.busy.get("sm", 0) >= _BUSY_SM:
         kernel.notes.append(
             f"Its multiprocessors are {percent(counted.busy['sm'])} busy, with work that is not counted here, "

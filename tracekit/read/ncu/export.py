@@ -21,7 +21,7 @@ _HEADER = re.compile(r'^(?=(?:.{0,2000}?[,;\t])?[ "]*ID[ "]*(?:[,;\t]|$))(?=.*(?
 _PREFIXES = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "p": 1e15}
 _SECONDS = {"": 1, "m": 1e-3, "u": 1e-6, "\N{MICRO SIGN}": 1e-6, "n": 1e-9}
 _PLAIN, _COMMA = (
-    re.compile(rf"-?(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)(?:{point}\d*)?(?:[eE][-+]?\d{{1,2}})?")
+    re.compile(rf"-?(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}})(?:{point}\d*)?(?:[eE][-+]?\d{{1,2}})?")
     for group, point in ((",", r"\."), (r"\.", ","))
 )
 
@@ -87,6 +87,8 @@ def _launches(path: Path, text: str) -> Iterator[_Launch]:
     if not heads:
         said = re.search(r"==(?:ERROR|WARNING)== *(.{1,200})", text)
         reason = f"ncu said: {said[1].strip()}" if said else 'it has no header with "ID" and "Kernel Name".'
+        if '"Invocations"' in text:
+            raise InputError(f"{path}: this is a summary of launches. Leave out --print-summary. {_EXPORT}")
         raise InputError(f"{path}: this is not an Nsight Compute CSV: {reason} {_EXPORT}")
     for head, end in zip(heads, [*(one.start() for one in heads[1:]), len(text)], strict=True):
         body = re.sub(r"(?m)^(==[A-Z]+==|#).*\n?", "", text[head.start() : end])
@@ -136,7 +138,7 @@ def _shape(row: dict[str, str]) -> Shape | None:
 
 
 def _bare(text: str) -> str:
-    return re.sub(r"['\s\u202f]", "", text)
+    return re.sub(r"['\u2019\s\u202f]", "", text)
 
 
 def _decimal_mark(path: Path, launches: list[_Launch]) -> str:

@@ -33,6 +33,9 @@ _TENSOR = re.compile(
 _TENSOR_USE = re.compile(
     r"sm__(?:pipe_tensor\w*_cycles_active\.avg\.pct\w+|inst_executed_pipe_tensor\w*\.(?:sum|avg\.pct\w+))"
 )
+_PIPE_USE = re.compile(r"sm__inst_executed_pipe_(?:fma_type_)?(?P<precision>fp16|fp64)\.avg\.pct\w+")
+# Compilers also use the half-precision pipe to move constants, so a little activity is no arithmetic.
+_BUSY_PIPE = 0.1
 _WANTED = re.compile(
     r"(?:(?:derived__)?sm(?:sp)?__sass_thread_inst_executed_op_[dfh](?:add|mul|fma)2?_pred_on(?:_x\d)?|sm__ops_path_tensor_\w+"
     r"|dram__bytes\w*|(?:lts|l1tex)__t_bytes)(?:\.sum(?:\.(?:per_second|per_cycle_elapsed|peak_sustained))?)?"
@@ -46,7 +49,7 @@ def name_of(label: str, unit: str) -> str:
 
 
 def is_wanted(name: str) -> bool:
-    return name in _LABELS.values() or bool(_WANTED.fullmatch(name) or _TENSOR_USE.fullmatch(name))
+    return name in _LABELS.values() or any(one.fullmatch(name) for one in (_WANTED, _TENSOR_USE, _PIPE_USE))
 
 
 class _Launch:
@@ -101,6 +104,9 @@ class _Launch:
         found["busy", "tensor"] = max(
             (min(value, 1) for name, value in values.items() if _TENSOR_USE.fullmatch(name)), default=None
         )
+        for match in filter(None, map(_PIPE_USE.fullmatch, values)):
+            key = "pipes", match["precision"]
+            found[key] = max(found.get(key) or 0, values[match[0]])
         for precision, weights in _WEIGHTS.items():
             counts = {kind: self.instructions(kind, weight) for kind, weight in weights.items()}
             fused = next(kind for kind in weights if kind.endswith("fma"))
@@ -141,10 +147,16 @@ def count_kernel(
     own, operations, busy, facts = means("own"), means("operations"), means("busy"), means("facts")
     if version := re.fullmatch(r"(\d\d?)[.,]?(\d?)", capability):
         facts |= {"compute_major": int(version[1]), "compute_minor": int(version[2] or 0)}
-    tensor_uncounted = busy.get("tensor") and not any(count for key, count in operations.items() if "tensor" in key)
+    tensor_counted = any(count for key, count in operations.items() if "tensor" in key)
+    tensor_uncounted = bool(busy.get("tensor")) and not tensor_counted
+    # On some GPUs tensor instructions pass through these pipes too.
+    uncounted = not tensor_counted and any(
+        share >= _BUSY_PIPE and precision not in operations for precision, share in means("pipes").items()
+    )
+    times = [seconds for one in each if (seconds := one["own", "seconds"])]
     lacking = {
         _DURATION: "seconds" not in own,
-        "smsp__sass_thread_inst_executed_op_{f,d,h}{add,mul,fma}_pred_on.sum": not operations,
+        "smsp__sass_thread_inst_executed_op_{f,d,h}{add,mul,fma}_pred_on.sum": uncounted or not operations,
         "sm__ops_path_tensor_*.sum": tensor_uncounted,
         "dram__bytes.sum": "dram" not in own,
     }
@@ -153,7 +165,7 @@ def count_kernel(
         shape=shape,
         launches=len(launches),
         duration_ns=own["seconds"] * 1e9 if "seconds" in own else None,
-        operations=operations if operations and not tensor_uncounted else None,
+        operations=operations if operations and not (tensor_uncounted or uncounted) else None,
         dram_bytes=own.get("dram"),
         cache_bytes=means("cache"),
         peaks=means("peaks"),
@@ -162,4 +174,6 @@ def count_kernel(
         busy=busy,
         device=device,
         missing=tuple(counter for counter, lacks in lacking.items() if lacks),
+        precision_unclear=tensor_uncounted or uncounted,
+        spread=max(times) / min(times) if times else 1,
     )
