@@ -105,9 +105,11 @@ def test_hex_ids_fold_into_one_family(form):
 
 
 @pytest.mark.parametrize(("name", "unit"), [("train", "step"), ("infer", "request")])
-def test_a_thread_that_runs_far_ahead_is_a_loop_unless_named_otherwise(name, unit):
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_thread_that_runs_far_ahead_is_a_loop_unless_named_otherwise(name, unit, ranks):
     sketch = Sketch()
     for step in range(12):
-        sketch.range(name, 10 * step, 10 * step + 9)
-        sketch.kernel(10 * step + 1, 5 + 100 * step, 105 + 100 * step)
+        for rank in range(ranks):
+            sketch.range(name, 10 * step, 10 * step + 9, pid=rank + 1)
+            sketch.kernel(10 * step + 1, 5 + 100 * step, 105 + 100 * step, pid=rank + 1, device=rank)
     assert chosen(sketch).unit == unit

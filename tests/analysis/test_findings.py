@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.sketch import IN, OUT, Sketch, analyze
+import tracekit
+from tests.sketch import IN, OUT, Sketch, analyze, save
 from tracekit.analysis.findings import RULES
 from tracekit.analysis.occupancy import theoretical_occupancy
 from tracekit.simulate.faults import pipeline
@@ -216,3 +217,49 @@ def test_a_loop_of_one_small_kernel_is_launch_bound():
         sketch.kernel(at, at + 2 * US, at + 5 * US)
     assert "launch_bound" in gains(sketch)
     assert sketch.analyze().whatif(graph=True).predicted_ns == pytest.approx(500 * 4 * US, rel=0.02)
+
+
+def rules(result):
+    return {one.rule: one for one in result.summary.findings}
+
+
+def test_managed_memory_is_not_taken_for_pinned():
+    path = save(pipeline("slow_link"), "UPDATE CUPTI_ACTIVITY_KIND_MEMCPY SET srcKind = 4 WHERE srcKind = 1")
+    found = rules(tracekit.analyze(path))
+    assert "slow_link" not in found and "pinned already" not in " ".join(found["transfer_bound"].evidence)
+
+
+def test_a_token_servers_prefill_is_no_warm_up():
+    sketch, at = Sketch(), 0
+    for step in range(40):
+        length, counts = (10 * MS, "0(0)_generation_4(4)") if step else (200 * MS, "4(900)_generation_0(0)")
+        sketch.range(f"execute_context_{counts}", at, at + length)
+        sketch.kernel(at, at + 1, at + length)
+        at += length
+    assert "warm_up" not in rules(sketch.analyze())
+
+
+@pytest.mark.parametrize(("leaking", "fires"), [(range(5, 12), True), (range(5), False)])
+def test_a_leak_may_begin_late_but_a_pool_that_fills_is_none(leaking, fires):
+    def body(thread, stream, other, step):
+        yield from thread.allocate(8_000_000, 5 * US) if step in leaking else thread.work(5 * US)
+        yield from thread.synchronize(stream)
+
+    assert ("memory_growth" in rules(analyze(loop(body)))) == fires
+
+
+def test_too_few_requests_cannot_rule_out_a_leak():
+    result = analyze(allocating(freed=False), skip=6)
+    assert tracekit.check(result, budgets={"forbid": "memory_growth"}).summary.verdict == "undecided"
+
+
+@pytest.mark.parametrize(("prefetches", "title", "each_ms"), [(True, "prefetches", 1), (False, "on demand", 4)])
+def test_only_the_exposed_part_of_a_prefetch_costs(prefetches, title, each_ms):
+    sketch = Sketch()
+    for step, at in enumerate(range(0, 120 * MS, 10 * MS)):
+        sketch.range(f"step {step}", at, at + 10 * MS)
+        sketch.kernel(at, at + 1, at + 9 * MS)
+        sketch.call("cudaMemPrefetchAsync_v8000" if prefetches else "cudaGetDevice", at + 2, at + 3)
+        sketch.operation("migration", IN, None, at + 6 * MS, at + 10 * MS, size=2**21, stream=8)
+    found = rules(sketch.analyze())["migration"]
+    assert title in found.title and found.gain_ns == pytest.approx(12 * each_ms * MS, rel=0.001)

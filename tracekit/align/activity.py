@@ -106,7 +106,15 @@ class Operations:
 
     @cached_property
     def pageable(self) -> Mask:
-        ends = (numbers(self.table, end) == Memory.PAGEABLE for end in ("source", "destination"))
+        return self._copies_with(Memory.PAGEABLE)
+
+    @cached_property
+    def pinned(self) -> Mask:
+        """Not the opposite of `pageable`: managed memory is neither."""
+        return self._copies_with(Memory.PINNED)
+
+    def _copies_with(self, memory: Memory) -> Mask:
+        ends = (numbers(self.table, end) == memory for end in ("source", "destination"))
         return np.logical_or(*ends) & ~self.migration
 
     def sizes(self, rows: Ints) -> Ints:

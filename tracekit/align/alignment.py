@@ -134,8 +134,10 @@ def _from_ranges(activity: Activity, chooser: Chooser, options: Options) -> tupl
 
 def _runs_ahead(owners: Owners) -> bool:
     """Whether one thread mostly closes the next range before this one's work is done, as only a loop does."""
-    ahead = (owners.work_end[:-1] > owners.host.end[1:]) & (owners.host.end[:-1] <= owners.host.start[1:])
-    return 2 * int(np.count_nonzero(ahead & (owners.thread[:-1] == owners.thread[1:]))) > len(owners)
+    order = np.argsort(owners.thread, kind="stable")
+    thread, host, work_end = owners.thread[order], owners.host[order], owners.work_end[order]
+    ahead = (work_end[:-1] > host.end[1:]) & (host.end[:-1] <= host.start[1:]) & (thread[:-1] == thread[1:])
+    return 2 * int(np.count_nonzero(ahead)) > len(owners)
 
 
 def _without_ranges(activity: Activity, selection: Selection) -> tuple[Source, Owners]:

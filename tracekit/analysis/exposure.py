@@ -114,7 +114,7 @@ class _Holds:
 
 def pinned_rate(ops: Operations, kind: int) -> int | None:
     """Bytes per second of the capture's large pinned copies in one direction."""
-    rows = np.flatnonzero((ops.kind == kind) & ~ops.pageable & ~ops.migration)
+    rows = np.flatnonzero((ops.kind == kind) & ops.pinned)
     rows = rows[ops.sizes(rows) >= _LARGE_COPY_BYTES]
     time = ops.spans[rows].total
     return int(ops.sizes(rows).sum()) * 10**9 // time if time else None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import mean
 from typing import Literal
 
+from tracekit.analysis.findings import memory_growth, warm_up
 from tracekit.compare import likeness
 from tracekit.compare.budgets import Budget, Budgets
 from tracekit.compare.diff import diff_runs
@@ -18,6 +19,7 @@ from tracekit.summary import model, records
 
 Status = Literal["met", "broken", "undecided"]
 _HIDDEN_BY_GRAPHS = ("launch_bound", "small_grid", "exposed_communication")
+_LEAST_REQUESTS = {"memory_growth": memory_growth.LEAST_REQUESTS, "warm_up": warm_up.LEAST_REQUESTS}
 _STATUS_OF_DIFF: dict[str, Status] = {"regression": "broken", "inconclusive": "undecided"}
 
 
@@ -163,4 +165,8 @@ class _Judge:
             return Line(name, "undecided", "Graphs hide the kernels. Record with --cuda-graph-trace=node.")
         if rule == "memory_growth" and not run.capture.counts.memory_events:
             return Line(name, "undecided", "Record with --cuda-memory-usage=true.")
+        if run.requests.count < (least := _LEAST_REQUESTS.get(rule, 0)):
+            return Line(
+                name, "undecided", f"This run has {counted(run.requests.count, 'request')}, and this needs {least}."
+            )
         return Line(name, "met", "Present, but worth under 1%." * any(one.rule == rule for one in run.minor_findings))

@@ -5,29 +5,27 @@ from collections.abc import Iterator
 import numpy as np
 
 from tracekit.analysis.findings.finding import Evidence, Finding
-from tracekit.core.arrays import (
-    prefix_sums,
-)
+from tracekit.core.arrays import prefix_sums
 from tracekit.core.columns import holds, numbers
 from tracekit.core.units import counted, size
 
-_CHECKPOINTS, _LEAST_REQUESTS, _LEAST_BYTES = 5, 8, 1_000_000
+_CHECKPOINTS, LEAST_REQUESTS, _LEAST_BYTES = 5, 8, 1_000_000
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:
     table, load = evidence.activity.trace.memory_events, evidence.load
-    if evidence.count < _LEAST_REQUESTS or not len(table):
+    if evidence.count < LEAST_REQUESTS or not len(table):
         return
     rows = holds(table, "memory", "device", "array", "managed") & (numbers(table, "device") == load.timeline.device)
     times, held = numbers(table, "time_ns")[rows], prefix_sums(numbers(table, "bytes")[rows])
     # Memory is compared between requests, and a pool that fills during the first ones is no leak.
     starts = evidence.analysis.requests.spans.start[evidence.whole]
     levels = held[np.searchsorted(times, starts)]
-    floors = np.array([part.min() for part in np.array_split(levels, _CHECKPOINTS)])
+    rises = np.diff([part.min() for part in np.array_split(levels, _CHECKPOINTS)])
     growth = int(levels[-1] - levels[0])
-    if np.all(np.diff(floors) > 0) and growth >= _LEAST_BYTES:
+    if np.all(rises >= 0) and np.all(rises[-2:] > 0) and growth >= _LEAST_BYTES:
         yield Finding(
-            "Device memory grows throughout the run",
+            "Device memory still grows at the end of the run",
             [
                 f"It grows by {size(growth)} over {counted(evidence.count, evidence.unit)}, or "
                 f"{size(growth / (evidence.count - 1))} each."

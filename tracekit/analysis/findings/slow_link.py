@@ -20,7 +20,7 @@ _FAR_BELOW_USUAL, _FAR_BELOW_SEEN = 0.45, 0.6
 def find(evidence: Evidence) -> Iterator[Finding]:
     ops, load = evidence.ops, evidence.load
     for kind, direction in zip(TRANSFERS, ("in", "out"), strict=True):
-        copies = np.flatnonzero((ops.kind == kind) & ~ops.pageable & ~ops.migration)
+        copies = np.flatnonzero((ops.kind == kind) & ops.pinned)
         copies = copies[(ops.sizes(copies) >= _LARGE_BYTES) & (ops.spans[copies].lengths > 0)]
         here = copies[(copies >= load.rows.start) & (copies < load.rows.stop)]
         if not len(here):

@@ -20,7 +20,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     copies = evidence.operations(np.isin(ops.kind[load.rows], kinds))
     sizes = ops.sizes(copies)
     moved, pageable = int(sizes.sum()), int(sizes[ops.pageable[copies]].sum())
-    pinned = not np.any(ops.migration[copies]) and 100 * pageable < moved
+    pinned = 100 * int(sizes[~ops.pinned[copies]].sum()) < moved
     lines = [
         f"Copying {_WORDS[stage]} takes {evidence.share(time)}: {size(moved)} at {bandwidth(moved, time)}. "
         f"The next busiest stage, {runner_up}, takes {evidence.share(next_time)}.",
