@@ -80,3 +80,24 @@ def test_batches_that_serve_no_request_are_a_warning():
     log = table("start_ns,end_ns", [(at - 5, at + 265) for at in range(100, 1300, 300)])
     assert "batches_without_requests" in warnings(sketch.analyze(request_log=log))
     assert "batches_without_requests" not in warnings(sketch.analyze(request_log=log, membership="all"))
+
+
+@pytest.mark.parametrize(("recorded_ns", "failed"), [(3000, 12), (1300, 0)])
+def test_failures_after_the_last_event_count_while_the_profiler_ran(recorded_ns, failed):
+    served = [(at - 5, at + 65, "ok") for at in range(100, 1300, 100)]
+    log = table("start_ns,end_ns,status", served + [(at, at + 9, "503") for at in range(1400, 2600, 100)])
+    sketch = steady_steps(12, "ExecutionContext::enqueue", offset=100)
+    result = tracekit.analyze(sketch.save(f"UPDATE ANALYSIS_DETAILS SET duration = {recorded_ns}"), request_log=log)
+    assert (result.summary.outcomes.total.failed, result.summary.requests.count) == (failed, 12)
+    assert ("failures_after_capture" in warnings(result)) == (not failed)
+    assert "<canvas" in result.to_html()
+
+
+def test_a_burst_of_failures_never_passes_the_gate():
+    sketch = steady_steps(200, "ExecutionContext::enqueue", offset=100)
+
+    def run(failing_from):
+        rows = [(at - 5, at + 65, "ok" if at < failing_from else "500") for at in range(100, 20100, 100)]
+        return sketch.analyze(request_log=table("start_ns,end_ns,status", rows))
+
+    assert tracekit.diff(run(10**9), run(10100)).summary.verdict in ("regression", "inconclusive")

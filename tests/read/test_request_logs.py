@@ -150,3 +150,11 @@ def test_columns_that_look_alike(read):
     content = "start_ms,latency,tokens,output_tokens,first_token_ms,backend\n5000,2,1100,100,50,1\n"
     columns = "end_ns", "tokens", "time_to_first_token_ns", "fallback"
     assert read(content, *columns, duration_unit="s") == [(7 * 10**9, 100, 50 * 10**6, False)]
+
+
+def test_a_first_token_in_another_unit_than_the_start(read):
+    waits = read("start_s,end_s,first_token_ms\n10,11,50\n11,12,60\n12,13,-1\n", "time_to_first_token_ns")
+    assert waits == [(50 * 10**6,), (60 * 10**6,), (None,)]
+    assert read("start_s,end_s,first_token_ms\n10,11,10050\n", "time_to_first_token_ns") == [(50 * 10**6,)]
+    with pytest.raises(tracekit.InputError, match="after their request's end"):
+        read("start_s,end_s,ttft_s\n10,11,50\n", "time_to_first_token_ns")

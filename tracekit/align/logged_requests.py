@@ -26,7 +26,10 @@ def from_log(
     """The logged requests that the capture meets, and whether ids tied them."""
     info = activity.trace.info
     logged = Intervals(log.frame["start_ns"].to_numpy(), log.frame["end_ns"].to_numpy())
-    rows = np.flatnonzero((logged.end >= info.start_ns) & (logged.start <= info.end_ns))
+    completed = log.frame["completed"].to_numpy()
+    # A server that hangs leaves no more events, so failures count for as long as the profiler ran.
+    last = np.where(completed, info.end_ns, max(info.end_ns, info.duration_ns or 0))
+    rows = np.flatnonzero((logged.end >= info.start_ns) & (logged.start <= last))
     spans, ids, count = logged[rows], log.frame["id"].gather(rows), len(rows)
     unknown = np.full(count, -1)
     membership = (
@@ -38,11 +41,11 @@ def from_log(
     membership = membership or by_time(spans, unknown, owners, kept, every, pooled=True)
     # Under continuous batching, a request that reaches past the capture has batches that were not recorded.
     slack = int(np.median(owners.spans.lengths)) if len(owners) else 0
-    cut = (spans.start < info.start_ns - slack) | (spans.end > info.end_ns + slack)
+    cut = (spans.start < info.start_ns - slack) | (spans.end > last[rows] + slack)
     truncation = np.where(cut & (every | (membership.batch_counts() == 0)), Truncation.CAPTURE_EDGE, Truncation.NONE)
     spans, truncation, owner = served_by(membership, owners, spans, truncation)
     # Rejections take no time, and would pull every percentile down.
-    unserved = ~log.frame["completed"].to_numpy()[rows] & (owner < 0) & ~cut
+    unserved = ~completed[rows] & (owner < 0) & ~cut
     truncation[unserved] = Truncation.UNSERVED
     lane = np.where(unserved, -1, 0).astype(np.int32)
     return Requests(ids, spans, unknown, unknown, unknown, truncation, owner, lane, spans.start, membership, rows), tied

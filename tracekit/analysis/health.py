@@ -154,6 +154,7 @@ def request_notices(analysis: Analysis) -> Iterator[Notice]:
         message = f"The ranges {pattern} span the work but do not launch it. Pass them as --request, with --batch."
         yield Notice("ranges_do_not_launch", message)
     yield from _batch_notices(analysis)
+    yield from _later_failures(analysis)
     if inferred := sum(load.exposure.inferred_ns for load in analysis.loads):
         yield Notice(
             "inferred_dependencies",
@@ -167,6 +168,20 @@ def request_notices(analysis: Analysis) -> Iterator[Notice]:
             "opaque_graphs",
             f"Whole-graph launches are {percent(graph_ns, kernel_ns)} of kernel time and hide what is inside them, so "
             "communication and kernel findings are unknown. Record with --cuda-graph-trace=node.",
+        )
+
+
+def _later_failures(analysis: Analysis) -> Iterator[Notice]:
+    """A crash ends the capture too, so its failures are in no figure."""
+    log, info = analysis.logs.requests, analysis.activity.trace.info
+    if log is None:
+        return
+    later = log.frame.filter(log.frame["start_ns"] > max(info.end_ns, info.duration_ns or 0))["completed"]
+    if 2 * (failed := int((~later).sum())) > len(later):
+        yield Notice(
+            "failures_after_capture",
+            f"{failed:,} of {counted(len(later), 'logged request')} after the capture's end failed, and no figure "
+            "counts them. Unless the profiler stopped the program, it may have crashed.",
         )
 
 

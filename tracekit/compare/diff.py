@@ -20,6 +20,7 @@ from tracekit.summary import model, records
 
 # With the direction in which each gets worse. Of those that count, the first one names the cause.
 HEADLINES = {"correct_share": -1, "cycle": 1, "latency_p50": 1, "latency_p95": 1, "cycle_mean": 1, "latency_mean": 1}
+_MAY_BE_INCONCLUSIVE = ("correct_share", "cycle_mean", "latency_mean", "cycle", "latency_p50")
 _TOO_LARGE_TO_PASS = 0.1
 
 
@@ -101,7 +102,7 @@ def _decide(diff: Diff, base: Runs, new: Runs) -> None:
     counting = [name for name, one in headlines.items() if one.gates and one.counts]
     deciding = [name for name in counting if worse[name] > 0] or counting
     diff.verdict = "unchanged" if not deciding else "regression" if worse[deciding[0]] > 0 else "improvement"
-    for name in ("cycle_mean", "latency_mean", "cycle", "latency_p50") if diff.verdict != "regression" else ():
+    for name in _MAY_BE_INCONCLUSIVE if diff.verdict != "regression" else ():
         if headlines[name].gates and not headlines[name].counts and worse[name] > _too_large(diff.threshold):
             diff.verdict = "inconclusive"
             diff.reasons.append(_too_noisy(name, headlines[name]))

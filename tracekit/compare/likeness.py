@@ -115,7 +115,7 @@ def differences(base: Runs, new: Runs) -> Iterator[records.Notice]:
         yield records.Notice("work_differs", f"The work differs: {'; '.join(moved)}.")
     for run in (*base, *new):
         for warning in run.warnings:
-            if warning.code in ("low_ownership", "ranges_do_not_launch", "stuck_sensor"):
+            if warning.code in ("low_ownership", "ranges_do_not_launch", "stuck_sensor", "failures_after_capture"):
                 yield records.Notice(warning.code, f"{run.capture.file}: {warning.message}")
 
 

@@ -22,6 +22,8 @@ class CaptureInfo:
     utc_offset_s: int | None = None
     system_clock_ns: int | None = None
     simulated: bool = False
+    # How long the profiler ran, which may be well past the last event.
+    duration_ns: int | None = None
     notices: tuple[Notice, ...] = ()
 
 

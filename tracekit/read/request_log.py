@@ -147,8 +147,11 @@ def _from_sheet(path: Path, sheet: Sheet, options: Options) -> RequestLog:
     if present & {"first_token", "ttft"}:
         role = "ttft" if "ttft" in present else "first_token"
         # A first token before its request's start was a length all along.
-        as_moment = role == "first_token" and _mostly_after(cells[role], cells["start"])
-        columns["time_to_first_token_ns"] = moment(role) - start.nanoseconds if as_moment else length(role)
+        unit = unit_in(names[roles[role]])
+        begins = start.nanoseconds / TIME_UNITS[unit] if unit else _as_floats(cells["start"])
+        as_moment = role == "first_token" and _mostly_after(cells[role], begins)
+        waits = moment(role) - start.nanoseconds if as_moment else length(role)
+        columns["time_to_first_token_ns"] = _checked_waits(path, waits, columns["end_ns"] - start.nanoseconds)
     if "path" in present:
         flag = f"^({_TRUE})$|" * (names[roles["path"]] in ("fallback", ""))
         columns["fallback"] = cells["path"].str.contains(f"{flag}(?i)cpu|fallback|backup|degraded").fill_null(False)
@@ -164,10 +167,24 @@ def _from_sheet(path: Path, sheet: Sheet, options: Options) -> RequestLog:
     return log
 
 
+def _as_floats(cells: pl.Series) -> pl.Series:
+    return cells.str.replace(",", ".").cast(pl.Float64, strict=False)
+
+
 def _mostly_after(cells: pl.Series, starts: pl.Series) -> bool:
     """Dates are moments, and so are counts that are seldom less than their row's start."""
-    counts, begins = (one.str.replace(",", ".").cast(pl.Float64, strict=False) for one in (cells, starts))
-    return bool(cells.str.contains(":").any() or 2 * (counts >= begins).sum() > cells.count())
+    return bool(cells.str.contains(":").any() or 2 * (_as_floats(cells) >= starts).sum() > cells.count())
+
+
+def _checked_waits(path: Path, waits: pl.Series, latencies: pl.Series) -> pl.Series:
+    """Clients write -1 where no token came. Twice the latency leaves room for rounded stamps."""
+    waits = waits.set((waits < 0).fill_null(False), None)
+    if 2 * ((waits > 2 * latencies) & (latencies > 0)).sum() > waits.count():
+        raise InputError(
+            f"{path}: most first tokens come after their request's end. Put each column's unit in its name, as in "
+            "ttft_ms for a length or first_token_s for a moment."
+        )
+    return waits
 
 
 def _outcomes(path: Path, cells: dict[str, pl.Series], present: set[str], options: Options) -> dict[str, pl.Series]:

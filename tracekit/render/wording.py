@@ -17,6 +17,7 @@ GRAVE_WARNINGS = (
     "ranges_do_not_launch",
     "overlapping_requests",
     "ids_unmatched",
+    "failures_after_capture",
     "stuck_sensor",
     "assumed_clock",
     "power_covers_part",

@@ -65,9 +65,8 @@ def read_capture(path: Path, window: Window | None = None) -> Trace:
         )
     first, last = _extent(*tables.values(), nvtx.ranges)
     tables |= {"ranges": nvtx.ranges, "marks": nvtx.marks, "devices": target.read_devices(source, tables["operations"])}
-    facts = {name: value for name, value in vars(session).items() if name != "duration_ns"}
     end = last if last > first else session.duration_ns or last
-    info = CaptureInfo(path=str(path), start_ns=max(first, 0), end_ns=end, notices=tuple(nvtx.notices), **facts)
+    info = CaptureInfo(path=str(path), start_ns=max(first, 0), end_ns=end, notices=tuple(nvtx.notices), **vars(session))
 
     pa.default_memory_pool().release_unused()
     release_memory()
