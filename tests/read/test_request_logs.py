@@ -158,3 +158,7 @@ def test_a_first_token_in_another_unit_than_the_start(read):
     assert read("start_s,end_s,first_token_ms\n10,11,10050\n", "time_to_first_token_ns") == [(50 * 10**6,)]
     with pytest.raises(tracekit.InputError, match="after their request's end"):
         read("start_s,end_s,ttft_s\n10,11,50\n", "time_to_first_token_ns")
+
+
+def test_a_spreadsheets_row_of_totals_is_no_request(read):
+    assert read("id,start_s,end_s\na,1,2\nb,2,3\nTotal,3,5\n", "id") == [("a",), ("b",)]

@@ -45,6 +45,7 @@ _BAD = (
 )
 _ABOUT_OUTCOME = r"\b(status|errors?|fail\w*|success\w*|exceptions?|ok|timed out|cancell?ed)\b"
 _TRUE = r"(?i)true|yes|y|1(\.0)?|t"
+_TOTALS = r"(?i)(grand )?(totals?|sum|average|mean):?"
 _OPTIONAL: dict[str, Any] = {
     "class": pl.String,
     "tokens": pl.Int64,
@@ -156,6 +157,8 @@ def _from_sheet(path: Path, sheet: Sheet, options: Options) -> RequestLog:
         flag = f"^({_TRUE})$|" * (names[roles["path"]] in ("fallback", ""))
         columns["fallback"] = cells["path"].str.contains(f"{flag}(?i)cpu|fallback|backup|degraded").fill_null(False)
     frame = pl.DataFrame(columns | _outcomes(path, cells, present, options))
+    if "id" in present and re.fullmatch(_TOTALS, frame["id"][-1] or ""):
+        frame, skipped = frame.head(-1), skipped + 1
     log = _finish(path, sheet.format, start.clock, frame, skipped)
     unread = [title for title, name in zip(sheet.header or [], names, strict=False) if re.search(_ABOUT_OUTCOME, name)]
     if unread and not {"status", "success", "error"} & set(roles):
