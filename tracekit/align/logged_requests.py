@@ -28,7 +28,7 @@ def from_log(
     logged = Intervals(log.frame["start_ns"].to_numpy(), log.frame["end_ns"].to_numpy())
     completed = log.frame["completed"].to_numpy()
     # A server that hangs leaves no more events, so failures count for as long as the profiler ran.
-    last = np.where(completed, info.end_ns, max(info.end_ns, info.duration_ns or 0))
+    last = np.where(completed, info.end_ns, info.stop_ns)
     rows = np.flatnonzero((logged.end >= info.start_ns) & (logged.start <= last))
     spans, ids, count = logged[rows], log.frame["id"].gather(rows), len(rows)
     unknown = np.full(count, -1)

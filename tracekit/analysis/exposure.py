@@ -14,7 +14,7 @@ from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, latest_by_key, search, 
 from tracekit.core.intervals import Pieces, merge, union
 from tracekit.core.vocabulary import TRANSFERS, CopyCause
 
-_LARGE_COPY_BYTES = 1_000_000
+LARGE_COPY_BYTES = 1_000_000
 
 
 class Exposure(NamedTuple):
@@ -115,6 +115,6 @@ class _Holds:
 def pinned_rate(ops: Operations, kind: int) -> int | None:
     """Bytes per second of the capture's large pinned copies in one direction."""
     rows = np.flatnonzero((ops.kind == kind) & ops.pinned)
-    rows = rows[ops.sizes(rows) >= _LARGE_COPY_BYTES]
+    rows = rows[ops.sizes(rows) >= LARGE_COPY_BYTES]
     time = ops.spans[rows].total
     return int(ops.sizes(rows).sum()) * 10**9 // time if time else None

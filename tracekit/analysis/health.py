@@ -176,7 +176,7 @@ def _later_failures(analysis: Analysis) -> Iterator[Notice]:
     log, info = analysis.logs.requests, analysis.activity.trace.info
     if log is None:
         return
-    later = log.frame.filter(log.frame["start_ns"] > max(info.end_ns, info.duration_ns or 0))["completed"]
+    later = log.frame.filter(log.frame["start_ns"] > info.stop_ns)["completed"]
     if 2 * (failed := int((~later).sum())) > len(later):
         yield Notice(
             "failures_after_capture",

@@ -26,6 +26,11 @@ class CaptureInfo:
     duration_ns: int | None = None
     notices: tuple[Notice, ...] = ()
 
+    @property
+    def stop_ns(self) -> int:
+        """When the profiler stopped, or else the last event."""
+        return max(self.end_ns, self.duration_ns or 0)
+
 
 class _Table:
     def __set_name__(self, owner: type, name: str) -> None:

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tracekit.analysis.exposure import LARGE_COPY_BYTES
 from tracekit.analysis.findings.finding import Evidence, Finding, longest
 from tracekit.core.arrays import median
 from tracekit.core.intervals import union
 from tracekit.core.units import counted, size
 from tracekit.core.vocabulary import LAUNCH_LIMIT_NS, TRANSFERS, IdleCause
-
-_LARGE_BYTES = 1_000_000
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:
@@ -23,7 +22,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         f"{counted(len(migrations), 'migration')} with a median size of {size(median(sizes))} move "
         f"{size(int(sizes.sum()))}."
     )
-    small = median(sizes) < _LARGE_BYTES
+    small = median(sizes) < LARGE_COPY_BYTES
     if not small and evidence.activity.calls.named("(cuda|cu)MemPrefetch.*").any():
         yield from _exposed_prefetches(evidence, moved)
         return

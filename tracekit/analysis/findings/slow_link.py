@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tracekit.analysis.exposure import LARGE_COPY_BYTES
 from tracekit.analysis.findings.finding import Evidence, Finding, longest
 from tracekit.core.arrays import Ints
 from tracekit.core.changes import Changes
@@ -11,7 +12,6 @@ from tracekit.core.intervals import union
 from tracekit.core.units import bandwidth, counted
 from tracekit.core.vocabulary import TRANSFERS
 
-_LARGE_BYTES = 1_000_000
 # What a 16-lane PCIe link of the GPU's generation delivers in practice, by the least compute capability that has it.
 _USUAL_BYTES_PER_S = ((9, 50e9, "PCIe 5"), (8, 24e9, "PCIe 4"), (3, 12e9, "PCIe 3"))
 _FAR_BELOW_USUAL, _FAR_BELOW_SEEN = 0.45, 0.6
@@ -21,7 +21,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     ops, load = evidence.ops, evidence.load
     for kind, direction in zip(TRANSFERS, ("in", "out"), strict=True):
         copies = np.flatnonzero((ops.kind == kind) & ops.pinned)
-        copies = copies[(ops.sizes(copies) >= _LARGE_BYTES) & (ops.spans[copies].lengths > 0)]
+        copies = copies[(ops.sizes(copies) >= LARGE_COPY_BYTES) & (ops.spans[copies].lengths > 0)]
         here = copies[(copies >= load.rows.start) & (copies < load.rows.stop)]
         if not len(here):
             continue
