@@ -40,6 +40,11 @@ class Source:
     batched: bool = False
     preset: Preset | None = None
 
+    @property
+    def continuous(self) -> bool:
+        """Whether the stack is a token server, whose requests each take many steps."""
+        return self.preset is not None and self.preset.continuous
+
 
 @dataclass(frozen=True)
 class Alignment:

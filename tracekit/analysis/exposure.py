@@ -112,9 +112,13 @@ class _Holds:
         return held
 
 
+def large_pinned_copies(ops: Operations, kind: int) -> Ints:
+    rows = np.flatnonzero((ops.kind == kind) & ops.pinned)
+    return rows[ops.sizes(rows) >= LARGE_COPY_BYTES]
+
+
 def pinned_rate(ops: Operations, kind: int) -> int | None:
     """Bytes per second of the capture's large pinned copies in one direction."""
-    rows = np.flatnonzero((ops.kind == kind) & ops.pinned)
-    rows = rows[ops.sizes(rows) >= LARGE_COPY_BYTES]
+    rows = large_pinned_copies(ops, kind)
     time = ops.spans[rows].total
     return int(ops.sizes(rows).sum()) * 10**9 // time if time else None

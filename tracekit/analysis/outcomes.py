@@ -57,6 +57,9 @@ class Population:
         assert self.frame is not None
         return self.frame["class"].fill_null("(none)")
 
+    def in_class(self, name: str) -> Mask:
+        return (self.classes == name).to_numpy()
+
     def select(self, chosen: Mask) -> "Population":
         masks = (self.completed, self.correct, self.late, self.retried, self.fallback)
         completed, correct, late, retried, fallback = (mask[chosen] for mask in masks)
@@ -114,7 +117,7 @@ class Traffic:
         return Traffic(counted, met, max(self.start, time), self.end)
 
     def of_class(self, name: str) -> "Traffic":
-        counted, met = (one.select((one.classes == name).to_numpy()) for one in (self.counted, self.met))
+        counted, met = (one.select(one.in_class(name)) for one in (self.counted, self.met))
         return Traffic(counted, met, self.start, self.end)
 
 

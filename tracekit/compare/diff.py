@@ -121,9 +121,9 @@ def _decide(diff: Diff, base: Runs, new: Runs) -> None:
 
 
 def _moved(name: str, one: Headline) -> str:
-    subject = f"Recurring stalls move the mean {name.removesuffix('_mean')}"
-    subject = subject if name.endswith("_mean") else f"The {name.replace('_', ' ')} moved"
-    return f"{subject} by {one.change or 0:+.1%}"
+    if name.endswith("_mean"):
+        return f"Recurring stalls move the mean {name.removesuffix('_mean')} by {one.change or 0:+.1%}"
+    return f"The {name.replace('_', ' ')} moved by {one.change or 0:+.1%}"
 
 
 def _too_noisy(name: str, one: Headline) -> str:

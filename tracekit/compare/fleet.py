@@ -92,9 +92,8 @@ def _members(name: str, summary: model.Summary) -> Iterator[Member]:
     for label, count, latency, sums in parts:
         terms = {term: round(total / count) for term, total in sums.items()}
         unqueued = sum(terms.values()) - terms["queue"]
-        between = max((requests.cycle_ns.mean or 0) - unqueued, 0) * bool(
-            sums["communication"] and not requests.batches
-        )
+        is_rank = sums["communication"] and not requests.batches
+        between = max((requests.cycle_ns.mean or 0) - unqueued, 0) if is_rank else 0
         yield Member(
             name=label,
             unit=requests.unit,

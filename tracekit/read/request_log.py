@@ -127,6 +127,13 @@ def _from_sheet(path: Path, sheet: Sheet, options: Options) -> RequestLog:
             )
         return (values * (1 if has_units else TIME_UNITS[unit or "s"])).round().cast(pl.Int64, strict=False)
 
+    def until_first_token() -> pl.Series:
+        # A first token before its request's start was a length all along.
+        unit = unit_in(names[roles["first_token"]])
+        begins = start.nanoseconds / TIME_UNITS[unit] if unit else _as_floats(cells["start"])
+        is_moment = _mostly_after(cells["first_token"], begins)
+        return moment("first_token") - start.nanoseconds if is_moment else length("first_token")
+
     columns = {
         "start_ns": start.nanoseconds,
         "end_ns": moment("end") if "end" in cells else start.nanoseconds + length("latency"),
@@ -146,12 +153,7 @@ def _from_sheet(path: Path, sheet: Sheet, options: Options) -> RequestLog:
         )
         columns["deadline_ns"] = moment("deadline") - start.nanoseconds if absolute else length("deadline")
     if present & {"first_token", "ttft"}:
-        role = "ttft" if "ttft" in present else "first_token"
-        # A first token before its request's start was a length all along.
-        unit = unit_in(names[roles[role]])
-        begins = start.nanoseconds / TIME_UNITS[unit] if unit else _as_floats(cells["start"])
-        as_moment = role == "first_token" and _mostly_after(cells[role], begins)
-        waits = moment(role) - start.nanoseconds if as_moment else length(role)
+        waits = length("ttft") if "ttft" in present else until_first_token()
         columns["time_to_first_token_ns"] = _checked_waits(path, waits, columns["end_ns"] - start.nanoseconds)
     if "path" in present:
         flag = f"^({_TRUE})$|" * (names[roles["path"]] in ("fallback", ""))

@@ -59,18 +59,16 @@ def _inter_token(done: pl.DataFrame) -> Any:
     )
 
 
-def _classes(population: Population) -> dict[str, Any]:
-    """Masks by name, worst first."""
+def _worst_classes(population: Population) -> list[str]:
     if population.frame is None or not population.frame["class"].count():
-        return {}
-    names = population.classes
+        return []
     table = (
-        pl.DataFrame({"name": names, "missed": ~population.success})
+        pl.DataFrame({"name": population.classes, "missed": ~population.success})
         .group_by("name")
         .agg(pl.col("missed").sum(), pl.len())
     )
     worst = table.sort("missed", "len", "name", descending=[True, True, False])["name"].head(_MOST_CLASSES)
-    return {name: (names == name).to_numpy() for name in worst}
+    return worst.to_list()
 
 
 def summarize_outcomes(traffic: Traffic, options: Options, account: Account | None) -> model.Outcomes:
@@ -88,7 +86,7 @@ def summarize_outcomes(traffic: Traffic, options: Options, account: Account | No
         elapsed_ns=end - start,
         total=total,
         straddling=int(np.count_nonzero((population.spans.start < start) | (population.spans.end > end))),
-        classes={name: _tally(traffic.of_class(name)) for name in _classes(traffic.counted)},
+        classes={name: _tally(traffic.of_class(name)) for name in _worst_classes(traffic.counted)},
         goodput=model.Goodput(start, width, np.round(per_bin * 1e9 / width, 3).tolist()),
         outages=[
             model.Outage(*outage, spent(outage.start, outage.end))
@@ -126,7 +124,9 @@ def summarize_energy(
         }
         counted = traffic.counted.share_inside(start, end).sum()
         figures |= {"per_request_j": ratio(shares[rows].sum(), counted), "per_token_j": ratio(total, tokens)}
-        per_class = {name: float(shares[rows][mask].sum()) for name, mask in _classes(traffic.counted).items()}
+        per_class = {
+            name: float(shares[rows][traffic.counted.in_class(name)].sum()) for name in _worst_classes(traffic.counted)
+        }
     sustained = _sustained(account, population)
     if sustained and sustained.settled_after_ns is None:
         moving = " and ".join(sustained.last_to_settle)

@@ -20,14 +20,13 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     readbacks = ops.call[ops.pageable & (ops.kind == Kind.TRANSFER_OUT)]
     blocking[readbacks[readbacks >= 0]] = True
     frees = np.flatnonzero(activity.call_role == Role.FREE)
-    blocking[frees[RunningTotal(evidence.load.timeline.busy).within(activity.calls.spans[frees]) > LAUNCH_LIMIT_NS]] = (
-        True
-    )
+    busy_time = RunningTotal(evidence.load.timeline.busy)
+    blocking[frees[busy_time.within(activity.calls.spans[frees]) > LAUNCH_LIMIT_NS]] = True
     calls = np.flatnonzero(blocking & evidence.analysis.chosen_calls)
     if not len(calls):
         return
     exposed, hideable = evidence.overlap_gain(CopyCause.HOST_SYNC)
-    drains, drained_ns = _drains(evidence, calls)
+    drains, drained_ns = _drains(evidence, calls, busy_time)
     spans = activity.calls.spans[calls]
     during = (spans.end > evidence.load.start) & (spans.start < evidence.load.end)
     calls = calls[during] if during.any() else calls
@@ -67,7 +66,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     )
 
 
-def _drains(evidence: Evidence, calls: Ints) -> tuple[Ints, int]:
+def _drains(evidence: Evidence, calls: Ints, busy_time: RunningTotal) -> tuple[Ints, int]:
     """The calls during which the device ran dry, and the idle time after them that the host could have avoided.
 
     Had it not waited, the host could have got ahead by at most the time for which it waited.
@@ -88,11 +87,8 @@ def _drains(evidence: Evidence, calls: Ints) -> tuple[Ints, int]:
     asleep = RunningTotal(evidence.load.idle(IdleCause.BLOCKED).spans).within(late.spans[caused])
     drains, after = factorize(call[caused])
     slept = np.minimum(sum_by(after, asleep, len(drains)), spans[drains].lengths)
-    idle = sum_by(thread[call[caused]], late.spans[caused].lengths - asleep, count) + sum_by(
-        thread[drains], slept, count
-    )
+    awake = sum_by(thread[call[caused]], late.spans[caused].lengths - asleep, count)
+    idle = awake + sum_by(thread[drains], slept, count)
     blamed = idle[thread] > 0
-    waited = sum_by(
-        thread[blamed], RunningTotal(busy).within(spans[blamed].clip(evidence.load.start, evidence.load.end)), count
-    )
+    waited = sum_by(thread[blamed], busy_time.within(spans[blamed].clip(evidence.load.start, evidence.load.end)), count)
     return calls[drains], int(np.minimum(idle, waited).sum())

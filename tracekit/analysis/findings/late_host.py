@@ -46,8 +46,7 @@ def _lines(evidence: Evidence, site: Site) -> Iterator[str]:
         f"That is {evidence.share(site.time_ns)}, and the longest stretch is "
         f"{duration(site.longest[1] - site.longest[0])}."
     )
-    preset = evidence.alignment.source.preset
-    serves = evidence.unit == "request" or (preset and preset.continuous)
+    serves = evidence.unit == "request" or evidence.alignment.source.continuous
     if not site.ranges and serves and not evidence.alignment.arrivals:
         yield (
             f"This lies between {plural(evidence.unit)}, so it may only be a wait for arrivals; --request-log "

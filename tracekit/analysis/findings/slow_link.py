@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.analysis.exposure import LARGE_COPY_BYTES
+from tracekit.analysis.exposure import large_pinned_copies
 from tracekit.analysis.findings.finding import Evidence, Finding, longest
 from tracekit.core.arrays import Ints
 from tracekit.core.changes import Changes
@@ -20,8 +20,8 @@ _FAR_BELOW_USUAL, _FAR_BELOW_SEEN = 0.45, 0.6
 def find(evidence: Evidence) -> Iterator[Finding]:
     ops, load = evidence.ops, evidence.load
     for kind, direction in zip(TRANSFERS, ("in", "out"), strict=True):
-        copies = np.flatnonzero((ops.kind == kind) & ops.pinned)
-        copies = copies[(ops.sizes(copies) >= LARGE_COPY_BYTES) & (ops.spans[copies].lengths > 0)]
+        copies = large_pinned_copies(ops, kind)
+        copies = copies[ops.spans[copies].lengths > 0]
         here = copies[(copies >= load.rows.start) & (copies < load.rows.stop)]
         if not len(here):
             continue

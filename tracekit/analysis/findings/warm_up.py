@@ -15,9 +15,8 @@ LEAST_REQUESTS, _SLOWER = 5, 1.5
 
 def find(evidence: Evidence) -> Iterator[Finding]:
     analysis, rows = evidence.analysis, np.flatnonzero(evidence.whole)
-    preset = evidence.alignment.source.preset
     # A token server's first steps are slow because they prefill, which every new request needs.
-    if len(rows) < LEAST_REQUESTS or (preset and preset.continuous and evidence.unit == "step"):
+    if len(rows) < LEAST_REQUESTS or (evidence.alignment.source.continuous and evidence.unit == "step"):
         return
     # Queueing is left out: it makes followers slow, but it is not their own start-up cost.
     own = analysis.latency[rows] - analysis.terms[rows, Term.QUEUE] - analysis.terms[rows, Term.DWELL]

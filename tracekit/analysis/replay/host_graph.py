@@ -15,9 +15,9 @@ from tracekit.core.intervals import Intervals, RunningTotal, union
 
 _CALL_NS = 4_000
 # Under --graph, a longer pause between two launches is real work and not the cost of launching.
+GRAPHED_PAUSE_NS = 1_000_000
 # A period of fewer operations is unrolled into one graph.
 _LEAST_GRAPH = 10
-GRAPHED_PAUSE_NS = 1_000_000
 
 
 class HostGraph:
