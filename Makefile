@@ -20,7 +20,7 @@ bench: .venv/installed
 	$(BIN)/python -m compileall -q tracekit
 	$(BIN)/python -m benchmarks $(ONLY)
 
-# Rewrites every generated file: sample_traces/, reports/, the reference pages and the public surface's snapshot.
+# Rewrites every generated file: sample_traces/, reports/ and the reference pages.
 samples: .venv/installed
 	$(BIN)/python -m scripts.regenerate
 

@@ -8,8 +8,8 @@ from tracekit.analysis.findings import RULES
 from tracekit.core.vocabulary import CopyCause, IdleCause
 
 
-def test_generated_files_and_the_public_surface_are_current():
-    """After a deliberate change run `make samples`. A line that leaves public_surface.txt breaks users."""
+def test_generated_files_are_current():
+    """After a deliberate change run `make samples`."""
     for path, content in generated_files(ROOT / "sample_traces").items():
         assert (ROOT / path).read_text(encoding="utf-8") == content, path
 

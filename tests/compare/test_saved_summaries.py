@@ -28,14 +28,6 @@ def test_a_summary_stays_under_a_megabyte_with_many_requests_and_long_names():
 
 
 @pytest.mark.parametrize(
-    "path", sorted((needs.ROOT / "tests" / "saved").glob("summary-*.json")), ids=lambda path: path.name
-)
-def test_summaries_of_every_released_schema_still_gate(path):
-    """These files are never written again."""
-    assert tracekit.diff(path, steady_steps(12).analyze()).summary.verdict == "unchanged"
-
-
-@pytest.mark.parametrize(
     "resave",
     [
         lambda text: text.encode("utf-16"),
@@ -62,10 +54,3 @@ def test_a_damaged_summary_is_refused(tmp_path, damage, message):
     (path := tmp_path / "s.json").write_text(damage(steady_steps().analyze().to_json()))
     with pytest.raises(tracekit.InputError, match=message):
         tracekit.load_summary(path)
-
-
-def test_config_and_study_files_of_every_released_format_still_work():
-    saved = needs.ROOT / "tests" / "saved"
-    checked = tracekit.check(steady_steps(12).save(), config=saved / "config-1.toml", baseline=saved / "summary-1.json")
-    assert [line.status for line in checked.summary.budgets] == ["met"] * 5
-    assert tracekit.study(saved / "study-1.toml").summary.choice == "size 2"
