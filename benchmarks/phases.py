@@ -6,7 +6,8 @@ import time
 
 from tracekit import analyze, load
 from tracekit.analysis.analysis import Analysis
-from tracekit.summary import build, causes
+from tracekit.analysis.latency import report
+from tracekit.summary import build
 
 _USED = ("os_calls", "overhead", "samples", "frames", "diagnostics", "synchronizations", "events", "streams")
 
@@ -34,8 +35,8 @@ def time_causes() -> Stopwatch:
     build.together = lambda *tasks: [task() for task in tasks]
     Analysis.loads.func = watch.wrap(Analysis.loads.func)
     for name in ("summarize_device", "summarize_pipeline", "summarize_findings"):
-        setattr(causes, name, watch.wrap(getattr(causes, name)))
-    causes.explain_tail = watch.wrap(causes.explain_tail)
+        setattr(build, name, watch.wrap(getattr(build, name)))
+    report.summarize_tail = watch.wrap(report.summarize_tail)
     return watch
 
 

@@ -4,7 +4,7 @@ import sys
 import time
 
 from tracekit import load
-from tracekit.read.nsys.database import Database
+from tracekit.read.sqlite.database import Database
 
 spent = []
 

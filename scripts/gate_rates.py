@@ -5,7 +5,7 @@ from collections import Counter
 
 from tests import sketch
 from tracekit.compare.diff import diff_runs
-from tracekit.core.gate import Gate
+from tracekit.options.gate import Gate
 from tracekit.simulate.noisy import PHASES_NS, noisy_loop
 
 

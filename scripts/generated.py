@@ -9,8 +9,8 @@ import pyarrow as pa
 
 import tracekit
 from tracekit.cli.main import main
-from tracekit.core.schemas import POWER, SCHEMAS
 from tracekit.simulate.orchid import COUNTS, DEADLINE, PEAK_COMPUTE
+from tracekit.trace.schemas import POWER, SCHEMAS
 
 _NOTE = "<!-- Written by `make samples`. -->"
 

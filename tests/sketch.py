@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import tracekit
-from tracekit.core.vocabulary import Kind, Term
+from tracekit.schema.vocabulary import Kind, Term
 from tracekit.simulate.export import write_capture
 from tracekit.simulate.recording import Call, EventRecord, Operation, Range, Recording, Wait
 

@@ -7,21 +7,21 @@ import msgspec
 
 import tracekit
 from scripts.generated import leaf_commands
-from tracekit.analysis.findings import RULES
-from tracekit.compare.check import Check
 from tracekit.compare.figures import FIGURES
-from tracekit.compare.fleet import FleetSummary
-from tracekit.compare.study.model import Study
-from tracekit.core.options import OPTION_NAMES
-from tracekit.core.schemas import SCHEMAS
-from tracekit.core.vocabulary import CopyCause, IdleCause, Kind, Term, Truncation
+from tracekit.options.options import OPTION_NAMES
 from tracekit.read.config import CONFIG_KEYS
 from tracekit.read.study import FILE_KEYS, OBJECTIVE_KEYS, RUN_KEYS, STUDY_KEYS
-from tracekit.summary.energy_model import PowerSummary
-from tracekit.summary.inspection import Inspection
-from tracekit.summary.kernel_model import RooflineSummary
-from tracekit.summary.paper import PipelineModel, RooflineModel, TokenModel
-from tracekit.summary.records import WARNING_CODES
+from tracekit.schema.check import Check
+from tracekit.schema.energy import PowerSummary
+from tracekit.schema.findings import RULES
+from tracekit.schema.fleet import FleetSummary
+from tracekit.schema.inspection import Inspection
+from tracekit.schema.notices import WARNING_CODES
+from tracekit.schema.paper import PipelineModel, RooflineModel, TokenModel
+from tracekit.schema.roofline import RooflineSummary
+from tracekit.schema.study import Study
+from tracekit.schema.vocabulary import CopyCause, IdleCause, Kind, Term, Truncation
+from tracekit.trace.schemas import SCHEMAS
 
 JSON_OUTPUTS = [
     tracekit.Summary,

@@ -3,9 +3,9 @@ import re
 from scripts.generated import generated_files
 from tests.needs import ROOT
 from tests.sketch import steady_steps
-from tracekit.align.presets import PRESETS
-from tracekit.analysis.findings import RULES
-from tracekit.core.vocabulary import CopyCause, IdleCause
+from tracekit.schema.findings import RULES
+from tracekit.schema.vocabulary import CopyCause, IdleCause
+from tracekit.trace.presets import PRESETS
 
 
 def test_generated_files_are_current():

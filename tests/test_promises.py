@@ -12,7 +12,7 @@ import tracekit
 from tests.needs import ROOT
 from tests.sketch import steady_steps
 from tests.surface import current_surface
-from tracekit.summary.records import WARNING_CODES
+from tracekit.schema.notices import WARNING_CODES
 
 SAVED = ROOT / "tests" / "saved" / "1"
 RELEASED = tomllib.loads((SAVED / "commands.toml").read_text())

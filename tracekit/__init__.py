@@ -9,12 +9,12 @@ from tracekit.core.version import VERSION
 if TYPE_CHECKING:
     from tracekit.api.decisions import model, roofline, study
     from tracekit.api.gate import GateReport, check, diff
+    from tracekit.api.outputs import Report
     from tracekit.api.results import PowerResult, Result
     from tracekit.api.runs import analyze, analyze_power, load, load_summary
-    from tracekit.core.trace import Trace
-    from tracekit.render.outputs import Report
-    from tracekit.summary.model import Summary
-    from tracekit.summary.whatif import WhatIf
+    from tracekit.schema.summary import Summary
+    from tracekit.schema.whatif import WhatIf
+    from tracekit.trace.trace import Trace
 
 __version__ = VERSION
 __all__ = [
@@ -42,7 +42,7 @@ __all__ = [
 
 def __getattr__(name: str) -> object:
     # The API pulls in polars and pyarrow, which `tracekit --help` must not wait for.
-    for home in ("results", "runs", "gate", "decisions") if name in __all__ else ():
+    for home in ("results", "runs", "gate", "decisions", "outputs") if name in __all__ else ():
         if found := getattr(import_module(f"tracekit.api.{home}"), name, None):
             return found
     raise AttributeError(f"module 'tracekit' has no attribute {name!r}")

@@ -2,7 +2,8 @@ import pytest
 
 import tracekit
 from tests.sketch import steady_steps
-from tracekit.read.nsys import capture, pages
+from tracekit.read.nsys import capture
+from tracekit.read.sqlite import pages
 
 
 def test_every_figure_obeys_the_window():

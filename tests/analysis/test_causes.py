@@ -4,7 +4,7 @@ import pytest
 
 import tracekit
 from tests.sketch import IN, OUT, Sketch, analyze, save, warnings
-from tracekit.core.vocabulary import Kind
+from tracekit.schema.vocabulary import Kind
 from tracekit.simulate.faults import pipeline
 from tracekit.simulate.recording import Call
 

@@ -4,8 +4,8 @@ import pytest
 
 import tracekit
 from tests.sketch import IN, OUT, Sketch, analyze, save
-from tracekit.analysis.findings import RULES
-from tracekit.analysis.occupancy import theoretical_occupancy
+from tracekit.analysis.kernels.occupancy import theoretical_occupancy
+from tracekit.schema.findings import RULES
 from tracekit.simulate.faults import pipeline
 from tracekit.simulate.machine import MS, US, Machine, Timing
 from tracekit.simulate.orchid import orchid

@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from tests import sketch
-from tracekit.core.vocabulary import Kind
+from tracekit.schema.vocabulary import Kind
 from tracekit.simulate.machine import MS, Machine
 from tracekit.simulate.thread import Thread
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import tracekit
 from tests.sketch import Sketch, analyze, assert_matches_truth, save
-from tracekit.core.vocabulary import Kind, Term
+from tracekit.schema.vocabulary import Kind, Term
 from tracekit.simulate.recording import Unit
 from tracekit.simulate.truth import true_answers
 

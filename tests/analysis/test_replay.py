@@ -6,12 +6,12 @@ import tracekit
 from scripts.replay_errors import FIXES, predict
 from tests import needs
 from tests.sketch import IN, OUT, Sketch, analyze, save
-from tracekit.analysis.replay.schedule import TaskGraph
+from tracekit.replay import prediction as whatif
+from tracekit.replay.schedule import TaskGraph
 from tracekit.simulate.faults import pipeline
 from tracekit.simulate.machine import MS, US, Machine
 from tracekit.simulate.recording import Call
 from tracekit.simulate.thread import Thread
-from tracekit.summary import whatif
 
 
 @pytest.mark.parametrize("fault", FIXES)

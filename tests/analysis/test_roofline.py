@@ -9,7 +9,7 @@ import pytest
 import tracekit
 from tests import needs
 from tests.sketch import Sketch, warnings
-from tracekit.core.kernel_names import signature
+from tracekit.trace.kernel_names import signature
 
 FILES = [
     "long-preamble-fp64",

@@ -68,11 +68,11 @@ def test_a_capture_that_kills_its_process_is_reported(cli, ranks, tmp_path, monk
 
 # Loaded by one worker, which then dies in the middle of its first capture.
 DYING = """
-import os, tracekit.fleet
+import os, tracekit.api.workers
 def die(*arguments):
     open({marker!r}, "w").close()
     os._exit(1)
-tracekit.fleet.analyze_file = die
+tracekit.api.workers.analyze_file = die
 """
 
 

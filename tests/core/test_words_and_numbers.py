@@ -4,8 +4,8 @@ import pytest
 
 from tracekit import UsageError
 from tracekit.core import units
-from tracekit.core.kernel_names import COMMUNICATION_KERNELS, matching, short_name
-from tracekit.core.options import Options
+from tracekit.options.options import Options
+from tracekit.trace.kernel_names import COMMUNICATION_KERNELS, matching, short_name
 
 
 @pytest.mark.parametrize(

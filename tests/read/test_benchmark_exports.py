@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import tracekit
-from tracekit.read.replies import find_tokens
+from tracekit.read.requests.replies import find_tokens
 
 EXPORTS = Path(__file__).with_name("benchmark_exports")
 

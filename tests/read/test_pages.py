@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 import tracekit
 from tests import needs
 from tests.sketch import save, steady_steps
-from tracekit.core.schemas import SCHEMAS
-from tracekit.read.nsys import pages, records
 from tracekit.read.nsys.container import PlainFile
-from tracekit.read.nsys.database import Database
+from tracekit.read.sqlite import pages, records
+from tracekit.read.sqlite.database import Database
 from tracekit.simulate.recording import Recording
+from tracekit.trace.schemas import SCHEMAS
 
 INTEGERS = st.one_of(
     st.none(), st.integers(-2, 2), *(st.integers(-(2**bits), 2**bits - 1) for bits in (7, 15, 23, 31, 47, 63))

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 import tracekit
-from tracekit.core.options import Options
-from tracekit.read.request_log import read_request_log
+from tracekit.options.options import Options
+from tracekit.read.requests.log import read_request_log
 
 EPOCH = 1_768_298_400 * 10**9
 

@@ -8,8 +8,8 @@ import pytest
 import tracekit
 from tests import needs
 from tests.sketch import IN, OUT, Sketch, steady_steps, terms
-from tracekit.core.schemas import SCHEMAS
-from tracekit.read.nsys.database import Database
+from tracekit.read.sqlite.database import Database
+from tracekit.trace.schemas import SCHEMAS
 
 KERNELS, CALLS, COPIES = (f"CUPTI_ACTIVITY_KIND_{name}" for name in ("KERNEL", "RUNTIME", "MEMCPY"))
 

@@ -5,23 +5,23 @@ from functools import cached_property
 
 import numpy as np
 
-from tracekit.align.activity import Activity
-from tracekit.align.attribution import attribute
-from tracekit.align.candidates import Candidate
-from tracekit.align.choice import Choice, Chooser
-from tracekit.align.families import Families
-from tracekit.align.logged_requests import from_log
-from tracekit.align.owners import Owners, whole_capture
-from tracekit.align.periods import find_periods
-from tracekit.align.presets import Preset, preset_of
-from tracekit.align.ranks import Steps, find_steps
-from tracekit.align.requests import Requests, from_batches, from_owners
+from tracekit.align.events.activity import Activity
+from tracekit.align.requests.logged import from_log
+from tracekit.align.requests.requests import Requests, from_batches, from_owners
 from tracekit.align.selection import Selection, on_devices, select, skip_first
+from tracekit.align.units.attribution import attribute
+from tracekit.align.units.candidates import Candidate
+from tracekit.align.units.choice import Choice, Chooser
+from tracekit.align.units.families import Families
+from tracekit.align.units.owners import Owners, whole_capture
+from tracekit.align.units.periods import find_periods
+from tracekit.align.units.ranks import Steps, find_steps
 from tracekit.core.arrays import Ints, Mask
-from tracekit.core.logs import RequestLog
-from tracekit.core.options import Options
-from tracekit.core.trace import Trace
-from tracekit.core.vocabulary import Truncation
+from tracekit.options.options import Options
+from tracekit.schema.vocabulary import Truncation
+from tracekit.trace.logs import RequestLog
+from tracekit.trace.presets import Preset, preset_of
+from tracekit.trace.trace import Trace
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tracekit.align.activity import Activity
-from tracekit.align.owners import Owners
-from tracekit.align.requests import Requests
+from tracekit.align.events.activity import Activity
+from tracekit.align.requests.requests import Requests
+from tracekit.align.units.owners import Owners
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask
 from tracekit.core.errors import UsageError
 from tracekit.core.intervals import Intervals
-from tracekit.core.options import Options
 from tracekit.core.units import counted, exact_duration
-from tracekit.core.vocabulary import Truncation
+from tracekit.options.options import Options
+from tracekit.schema.vocabulary import Truncation
 
 
 @dataclass(frozen=True)

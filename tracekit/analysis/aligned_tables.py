@@ -9,7 +9,7 @@ import pyarrow as pa
 from tracekit.analysis.analysis import Analysis
 from tracekit.core.arrays import Ints, Mask, expand, take
 from tracekit.core.intervals import Intervals
-from tracekit.core.vocabulary import CopyCause, IdleCause, Kind
+from tracekit.schema.vocabulary import CopyCause, IdleCause, Kind
 
 # Each key is the first column of its table. In any other table, a column of that name refers to it.
 KEYS = {"request": "requests", "owner": "owners", "operation": "operations", "call": "calls"}

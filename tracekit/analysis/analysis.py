@@ -7,26 +7,26 @@ import numpy as np
 import polars as pl
 
 from tracekit.align.alignment import Alignment
-from tracekit.align.dependencies import Dependencies
-from tracekit.align.logs import Logs
-from tracekit.align.requests import Requests
-from tracekit.analysis import totals
-from tracekit.analysis.cadence import cycles
-from tracekit.analysis.details import Details
-from tracekit.analysis.device_time import Devices
-from tracekit.analysis.exposure import copy_causes
-from tracekit.analysis.groups import form_groups, queued_behind
-from tracekit.analysis.host_view import HostView
-from tracekit.analysis.idle import idle_causes
-from tracekit.analysis.module_loads import module_loads
-from tracekit.analysis.outcomes import Population, Traffic
-from tracekit.analysis.request_terms import charging_for
-from tracekit.analysis.sweep import sweep
-from tracekit.analysis.throughput import DeviceLoad
+from tracekit.align.events.dependencies import Dependencies
+from tracekit.align.logs.logs import Logs
+from tracekit.align.requests.requests import Requests
+from tracekit.analysis.device.device_time import Devices
+from tracekit.analysis.device.exposure import copy_causes
+from tracekit.analysis.device.idle import idle_causes
+from tracekit.analysis.device.module_loads import module_loads
+from tracekit.analysis.device.throughput import DeviceLoad
+from tracekit.analysis.host.view import HostView
+from tracekit.analysis.kernels import totals
+from tracekit.analysis.latency.cadence import cycles
+from tracekit.analysis.latency.details import Details
+from tracekit.analysis.latency.groups import form_groups, queued_behind
+from tracekit.analysis.latency.request_terms import charging_for
+from tracekit.analysis.latency.sweep import sweep
+from tracekit.analysis.serving.outcomes import Population, Traffic
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask, median
 from tracekit.core.blocks import release_memory
 from tracekit.core.intervals import Intervals, Lanes, concat, gaps, intersect, union
-from tracekit.core.vocabulary import Kind, Term, Truncation
+from tracekit.schema.vocabulary import Kind, Term, Truncation
 
 
 class Analysis:

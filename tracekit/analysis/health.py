@@ -2,19 +2,19 @@
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
-from tracekit.align.activity import Activity
-from tracekit.align.call_roles import LAUNCHING, has_role
+from tracekit.align.events.activity import Activity
 from tracekit.analysis.analysis import Analysis
-from tracekit.analysis.failures import describe_failures, failed_calls
+from tracekit.analysis.host.failures import describe_failures, failed_calls
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Mask
 from tracekit.core.columns import holds, numbers
-from tracekit.core.errors import Notice
 from tracekit.core.units import counted, duration, percent, plural
-from tracekit.core.vocabulary import Truncation
+from tracekit.schema.capture import Diagnosis
+from tracekit.schema.notices import Notice
+from tracekit.schema.vocabulary import Truncation
+from tracekit.trace.roles import LAUNCHING, has_role
 
 _RECORD_AGAIN = "nsys profile --trace=cuda,nvtx,osrt --export=sqlite -o run YOUR_PROGRAM"
 _TRUNCATIONS = {
@@ -28,16 +28,6 @@ _PROFILER_TOPICS = {
     "stopped while the program runs; if work seems to be missing, record again with --cuda-flush-interval=1000.",
     "cupti_error": "CUPTI, the CUDA tracing library, reported errors while recording.",
 }
-
-
-@dataclass(frozen=True)
-class Diagnosis:
-    """For a capture with no device work: what is there, why that usually happens, and what to do."""
-
-    code: str
-    found: str
-    cause: str
-    remedy: str
 
 
 def diagnose(activity: Activity) -> Diagnosis | None:

@@ -5,26 +5,26 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from tracekit.align.alignment import align
+from tracekit.analysis import paper
 from tracekit.analysis.analysis import Analysis
+from tracekit.analysis.roofline.report import roofline_summary
+from tracekit.api.outputs import PathLike, Report
 from tracekit.api.results import PowerResult, read_profiles
 from tracekit.api.runs import options_of, summary_of
-from tracekit.compare.figures import AnyRun
-from tracekit.compare.study.model import Study
 from tracekit.compare.study.study import run_study
 from tracekit.core.errors import UsageError
-from tracekit.core.fields import unknown
-from tracekit.core.options import Keywords, Options, input_paths
-from tracekit.core.study import Measurement, Plan
+from tracekit.options.fields import unknown
+from tracekit.options.options import Keywords, Options, input_paths
+from tracekit.options.study import Measurement, Plan
 from tracekit.read.listing import is_summary_file
 from tracekit.read.nsys.capture import read_capture
 from tracekit.read.study import read_study
-from tracekit.render import paper as documents
-from tracekit.render.outputs import PathLike, Report
+from tracekit.render import model as documents
 from tracekit.render.roofline import recording_hint, roofline_document
 from tracekit.render.study import study_document
-from tracekit.summary import paper
-from tracekit.summary.kernel_model import RooflineSummary
-from tracekit.summary.roofline import roofline_summary
+from tracekit.schema.roofline import RooflineSummary
+from tracekit.schema.study import Study
+from tracekit.schema.summary import AnyRun
 
 _MODELS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
     "pipeline": (paper.model_pipeline, documents.pipeline_document),

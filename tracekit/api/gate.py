@@ -8,25 +8,25 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
+from tracekit.api.outputs import PathLike, Report
 from tracekit.api.results import PowerResult, Result
 from tracekit.api.runs import named_config, summary_of
 from tracekit.compare.budgets import Budgets
-from tracekit.compare.check import Check, check_run
+from tracekit.compare.check import check_run
 from tracekit.compare.diff import diff_runs
-from tracekit.compare.diff_model import Diff
-from tracekit.compare.figures import AnyRun
 from tracekit.core.errors import InputError, UsageError
-from tracekit.core.fields import blaming
-from tracekit.core.gate import Gate
-from tracekit.core.options import Keywords, Options, input_paths
+from tracekit.options.fields import blaming
+from tracekit.options.gate import Gate
+from tracekit.options.options import Keywords, Options, input_paths
 from tracekit.read.config import Config, read_budgets
 from tracekit.read.listing import expand, is_summary_file
 from tracekit.render.check import check_document
 from tracekit.render.diff import diff_document
-from tracekit.render.junit import junit_xml
-from tracekit.render.outputs import PathLike, Report
-from tracekit.summary.model import Summary
-from tracekit.summary.records import Notice
+from tracekit.render.formats.junit import junit_xml
+from tracekit.schema.check import Check
+from tracekit.schema.diff import Diff
+from tracekit.schema.notices import Notice
+from tracekit.schema.summary import AnyRun, Summary
 
 Run = PathLike | Result | PowerResult | AnyRun
 Gated = TypeVar("Gated", Diff, Check)

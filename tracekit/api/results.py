@@ -10,35 +10,36 @@ from typing import Any, TextIO
 import polars as pl
 
 from tracekit.align.alignment import align
-from tracekit.align.logs import Logs, in_window, place_logs
+from tracekit.align.logs.logs import Logs, in_window, place_logs
 from tracekit.analysis.aligned_tables import aligned_tables
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.energy.account import open_account
-from tracekit.analysis.outcomes import Population, Traffic
-from tracekit.analysis.request_table import outcome_table, request_table
+from tracekit.analysis.latency.request_table import outcome_table, request_table
+from tracekit.analysis.serving.outcomes import Population, Traffic
 from tracekit.analysis.timeline.timeline import build_timeline
-from tracekit.core.changes import Changes
-from tracekit.core.choices import EXPORT_FORMATS
-from tracekit.core.counters import Counted
+from tracekit.api.outputs import Outputs, PathLike, Report
 from tracekit.core.errors import UsageError
-from tracekit.core.fields import blaming, one_of
-from tracekit.core.options import Options, input_paths
-from tracekit.core.schemas import POWER
-from tracekit.core.trace import Trace
+from tracekit.options.changes import Changes
+from tracekit.options.choices import EXPORT_FORMATS
+from tracekit.options.fields import blaming, one_of
+from tracekit.options.options import Options, input_paths
 from tracekit.read.ncu.export import read_ncu
 from tracekit.read.power.log import read_power_log
-from tracekit.read.request_log import read_request_log
-from tracekit.render.energy import power_document
-from tracekit.render.export import write_export
-from tracekit.render.files import table_bytes
+from tracekit.read.requests.log import read_request_log
+from tracekit.render.formats.markdown import report_markdown
 from tracekit.render.html.report import report_html
-from tracekit.render.markdown import report_markdown
-from tracekit.render.outputs import Outputs, PathLike, Report
-from tracekit.render.terminal import print_report
+from tracekit.render.power import power_document
+from tracekit.render.report.terminal import print_report
+from tracekit.replay.prediction import what_if
+from tracekit.schema.energy import PowerSummary
+from tracekit.schema.summary import Summary
+from tracekit.schema.whatif import WhatIf
 from tracekit.summary.build import report_command, summarize, summarize_power
-from tracekit.summary.energy_model import PowerSummary
-from tracekit.summary.model import Summary
-from tracekit.summary.whatif import WhatIf, what_if
+from tracekit.trace.counters import Counted
+from tracekit.trace.schemas import POWER
+from tracekit.trace.trace import Trace
+from tracekit.write.export import write_export
+from tracekit.write.files import table_bytes
 
 
 class _RunOutputs(Outputs):

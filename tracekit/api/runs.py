@@ -4,17 +4,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Unpack
 
+from tracekit.api.outputs import PathLike
 from tracekit.api.results import PowerResult, Result
-from tracekit.compare.figures import AnyRun
 from tracekit.core.errors import UsageError
-from tracekit.core.options import Keywords, Options
-from tracekit.core.trace import Trace
+from tracekit.options.options import Keywords, Options
 from tracekit.read.config import Config, read_config
 from tracekit.read.listing import is_summary_file
 from tracekit.read.nsys.capture import read_capture
-from tracekit.read.text import read_utf8
-from tracekit.render.outputs import PathLike
-from tracekit.summary.saved import MOST_SUMMARY_BYTES, decode_summary
+from tracekit.read.tabular.text import read_utf8
+from tracekit.schema.saved import MOST_SUMMARY_BYTES, decode_summary
+from tracekit.schema.summary import AnyRun
+from tracekit.trace.trace import Trace
 
 
 def named_config(path: PathLike | None) -> Config:

@@ -27,7 +27,7 @@ def demo(folder: Path, **given: Any) -> None:
 
     It also writes three example studies into DIR/studies.
     """
-    from tracekit.core.options import Options
+    from tracekit.options.options import Options
     from tracekit.simulate.orchid import COUNTS, DEADLINE, PEAK_COMPUTE
 
     destinations = flags.take_destinations(given, html=folder / "orchid.report.html")
@@ -46,12 +46,12 @@ def demo(folder: Path, **given: Any) -> None:
 def _simulate(folder: Path) -> Path:
     import json
 
-    from tracekit.render.files import write_folder
     from tracekit.simulate.export import capture_bytes
     from tracekit.simulate.logs import power_log, request_log
     from tracekit.simulate.orchid import orchid
     from tracekit.simulate.studies import study_files
     from tracekit.simulate.truth import true_answers
+    from tracekit.write.files import write_folder
 
     capture = folder / "orchid.sqlite"
     if capture.exists() and not _is_simulated(capture):

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from tracekit.cli import flags
-from tracekit.core.choices import EXPORT_FORMATS
 from tracekit.core.text import printable
+from tracekit.options.choices import EXPORT_FORMATS
 
 
 @click.command()
@@ -23,8 +23,8 @@ def export(capture: Path, to: str, output: Path, **given: Any) -> None:
     """Writes the aligned tables for other tools, or a trace for Perfetto."""
     from tracekit.api.runs import analyze_file
     from tracekit.cli.outputs import progress
-    from tracekit.render.export import check_export
-    from tracekit.render.files import STANDARD_OUTPUT
+    from tracekit.write.export import check_export
+    from tracekit.write.files import STANDARD_OUTPUT
 
     options = flags.options_from(given)
     check_export(to, output, flags.inputs_of(options, capture, given["config"]))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from tracekit.core.choices import (
+from tracekit.options.choices import (
     ATTRIBUTIONS,
     CYCLE_RULES,
     DATE_ORDERS,
@@ -18,7 +18,7 @@ from tracekit.core.choices import (
 )
 
 if TYPE_CHECKING:
-    from tracekit.core.options import Options
+    from tracekit.options.options import Options
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 # Readers and writers check paths themselves, so that every problem gets one kind of message.
@@ -165,7 +165,7 @@ def take_destinations(given: dict[str, Any], **defaults: Path) -> dict[str, Path
 
 
 def inputs_of(options: "Options", *others: Path | None) -> list[Path]:
-    from tracekit.core.options import input_paths
+    from tracekit.options.options import input_paths
     from tracekit.read.config import DEFAULT_FILES
 
     return [*input_paths(options), *filter(None, others), *DEFAULT_FILES]

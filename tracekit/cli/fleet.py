@@ -26,13 +26,13 @@ def fleet(captures: tuple[str, ...], jobs: int | None, scheduler: str | None, **
 
     Each CAPTURE is a file, a folder or a glob. A bad capture is reported and does not stop the rest.
     """
+    from tracekit.api.outputs import Report
+    from tracekit.api.workers import collect, on_cluster, on_this_machine
     from tracekit.cli.outputs import deliver_result, progress
     from tracekit.compare.fleet import merge_fleet
-    from tracekit.fleet import collect, on_cluster, on_this_machine
     from tracekit.read.listing import expand
-    from tracekit.render.files import check_destinations
     from tracekit.render.fleet import fleet_document
-    from tracekit.render.outputs import Report
+    from tracekit.write.files import check_destinations
 
     destinations = flags.take_destinations(given, html=Path("fleet.report.html"))
     options = flags.options_from(given)

@@ -18,10 +18,10 @@ def inspect(capture: Path, json_path: Path | None, **given: Any) -> None:
     from tracekit.analysis.analysis import Analysis
     from tracekit.api.runs import load
     from tracekit.cli.outputs import deliver, progress
-    from tracekit.render.files import check_destinations, json_bytes
-    from tracekit.render.terminal import print_inspection
+    from tracekit.render.report.terminal import print_inspection
     from tracekit.summary.build import summarize
     from tracekit.summary.inspection import inspect_capture
+    from tracekit.write.files import check_destinations, json_bytes
 
     options = flags.options_from(given)
     check_destinations(filter(None, [json_path]), flags.inputs_of(options, capture, given["config"]))

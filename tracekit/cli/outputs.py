@@ -8,9 +8,9 @@ from typing import Any, TextIO, TypeVar
 
 from rich.console import Console
 
+from tracekit.api.outputs import Outputs
 from tracekit.core.text import printable, utf8
-from tracekit.render.files import STANDARD_OUTPUT, check_destinations, table_bytes, table_format, write_files
-from tracekit.render.outputs import Outputs
+from tracekit.write.files import STANDARD_OUTPUT, check_destinations, table_bytes, table_format, write_files
 
 Made = TypeVar("Made", bound=Outputs)
 

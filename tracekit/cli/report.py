@@ -9,7 +9,7 @@ import click
 from tracekit.cli import flags
 
 if TYPE_CHECKING:
-    from tracekit.core.options import Options
+    from tracekit.options.options import Options
 
 
 @click.command()

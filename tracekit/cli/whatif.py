@@ -34,12 +34,13 @@ def whatif(capture: Path, **given: Any) -> None:
     """Replays a capture with changes, and predicts its time. Every figure that it adds is modelled."""
     from tracekit.align.alignment import align
     from tracekit.analysis.analysis import Analysis
+    from tracekit.api.outputs import Report
     from tracekit.cli.outputs import deliver_result
-    from tracekit.core.changes import Changes
+    from tracekit.options.changes import Changes
     from tracekit.read.nsys.capture import read_capture
-    from tracekit.render.outputs import Report
     from tracekit.render.whatif import whatif_document
-    from tracekit.summary.whatif import WhatIf, what_if
+    from tracekit.replay.prediction import what_if
+    from tracekit.schema.whatif import WhatIf
 
     changes = Changes.parse({field.name: given.pop(field.name) for field in fields(Changes)})
     destinations = flags.take_destinations(given)

@@ -5,16 +5,16 @@ from collections.abc import Callable, Mapping
 from statistics import mean
 
 from tracekit.compare.cycle import middle_parts
-from tracekit.compare.diff_model import Cause, Diff
 from tracekit.compare.likeness import Runs
-from tracekit.core.vocabulary import HOST_LABELS, Kind
-from tracekit.summary import model
+from tracekit.schema.diff import Cause, Diff
+from tracekit.schema.summary import Summary
+from tracekit.schema.vocabulary import HOST_LABELS, Kind
 
 # Under load these amplify any other slowdown, so they are the cause only when nothing else moved.
 _WAITS = ("queue", "dwell")
 
 
-def _moves(base: Runs, new: Runs, parts: Callable[[model.Summary], Mapping[str, float]]) -> dict[str, int]:
+def _moves(base: Runs, new: Runs, parts: Callable[[Summary], Mapping[str, float]]) -> dict[str, int]:
     moved: dict[str, float] = {}
     for side, sign in ((base, -1), (new, 1)):
         for run in side:
@@ -23,16 +23,16 @@ def _moves(base: Runs, new: Runs, parts: Callable[[model.Summary], Mapping[str, 
     return {name: round(time) for name, time in moved.items()}
 
 
-def _typical_terms(run: model.Summary) -> dict[str, float]:
+def _typical_terms(run: Summary) -> dict[str, float]:
     return middle_parts(run.series.latency_ns, run.series.terms_ns, 1)
 
 
-def _tail_terms(run: model.Summary) -> dict[str, float]:
+def _tail_terms(run: Summary) -> dict[str, float]:
     tail = run.requests.groups.tail
     return {term: time / tail.count for term, time in tail.terms_ns.items()}
 
 
-def _mean_terms(run: model.Summary) -> dict[str, float]:
+def _mean_terms(run: Summary) -> dict[str, float]:
     return {term: time / run.requests.count for term, time in run.requests.terms_ns.items()}
 
 
@@ -60,7 +60,7 @@ def find_cause(base: Runs, new: Runs, diff: Diff, figure: str) -> Cause:
 def _detail(base: Runs, new: Runs, diff: Diff, term: str, sign: int) -> str | None:
     """The one operation, range or call behind at least half of the term's move."""
 
-    def named(run: model.Summary) -> dict[str, float]:
+    def named(run: Summary) -> dict[str, float]:
         times: Counter[str] = Counter()
         if term == "host":
             times.update({site.name or "": site.time_ns for site in run.host_sites})

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from tracekit.analysis.findings import RULES
 from tracekit.compare.figures import FIGURES, UNITS
 from tracekit.core.errors import UsageError
-from tracekit.core.fields import blaming, parse_table, parse_texts, unknown
 from tracekit.core.units import parse_share
+from tracekit.options.fields import blaming, parse_table, parse_texts, unknown
+from tracekit.schema.findings import RULES
 
 
 @dataclass(frozen=True)

@@ -3,56 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import mean
-from typing import Literal
 
-from tracekit.analysis.findings import memory_growth, warm_up
 from tracekit.compare import likeness
 from tracekit.compare.budgets import Budget, Budgets
 from tracekit.compare.diff import diff_runs
-from tracekit.compare.diff_model import Diff
-from tracekit.compare.figures import DEPEND_ON_DEADLINE, FIGURES, AnyRun, count_of, tally_of
-from tracekit.compare.resampling import Change
-from tracekit.core.gate import Gate
+from tracekit.compare.figures import DEPEND_ON_DEADLINE, FIGURES, count_of, tally_of
 from tracekit.core.units import counted, duration, percent
 from tracekit.core.version import VERSION
-from tracekit.summary import model, records
+from tracekit.options.gate import Gate
+from tracekit.schema.check import Check, Line, Status
+from tracekit.schema.diff import Change, Diff
+from tracekit.schema.findings import LEAST_REQUESTS_OF_RULE
+from tracekit.schema.records import SCHEMA
+from tracekit.schema.summary import AnyRun, Summary
 
-Status = Literal["met", "broken", "undecided"]
 _HIDDEN_BY_GRAPHS = ("launch_bound", "small_grid", "exposed_communication")
-_LEAST_REQUESTS = {"memory_growth": memory_growth.LEAST_REQUESTS, "warm_up": warm_up.LEAST_REQUESTS}
 _STATUS_OF_DIFF: dict[str, Status] = {"regression": "broken", "inconclusive": "undecided"}
-
-
-class Line(records.Record):
-    """One budget. `limit`, `value` and `base` are in `unit`, and null for a forbidden finding or the baseline's gate.
-
-    A relative budget has its `allowed_change`, and the `limit` that this comes to.
-    """
-
-    name: str
-    status: Status
-    note: str = ""
-    group: str | None = None
-    side: str | None = None
-    unit: str | None = None
-    limit: float | None = None
-    value: float | None = None
-    base: float | None = None
-    allowed_change: float | None = None
-
-
-class Check(records.Record):
-    """The verdict is `broken` if any budget is, else `undecided` if any is."""
-
-    schema: int
-    tracekit_version: str
-    command: str
-    file: str
-    simulated: bool
-    verdict: Status
-    budgets: list[Line]
-    diff: Diff | None
-    warnings: list[records.Notice]
 
 
 class _Undecided(Exception):
@@ -66,9 +32,9 @@ def worst(statuses: Sequence[Status]) -> Status:
 def check_run(
     file: str, run: AnyRun, baseline: Sequence[AnyRun], budgets: Budgets, gate: Gate, deadline: int | None, command: str
 ) -> Check:
-    captures = [one for one in baseline if isinstance(one, model.Summary)]
+    captures = [one for one in baseline if isinstance(one, Summary)]
     diff = None
-    if isinstance(run, model.Summary) and captures and len(captures) == len(baseline):
+    if isinstance(run, Summary) and captures and len(captures) == len(baseline):
         diff = diff_runs(captures, [run], gate, command)
     judge = _Judge(run, baseline, diff, deadline)
     lines = [*map(judge.limit, budgets.limits), *map(judge.forbidden, budgets.forbidden)]
@@ -76,11 +42,11 @@ def check_run(
     if baseline and (gate.threshold is not None or not any(one.relative for one in budgets.limits)):
         lines.append(_gate(diff))
     return Check(
-        schema=records.SCHEMA,
+        schema=SCHEMA,
         tracekit_version=VERSION,
         command=command,
         file=file,
-        simulated=isinstance(run, model.Summary) and run.capture.simulated,
+        simulated=isinstance(run, Summary) and run.capture.simulated,
         verdict=worst([line.status for line in lines]),
         budgets=lines,
         diff=diff,
@@ -122,7 +88,7 @@ class _Judge:
 
     def _read(self, run: AnyRun, budget: Budget, whose: str) -> float:
         figure = FIGURES[budget.figure]
-        if isinstance(run, model.Summary) and (failure := likeness.why_failed(run)):
+        if isinstance(run, Summary) and (failure := likeness.why_failed(run)):
             raise _Undecided(failure)
         if budget.group and not tally_of(run, budget.group):
             listed = ", ".join(run.outcomes.classes) if run.outcomes else ""
@@ -141,7 +107,7 @@ class _Judge:
         if not self.baseline:
             raise _Undecided("A relative budget needs --baseline.")
         runs = [self.run, *self.baseline]
-        for obstacle in likeness.obstacles([run for run in runs if isinstance(run, model.Summary)]):
+        for obstacle in likeness.obstacles([run for run in runs if isinstance(run, Summary)]):
             raise _Undecided(obstacle)
         if FIGURES[budget.figure].unit in ("j", "w") and len({run.energy.boundary for run in runs if run.energy}) > 1:
             raise _Undecided("The runs measure power at different boundaries.")
@@ -156,7 +122,7 @@ class _Judge:
 
     def forbidden(self, rule: str) -> Line:
         run, name = self.run, f"forbid {rule}"
-        if not isinstance(run, model.Summary) or not run.devices:
+        if not isinstance(run, Summary) or not run.devices:
             return Line(name, "undecided", "Findings need a capture with device work.")
         if found := next((one for one in run.findings if one.rule == rule), None):
             cost = "" if found.improves == "reliability" else f" (up to {percent(found.gain_share)})"
@@ -165,7 +131,7 @@ class _Judge:
             return Line(name, "undecided", "Graphs hide the kernels. Record with --cuda-graph-trace=node.")
         if rule == "memory_growth" and not run.capture.counts.memory_events:
             return Line(name, "undecided", "Record with --cuda-memory-usage=true.")
-        if run.requests.count < (least := _LEAST_REQUESTS.get(rule, 0)):
+        if run.requests.count < (least := LEAST_REQUESTS_OF_RULE.get(rule, 0)):
             return Line(
                 name, "undecided", f"This run has {counted(run.requests.count, 'request')}, and this needs {least}."
             )

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tracekit.core.arrays import Floats
-from tracekit.summary import model
+from tracekit.schema.series import CycleSeries
 
 _SHARE_OF_RUN, _LEAST_WIDTH, _MOST_WIDTH = 16, 2, 32
 
@@ -18,7 +18,7 @@ def moving_means(values: Sequence[float], width: int) -> Floats:
     return sliding_window_view(np.array(values, float), min(width, len(values))).mean(axis=1)
 
 
-def window_of(runs: Sequence[model.CycleSeries]) -> int:
+def window_of(runs: Sequence[CycleSeries]) -> int:
     """How many cycles one mean covers, in every run. A whole number of any repeating pattern scatters least."""
     shortest = min(len(run.cycle_ns) * run.block_size for run in runs)
     usual = min(max(shortest // _SHARE_OF_RUN, _LEAST_WIDTH), _MOST_WIDTH * max(run.block_size for run in runs))
@@ -40,7 +40,7 @@ def window_of(runs: Sequence[model.CycleSeries]) -> int:
     return chosen
 
 
-def blocks_in(width: int, run: model.CycleSeries) -> int:
+def blocks_in(width: int, run: CycleSeries) -> int:
     return max(round(width / run.block_size), 1)
 
 

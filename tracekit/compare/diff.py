@@ -9,14 +9,16 @@ import msgspec
 from tracekit.compare import likeness
 from tracekit.compare.attribution import find_cause
 from tracekit.compare.cycle import blocks_in, middle_parts, moving_means, window_of
-from tracekit.compare.diff_model import Diff, Headline, OperationChange, Run
 from tracekit.compare.likeness import Runs
-from tracekit.compare.resampling import Change, Estimate, Resampler, confidence_for, mean_of, median_of, percentile_of
+from tracekit.compare.resampling import Estimate, Resampler, confidence_for, mean_of, median_of, percentile_of
 from tracekit.compare.stalls import stalls_differ
-from tracekit.core.gate import USUAL_THRESHOLD, Gate
 from tracekit.core.version import VERSION
-from tracekit.core.vocabulary import Kind, Term
-from tracekit.summary import model, records
+from tracekit.options.gate import USUAL_THRESHOLD, Gate
+from tracekit.schema.diff import Change, Diff, Headline, OperationChange, Run
+from tracekit.schema.notices import Notice
+from tracekit.schema.records import SCHEMA
+from tracekit.schema.summary import Summary
+from tracekit.schema.vocabulary import Kind, Term
 
 # With the direction in which each gets worse. Of those that count, the first one names the cause.
 HEADLINES = {"correct_share": -1, "cycle": 1, "latency_p50": 1, "latency_p95": 1, "cycle_mean": 1, "latency_mean": 1}
@@ -40,12 +42,12 @@ def diff_runs(base: Runs, new: Runs, gate: Gate, command: str) -> Diff:
         for percent in (50, 95)
     )
 
-    def mean(typical: Headline, change: Change, series: Callable[[model.Summary], Sequence[float]]) -> Headline:
+    def mean(typical: Headline, change: Change, series: Callable[[Summary], Sequence[float]]) -> Headline:
         stalls = stalls_differ(base, new, series, _too_large(threshold))
         return headline(change, typical.why_not or (None if stalls else "recurring stalls did not change"))
 
     diff = Diff(
-        schema=records.SCHEMA,
+        schema=SCHEMA,
         tracekit_version=VERSION,
         command=command,
         verdict="inconclusive",
@@ -83,11 +85,11 @@ def _too_large(threshold: float) -> float:
     return max(2 * threshold, _TOO_LARGE_TO_PASS)
 
 
-def _cycles(run: model.Summary) -> list[int]:
+def _cycles(run: Summary) -> list[int]:
     return run.series.cycles.cycle_ns
 
 
-def _run(run: model.Summary) -> Run:
+def _run(run: Summary) -> Run:
     return Run(run.capture.file, run.capture.simulated, run.requests.count, run.series.latency_percentiles_ns)
 
 
@@ -111,13 +113,13 @@ def _decide(diff: Diff, base: Runs, new: Runs) -> None:
         diff.cause = find_cause(base, new, diff, deciding[0])
     for name, one in headlines.items() if diff.verdict != "regression" else ():
         if one.gates and not one.counts and worse[name] >= diff.threshold > 0:
-            diff.warnings.append(records.Notice("too_noisy", _too_noisy(name, one)))
+            diff.warnings.append(Notice("too_noisy", _too_noisy(name, one)))
         elif name == "cycle" and one.counts and not one.gates and worse[name] > 0:
             message = (
                 f"{_moved(name, one)}, but does not gate: {one.why_not}. If the program sets its own pace, add "
                 f"--cycle gate."
             )
-            diff.warnings.append(records.Notice("cycle_not_gated", message))
+            diff.warnings.append(Notice("cycle_not_gated", message))
 
 
 def _moved(name: str, one: Headline) -> str:
@@ -140,14 +142,14 @@ class _Figures:
         cycles = [run.series.cycles for run in self._runs]
         self.window = window_of(cycles) if all(len(one.cycle_ns) > 1 for one in cycles) else None
 
-    def _compare(self, estimate: Callable[[model.Summary], Estimate | None]) -> Change:
+    def _compare(self, estimate: Callable[[Summary], Estimate | None]) -> Change:
         base, new = ([estimate(run) if run.requests.count > 1 else None for run in side] for side in self._sides)
         return self._resampler.compare(base, new)
 
     def mean(
         self,
-        series: Callable[[model.Summary], Sequence[float] | None],
-        exact: Callable[[model.Summary], float | None] = lambda run: None,
+        series: Callable[[Summary], Sequence[float] | None],
+        exact: Callable[[Summary], float | None] = lambda run: None,
     ) -> Change:
         return self._compare(
             lambda run: (
@@ -161,13 +163,13 @@ class _Figures:
         )
 
     def latency(self, percent: int) -> Change:
-        def estimate(run: model.Summary) -> Estimate:
+        def estimate(run: Summary) -> Estimate:
             sample, exact = run.series.latency_sample_ns, run.series.latency_percentiles_ns[percent]
             return self._resampler.estimate(sample, percentile_of(sample, percent), exact)
 
         return self._compare(estimate)
 
-    def _typical(self, run: model.Summary, values: Sequence[float]) -> Estimate:
+    def _typical(self, run: Summary, values: Sequence[float]) -> Estimate:
         means = moving_means(values, blocks_in(self.window or 1, run.series.cycles)).tolist()
         return self._resampler.estimate(means, median_of(means))
 
@@ -175,7 +177,7 @@ class _Figures:
         return self._compare(lambda run: self._typical(run, run.series.cycles.cycle_ns) if self.window else None)
 
     def cycle_parts(self) -> dict[str, Change]:
-        def estimate(name: str, run: model.Summary) -> Estimate:
+        def estimate(name: str, run: Summary) -> Estimate:
             cycles = run.series.cycles
             part = {name: cycles.parts_ns.get(name, [0] * len(cycles.cycle_ns))}
             exact = middle_parts(cycles.cycle_ns, part, blocks_in(self.window or 1, cycles))[name]
@@ -186,7 +188,7 @@ class _Figures:
         return {name: self._compare(partial(estimate, name)) for name in names}
 
     def energy(self) -> Change:
-        def estimate(run: model.Summary) -> Estimate | None:
+        def estimate(run: Summary) -> Estimate | None:
             joules, exact = run.series.energy_j, run.energy and run.energy.per_success_j
             if not joules or not exact or not any(joules):
                 return None
@@ -201,7 +203,7 @@ class _Figures:
         return self._resampler.estimate(ratios, mean_of(values, per)) if any(per) else None
 
     def moved(self, kind: str) -> Change:
-        def estimate(run: model.Summary) -> Estimate | None:
+        def estimate(run: Summary) -> Estimate | None:
             work = run.series.work
             sizes = [one.bytes for one in work.operations if one.bytes and one.kind == kind]
             return self._ratio([sum(size[part] for size in sizes) for part in range(len(work.requests))], work.requests)
@@ -211,7 +213,7 @@ class _Figures:
     def operations(self) -> Iterator[OperationChange]:
         listed = {id(run): {one.name: one for one in run.series.work.operations} for run in self._runs}
 
-        def estimate(name: str, top: str, bottom: str, run: model.Summary) -> Estimate | None:
+        def estimate(name: str, top: str, bottom: str, run: Summary) -> Estimate | None:
             work, found = run.series.work, listed[id(run)].get(name)
             if not found and work.unlisted:
                 return None

@@ -10,11 +10,9 @@ import numpy as np
 from tracekit.compare.cycle import blocks_in, moving_means, window_of
 from tracekit.compare.likeness import LEAST_REQUESTS
 from tracekit.core import units
-from tracekit.core.vocabulary import Term
-from tracekit.summary import model
-from tracekit.summary.energy_model import PowerSummary, Tally
-
-AnyRun = model.Summary | PowerSummary
+from tracekit.schema.energy import Tally
+from tracekit.schema.summary import AnyRun, Summary
+from tracekit.schema.vocabulary import Term
 
 
 class Unit(NamedTuple):
@@ -53,41 +51,41 @@ def tally_of(run: AnyRun, group: str | None) -> Tally | None:
 
 def count_of(run: AnyRun, group: str | None = None) -> int:
     tally = tally_of(run, group)
-    return tally.offered if tally else run.requests.count if isinstance(run, model.Summary) and not group else 0
+    return tally.offered if tally else run.requests.count if isinstance(run, Summary) and not group else 0
 
 
 def _percentile(column: str, name: str, run: AnyRun, group: str | None) -> float | None:
-    source = tally_of(run, group) or (run.requests if isinstance(run, model.Summary) and not group else None)
+    source = tally_of(run, group) or (run.requests if isinstance(run, Summary) and not group else None)
     return getattr(getattr(source, column, None), name, None)
 
 
 def _goodput(run: AnyRun, group: str | None) -> float | None:
     if tally := tally_of(run, group):
         return tally.goodput_per_s
-    deadline = run.requests.deadline if isinstance(run, model.Summary) and not group else None
+    deadline = run.requests.deadline if isinstance(run, Summary) and not group else None
     return deadline.goodput_per_s if deadline else None
 
 
 def _success_share(run: AnyRun, group: str | None) -> float | None:
     if tally := tally_of(run, group):
         return tally.successes / tally.offered if tally.offered else None
-    if isinstance(run, model.Summary) and not group and run.requests.deadline and run.requests.count:
+    if isinstance(run, Summary) and not group and run.requests.deadline and run.requests.count:
         return 1 - run.requests.deadline.late / run.requests.count
     return None
 
 
-def _cycle(run: model.Summary) -> float | None:
+def _cycle(run: Summary) -> float | None:
     cycles = run.series.cycles
     if len(cycles.cycle_ns) < 2:
         return None
     return float(np.median(moving_means(cycles.cycle_ns, blocks_in(window_of([cycles]), cycles))))
 
 
-def _of_capture(read: Callable[[model.Summary], float | None]) -> Callable[[AnyRun, str | None], float | None]:
-    return lambda run, _: read(run) if isinstance(run, model.Summary) else None
+def _of_capture(read: Callable[[Summary], float | None]) -> Callable[[AnyRun, str | None], float | None]:
+    return lambda run, _: read(run) if isinstance(run, Summary) else None
 
 
-def _of_device(unit: str, read: Callable[[model.Summary], float], higher_is_better: bool = False) -> Figure:
+def _of_device(unit: str, read: Callable[[Summary], float], higher_is_better: bool = False) -> Figure:
     known = _of_capture(lambda run: read(run) if run.verdict.latency else None)
     return Figure(unit, known, "a capture whose requests own device work", higher_is_better, least_requests=0)
 
@@ -96,29 +94,29 @@ def _of_energy(unit: str, key: str, needs: str = "a power log, with --power") ->
     return Figure(unit, lambda run, _: getattr(run.energy, key, None), needs, least_requests=0)
 
 
-def _busiest(run: model.Summary) -> Any:
+def _busiest(run: Summary) -> Any:
     return next((one for one in run.devices if one.id == run.verdict.device), run.devices[0])
 
 
-def _idle_share(run: model.Summary) -> float:
+def _idle_share(run: Summary) -> float:
     scored = _busiest(run).throughput
     return sum(scored.idle_ns.values()) / max(scored.end_ns - scored.start_ns, 1)
 
 
-def _term_mean(term: str, run: model.Summary) -> float:
+def _term_mean(term: str, run: Summary) -> float:
     return run.requests.terms_ns[term] / run.requests.count
 
 
-def _term_share(term: str, run: model.Summary) -> float:
+def _term_share(term: str, run: Summary) -> float:
     return run.requests.terms_ns[term] / run.requests.groups.all.latency_ns
 
 
-def _served(run: model.Summary) -> int:
+def _served(run: Summary) -> int:
     unserved = run.outcomes.total.offered - run.requests.count if run.outcomes else 0
     return run.requests.count + run.requests.truncated - unserved
 
 
-def _exposed_copy(run: model.Summary) -> float:
+def _exposed_copy(run: Summary) -> float:
     return sum(sum(device.exposed_copy_ns.values()) for device in run.devices)
 
 

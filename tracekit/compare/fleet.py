@@ -5,69 +5,23 @@ from collections.abc import Iterator, Mapping
 from statistics import median
 
 from tracekit.core.version import VERSION
-from tracekit.summary import model, records
+from tracekit.schema.fleet import BETWEEN, Failure, FleetSummary, Member, Straggler
+from tracekit.schema.notices import Notice
+from tracekit.schema.records import SCHEMA
+from tracekit.schema.summary import Summary
 
 # Time spent waiting for peers or for earlier steps follows from others' slowness, so it cannot make a straggler.
 _WAITING = ("communication", "queue")
-BETWEEN = "between_steps"
 _SLOWER, _DEVIATIONS = 0.05, 5
 
 
-class Member(records.Record):
-    """One rank or run. `terms_ns` are means per request, and `own_ns` is their sum without communication and queue.
-
-    Where it communicates, `own_ns` also holds `between_ns`, the time from one step to the next, such as data loading.
-    """
-
-    name: str
-    unit: str
-    count: int
-    latency_ns: records.Distribution
-    cycle_ns: records.Distribution
-    terms_ns: dict[str, int]
-    own_ns: int
-    between_ns: int
-    exposed_communication_share: float
-    throughput_bound_by: str | None
-    top_finding: str | None
-
-
-class Straggler(records.Record):
-    """Against the median of the other members, per request. `term` may also be `between_steps`."""
-
-    name: str
-    excess_ns: int
-    excess_share: float
-    term: str
-    term_excess_ns: int
-
-
-class Failure(records.Record):
-    file: str
-    message: str
-
-
-class FleetSummary(records.Record):
-    """The JSON of `tracekit fleet`. `skew_ns` is the greatest `own_ns` less the least."""
-
-    schema: int
-    tracekit_version: str
-    command: str
-    simulated: bool
-    skew_ns: int | None
-    stragglers: list[Straggler]
-    members: list[Member]
-    failures: list[Failure]
-    warnings: list[records.Notice]
-
-
-def merge_fleet(summaries: Mapping[str, model.Summary], failures: Mapping[str, str], command: str) -> FleetSummary:
+def merge_fleet(summaries: Mapping[str, Summary], failures: Mapping[str, str], command: str) -> FleetSummary:
     unusable = {name: _why_unusable(one) for name, one in summaries.items() if one.verdict.latency is None}
     usable = {name: one for name, one in summaries.items() if name not in unusable}
     members = [member for name, one in usable.items() for member in _members(name, one)]
     own = [member.own_ns for member in members]
     return FleetSummary(
-        schema=records.SCHEMA,
+        schema=SCHEMA,
         tracekit_version=VERSION,
         command=command,
         simulated=any(one.capture.simulated for one in summaries.values()),
@@ -79,12 +33,12 @@ def merge_fleet(summaries: Mapping[str, model.Summary], failures: Mapping[str, s
     )
 
 
-def _why_unusable(summary: model.Summary) -> str:
+def _why_unusable(summary: Summary) -> str:
     diagnosis = summary.capture.diagnosis
     return f"{diagnosis.found} {diagnosis.cause}" if diagnosis else "It has no whole request with device work."
 
 
-def _members(name: str, summary: model.Summary) -> Iterator[Member]:
+def _members(name: str, summary: Summary) -> Iterator[Member]:
     requests = summary.requests
     parts = [(name, requests.count, requests.latency_ns, requests.terms_ns)]
     if requests.ranks:
@@ -131,17 +85,17 @@ def _stragglers(members: list[Member]) -> Iterator[Straggler]:
             )
 
 
-def _warnings(summaries: Mapping[str, model.Summary]) -> Iterator[records.Notice]:
+def _warnings(summaries: Mapping[str, Summary]) -> Iterator[Notice]:
     units = {(one.requests.source, one.requests.unit, one.requests.pattern) for one in summaries.values()}
     if len(units) > 1:
-        yield records.Notice(
+        yield Notice(
             "units_differ",
             "The captures use different units of work, so their times may not compare. Name one with --request.",
         )
     if len({device.name for one in summaries.values() for device in one.devices} - {None}) > 1:
-        yield records.Notice("gpus_differ", "The captures are of different GPU models.")
+        yield Notice("gpus_differ", "The captures are of different GPU models.")
     codes = Counter(code for one in summaries.values() for code in {warning.code for warning in one.warnings})
     if count := codes["low_ownership"]:
-        yield records.Notice(
+        yield Notice(
             "low_ownership", f"In {count:,} of the captures, requests own under half of the device's busy time."
         )

@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from statistics import median
 
-from tracekit.align.presets import PRESETS
-from tracekit.core.formulas import ratio
+from tracekit.core.ratios import ratio
 from tracekit.core.units import counted, percent, significant
-from tracekit.summary import model, records
+from tracekit.schema.notices import Notice
+from tracekit.schema.summary import Summary
+from tracekit.trace.presets import PRESETS
 
 LEAST_REQUESTS = 10
 _LEAST_FOR_P95 = 100
@@ -15,10 +16,10 @@ _SAME_PERIOD = (0.75, 1 / 0.75)
 _PAUSED_SHARE, _DEEP_QUEUE_SHARE, _OTHER_WORK = 0.1, 0.2, 0.1
 _WAITS_FOR_WORK = r"(?i)wait|idle|sleep|poll|recv|accept|dequeue"
 
-Runs = Sequence[model.Summary]
+Runs = Sequence[Summary]
 
 
-def why_failed(run: model.Summary) -> str | None:
+def why_failed(run: Summary) -> str | None:
     """Ranges alone still time a program that used no GPU. Any other capture without device work has failed."""
     diagnosis = run.capture.diagnosis
     if diagnosis and (diagnosis.code != "cuda_not_traced" or run.requests.source == "capture"):
@@ -26,7 +27,7 @@ def why_failed(run: model.Summary) -> str | None:
     return None
 
 
-def _why_too_short(run: model.Summary) -> str | None:
+def _why_too_short(run: Summary) -> str | None:
     if run.requests.count >= LEAST_REQUESTS:
         return None
     return (
@@ -50,7 +51,7 @@ def obstacles(runs: Runs) -> Iterator[str]:
             return
 
 
-def unit_of(run: model.Summary) -> str:
+def unit_of(run: Summary) -> str:
     requests = run.requests
     if requests.source == "nvtx":
         return f"the ranges '{requests.pattern}'"
@@ -59,12 +60,12 @@ def unit_of(run: model.Summary) -> str:
     return "logged requests" if requests.source == "log" else "the whole capture"
 
 
-def _per_request(run: model.Summary, column: str) -> dict[str, float]:
+def _per_request(run: Summary, column: str) -> dict[str, float]:
     work = run.series.work
     return {one.name: sum(getattr(one, column) or ()) / sum(work.requests) for one in work.operations}
 
 
-def _same_unit(one: model.Summary, other: model.Summary) -> bool:
+def _same_unit(one: Summary, other: Summary) -> bool:
     ours, theirs = one.requests, other.requests
     if ours.source != theirs.source:
         return False
@@ -79,7 +80,7 @@ def _same_unit(one: model.Summary, other: model.Summary) -> bool:
     return True
 
 
-_FACTS: dict[str, tuple[str, Callable[[model.Summary], Hashable]]] = {
+_FACTS: dict[str, tuple[str, Callable[[Summary], Hashable]]] = {
     "gpu_differs": ("GPU", lambda run: " + ".join(sorted(one.name or "unnamed" for one in run.devices)) or None),
     "driver_differs": ("driver", lambda run: run.capture.driver_version),
     "profiler_differs": ("version of nsys", lambda run: run.capture.exporter_version),
@@ -89,18 +90,18 @@ _FACTS: dict[str, tuple[str, Callable[[model.Summary], Hashable]]] = {
 }
 
 
-def _batch_size(run: model.Summary) -> float:
+def _batch_size(run: Summary) -> float:
     batches, phases = run.requests.batches, run.requests.phases
     named = ratio(sum(one.members for one in phases), sum(one.count for one in phases))
     return (batches.size.mean if batches else named) or 0
 
 
-def differences(base: Runs, new: Runs) -> Iterator[records.Notice]:
+def differences(base: Runs, new: Runs) -> Iterator[Notice]:
     for code, (what, fact) in _FACTS.items():
         before, after = (sorted({str(value) for run in side if (value := fact(run))}) for side in (base, new))
         if before and after and len({*before, *after}) > 1:
-            yield records.Notice(code, f"The {what} differs: {' or '.join(before)}, then {' or '.join(after)}.")
-    amounts: dict[str, Callable[[model.Summary], float]] = {
+            yield Notice(code, f"The {what} differs: {' or '.join(before)}, then {' or '.join(after)}.")
+    amounts: dict[str, Callable[[Summary], float]] = {
         "operations per request": lambda run: sum(_per_request(run, "calls").values()),
         "megabytes moved per request": lambda run: sum(_per_request(run, "bytes").values()) / 1e6,
         "requests per batch": _batch_size,
@@ -112,11 +113,11 @@ def differences(base: Runs, new: Runs) -> Iterator[records.Notice]:
         if abs(now - old) > _OTHER_WORK * old:
             moved.append(f"{what} go from {significant(old)} to {significant(now)}")
     if moved:
-        yield records.Notice("work_differs", f"The work differs: {'; '.join(moved)}.")
+        yield Notice("work_differs", f"The work differs: {'; '.join(moved)}.")
     for run in (*base, *new):
         for warning in run.warnings:
             if warning.code in ("low_ownership", "ranges_do_not_launch", "stuck_sensor", "failures_after_capture"):
-                yield records.Notice(warning.code, f"{run.capture.file}: {warning.message}")
+                yield Notice(warning.code, f"{run.capture.file}: {warning.message}")
 
 
 def why_cycle_cannot_gate(runs: Runs) -> str | None:
@@ -126,7 +127,7 @@ def why_cycle_cannot_gate(runs: Runs) -> str | None:
     return f"arrivals may set it: no request is open for {percent(paused)} of the run" if paused else None
 
 
-def _share_waiting_for_work(run: model.Summary) -> float:
+def _share_waiting_for_work(run: Summary) -> float:
     """Outside a server, a step follows the last at once. A pause in a range such as data loading is self-made."""
     requests, site = run.requests, next(iter(run.host_sites), None)
     paused = 1 - run.series.open_ns / max(requests.elapsed_ns or 0, 1)
@@ -139,7 +140,7 @@ def _share_waiting_for_work(run: model.Summary) -> float:
     return paused * bool(requests.unit == "request" or asleep)
 
 
-def runs_ahead(run: model.Summary) -> bool:
+def runs_ahead(run: Summary) -> bool:
     requests = run.requests
     return requests.unit == "step" and requests.terms_ns["queue"] >= _DEEP_QUEUE_SHARE * max(
         requests.groups.all.latency_ns, 1

@@ -10,36 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tracekit.core.arrays import Floats, Ints, nearest_rank
-from tracekit.summary import records
+from tracekit.schema.diff import Change
 
 _LONG_RUN = 50
 _DRAWS, _LEAST_BLOCKS = 2000, 5
 
 # Takes rows of positions in a series, and gives one value for each row.
 Statistic = Callable[[Ints], Floats]
-
-
-class Change(records.Record):
-    """`change`, `low` and `high` are fractions of the base, and null where that is zero or unknown.
-
-    The `difference` keys say the same in the figure's own unit. A change `counts` when it reaches the threshold and its
-    interval excludes zero.
-    """
-
-    base: float | None = None
-    new: float | None = None
-    change: float | None = None
-    low: float | None = None
-    high: float | None = None
-    difference: float | None = None
-    difference_low: float | None = None
-    difference_high: float | None = None
-    counts: bool = False
-
-    @property
-    def could_be_noise(self) -> bool:
-        low, high = self.difference_low, self.difference_high
-        return low is not None and high is not None and low <= 0 <= high and low < high
 
 
 class Estimate(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from tracekit.compare.likeness import Runs
-from tracekit.summary import model
+from tracekit.schema.summary import Summary
 
 # A few pauses may be a warm-up or the machine.
 _EXCUSED, _TIMES_THE_MEDIAN = 3, 2
@@ -17,7 +17,7 @@ def _stalled(values: Sequence[float], excused: int) -> float:
     return float(beyond[: max(len(beyond) - excused, 0)].sum()) / len(beyond)
 
 
-def stalls_differ(base: Runs, new: Runs, series: Callable[[model.Summary], Sequence[float]], share: float) -> bool:
+def stalls_differ(base: Runs, new: Runs, series: Callable[[Summary], Sequence[float]], share: float) -> bool:
     """Whether recurring stalls add this share to the mean on one side, beyond all those of the other."""
     if not all(len(series(run)) for run in (*base, *new)):
         return False

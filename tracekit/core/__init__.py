@@ -1,1 +1,1 @@
-"""Schemas, intervals, units, errors and options: what every other layer shares."""
+"""Arrays, intervals, units, errors and text: nothing that knows what a GPU is."""

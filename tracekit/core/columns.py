@@ -1,6 +1,6 @@
 """Moves columns between numpy and Arrow. In numpy, the least value of an integer type stands for null."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracekit.core.arrays import Ints, Mask
-from tracekit.core.schemas import SCHEMAS
 
 
 def null_of(dtype: Any) -> int:
@@ -34,11 +33,6 @@ def coded(codes: Ints, labels: Sequence[str] | pa.Array) -> pa.DictionaryArray:
     missing = codes < 0
     indices = pa.array(np.ascontiguousarray(codes), mask=missing if missing.any() else None)
     return pa.DictionaryArray.from_arrays(indices, pa.array(labels, pa.string()), safe=False)
-
-
-def build_table(name: str, columns: Mapping[str, Any]) -> pa.Table:
-    schema = SCHEMAS[name]
-    return pa.Table.from_arrays([to_arrow(columns[field.name], field.type) for field in schema], schema=schema)
 
 
 def to_arrow(values: Any, kind: pa.DataType) -> pa.Array:

@@ -1,6 +1,4 @@
-"""What can go wrong: errors stop the work, and notices travel with the result."""
-
-from dataclasses import dataclass
+"""The errors that stop the work. What only qualifies a result is a `Notice`."""
 
 
 class TracekitError(Exception):
@@ -13,11 +11,3 @@ class InputError(TracekitError):
 
 class UsageError(TracekitError):
     """An option is malformed, or does not fit the input."""
-
-
-@dataclass(frozen=True)
-class Notice:
-    """A warning that qualifies a result. Scripts may rely on `code`, but not on the wording."""
-
-    code: str
-    message: str

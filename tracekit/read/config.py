@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from tracekit.core.errors import InputError, UsageError
-from tracekit.core.fields import blaming, unknown
-from tracekit.core.gate import Gate
-from tracekit.core.options import OPTION_NAMES, Options
-from tracekit.read.text import read_utf8
+from tracekit.options.fields import blaming, unknown
+from tracekit.options.gate import Gate
+from tracekit.options.options import OPTION_NAMES, Options
+from tracekit.read.tabular.text import read_utf8
 
 _GATE = [one.name for one in fields(Gate)]
 CONFIG_KEYS = (*OPTION_NAMES, *_GATE, "budget")

@@ -7,7 +7,7 @@ from typing import Any
 
 from tracekit.core import units
 from tracekit.core.errors import UsageError
-from tracekit.core.fields import (
+from tracekit.options.fields import (
     blaming,
     one_of,
     parse_fields,
@@ -17,8 +17,8 @@ from tracekit.core.fields import (
     parse_text,
     unknown,
 )
-from tracekit.core.options import OPTION_NAMES, Options
-from tracekit.core.study import CHOICES, TRIALS, Measurement, Objective, Parameter, Plan, PlannedRun
+from tracekit.options.options import OPTION_NAMES, Options
+from tracekit.options.study import CHOICES, TRIALS, Measurement, Objective, Parameter, Plan, PlannedRun
 from tracekit.read.config import read_toml
 
 

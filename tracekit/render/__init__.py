@@ -1,1 +1,1 @@
-"""Turns a summary into text, pages and files."""
+"""Describes each command's result as a `Document`, which each format lays out."""

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from tracekit.compare.check import Check, Line
 from tracekit.compare.figures import UNITS
 from tracekit.core.units import counted, signed
 from tracekit.render import diff
 from tracekit.render.document import Document, Section
-from tracekit.render.tables import Listing
-from tracekit.render.wording import Statement
+from tracekit.render.report.tables import Listing
+from tracekit.render.report.wording import Statement
+from tracekit.schema.check import Check, Line
 
 STATUS_COLOURS = {"met": "good", "broken": "bad", "undecided": "unsure"}
 

@@ -4,15 +4,14 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tracekit.compare.diff import HEADLINES
-from tracekit.compare.diff_model import Diff, Headline, Run
-from tracekit.compare.resampling import Change
-from tracekit.core.kernel_names import short_name
 from tracekit.core.units import counted, duration, energy, figure, percent, signed, signed_duration, size
 from tracekit.render import charts
 from tracekit.render.document import Chart, Document, Section
 from tracekit.render.glossary import PART_MEANINGS, TERM_MEANINGS
-from tracekit.render.tables import Listing, Shortened
-from tracekit.render.wording import Statement
+from tracekit.render.report.tables import Listing, Shortened
+from tracekit.render.report.wording import Statement
+from tracekit.schema.diff import Change, Diff, Headline, Run
+from tracekit.trace.kernel_names import short_name
 
 NAMES = {
     "cycle": "cycle time",

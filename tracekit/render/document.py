@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tracekit.render.tables import Listing
-from tracekit.render.wording import Statement
-from tracekit.summary.records import Notice
+from tracekit.render.report.tables import Listing
+from tracekit.render.report.wording import Statement
+from tracekit.schema.notices import Notice
 
 
 class Chart(NamedTuple):

@@ -2,11 +2,11 @@
 
 from statistics import median
 
-from tracekit.compare.fleet import BETWEEN, FleetSummary, Member
 from tracekit.core.units import counted, duration, percent
 from tracekit.render.document import Document, Section
-from tracekit.render.tables import Listing, largest_terms
-from tracekit.render.wording import Statement
+from tracekit.render.report.tables import Listing, largest_terms
+from tracekit.render.report.wording import Statement
+from tracekit.schema.fleet import BETWEEN, FleetSummary, Member
 
 _MOST_ROWS = 16
 

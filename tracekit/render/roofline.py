@@ -7,14 +7,14 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tracekit.core.kernel_names import short_name, signature
 from tracekit.core.units import bandwidth, counted, duration, figure, operations, percent
 from tracekit.render import charts
 from tracekit.render.document import Chart, Document, Section
-from tracekit.render.tables import Listing, Shortened
-from tracekit.render.wording import Statement
-from tracekit.summary import model
-from tracekit.summary.kernel_model import KernelRoof, Link, Roofline, RooflineSummary
+from tracekit.render.report.tables import Listing, Shortened
+from tracekit.render.report.wording import Statement
+from tracekit.schema.kernels import KernelTiming
+from tracekit.schema.roofline import KernelRoof, Link, Roofline, RooflineSummary
+from tracekit.trace.kernel_names import short_name, signature
 
 BOUND_COLOURS = {"memory": "queue", "compute": "kernel", "latency": "host_gap", None: "range"}
 _MOST_ROOFS, _MOST_NOTES, _MOST_ROWS, _MOST_LABELS = 4, 6, 200, 4
@@ -31,7 +31,7 @@ class Dot(NamedTuple):
     hover: str
 
 
-def recording_hint(kernels: Sequence[model.KernelTiming] = ()) -> str:
+def recording_hint(kernels: Sequence[KernelTiming] = ()) -> str:
     names = dict.fromkeys(
         re.escape(signature(one.name)[0][:32]) for one in kernels[:3] if one.kind == "kernel" and not one.graph
     )

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tracekit.compare.study.model import Adoption, Crossover, Offload, Size, Study, StudyRun
 from tracekit.core.units import counted, duration, energy, figure, significant
 from tracekit.render import charts
 from tracekit.render.document import Chart, Document, Section
-from tracekit.render.tables import Listing
-from tracekit.render.wording import Statement
+from tracekit.render.report.tables import Listing
+from tracekit.render.report.wording import Statement
+from tracekit.schema.study import Adoption, Crossover, Offload, Size, Study, StudyRun
 
 _CRITERIA = {
     "joules_per_success": "the least energy per success",

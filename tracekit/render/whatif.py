@@ -2,9 +2,9 @@
 
 from tracekit.core.units import change, counted, duration, plural, significant
 from tracekit.render.document import Document, Section
-from tracekit.render.tables import Listing
-from tracekit.render.wording import Statement
-from tracekit.summary.whatif import WhatIf
+from tracekit.render.report.tables import Listing
+from tracekit.render.report.wording import Statement
+from tracekit.schema.whatif import WhatIf
 
 
 def _headline(result: WhatIf) -> str:

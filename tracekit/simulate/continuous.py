@@ -1,6 +1,6 @@
 """A simulated token server that batches continuously: every open request takes part in every step."""
 
-from tracekit.core.vocabulary import Kind
+from tracekit.schema.vocabulary import Kind
 from tracekit.simulate.machine import US, Machine, Steps
 from tracekit.simulate.recording import Recording, Unit
 from tracekit.simulate.thread import Thread

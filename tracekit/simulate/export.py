@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlite_utils
 
-from tracekit.core.vocabulary import Kind
+from tracekit.schema.vocabulary import Kind
 from tracekit.simulate.recording import Call, Operation, Recording
 
 START_EPOCH_NS = 1_767_225_600 * 10**9

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from tracekit.core.vocabulary import Kind
+from tracekit.schema.vocabulary import Kind
 from tracekit.simulate.machine import BLOCKING, LEGACY_DEFAULT, MS, US, Machine, Steps
 from tracekit.simulate.recording import Recording
 from tracekit.simulate.thread import CudaEvent, Thread

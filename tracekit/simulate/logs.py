@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from tracekit.core.arrays import Ints
-from tracekit.core.vocabulary import Kind
+from tracekit.schema.vocabulary import Kind
 from tracekit.simulate.export import START_EPOCH_NS
 from tracekit.simulate.machine import MS
 from tracekit.simulate.recording import Recording

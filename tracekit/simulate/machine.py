@@ -9,7 +9,7 @@ from typing import Any
 
 import simpy
 
-from tracekit.core.vocabulary import Kind
+from tracekit.schema.vocabulary import Kind
 from tracekit.simulate.recording import Operation, Recording
 
 US, MS = 1_000, 1_000_000

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from tracekit.core.vocabulary import Kind
+from tracekit.schema.vocabulary import Kind
 from tracekit.simulate.machine import US, Machine, Steps
 from tracekit.simulate.recording import Recording
 from tracekit.simulate.thread import Thread

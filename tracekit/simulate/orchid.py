@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import simpy
 
-from tracekit.core.vocabulary import Kind
+from tracekit.schema.vocabulary import Kind
 from tracekit.simulate.machine import US, Machine, Steps, Timing
 from tracekit.simulate.recording import Recording, Unit
 from tracekit.simulate.thread import Thread

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tracekit.core.vocabulary import Kind
+from tracekit.schema.vocabulary import Kind
 
 
 class Call(NamedTuple):

@@ -3,7 +3,7 @@
 import gzip
 from collections.abc import Iterator
 
-from tracekit.core.vocabulary import Kind
+from tracekit.schema.vocabulary import Kind
 from tracekit.simulate.export import capture_bytes
 from tracekit.simulate.logs import long_run, meter_log, request_log
 from tracekit.simulate.machine import MS, Machine, Steps

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import simpy
 
-from tracekit.core.vocabulary import Kind
+from tracekit.schema.vocabulary import Kind
 from tracekit.simulate.machine import MS, Machine, Steps, Stream
 from tracekit.simulate.recording import Allocation, Call, EventRecord, Operation, Range, Sample, Unit, Wait
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 from itertools import pairwise
 from typing import NamedTuple
 
-from tracekit.core.vocabulary import Term
+from tracekit.schema.vocabulary import Term
 from tracekit.simulate.recording import Operation, Recording, Unit
 
 

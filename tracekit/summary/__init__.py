@@ -1,1 +1,1 @@
-"""The typed, versioned result, which is also the JSON."""
+"""Assembles the analyses into the summaries of `report`, `power` and `inspect`."""

@@ -9,34 +9,42 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from tracekit.align.logs import Logs
+from tracekit.align.logs.logs import Logs
 from tracekit.analysis.analysis import Analysis
+from tracekit.analysis.device.pipeline import summarize_pipeline
+from tracekit.analysis.device.report import summarize_device
 from tracekit.analysis.energy.account import Account
+from tracekit.analysis.energy.report import summarize_energy, summarize_outcomes
+from tracekit.analysis.figures import shares
 from tracekit.analysis.findings.finding import Evidence
 from tracekit.analysis.health import capture_notices, diagnose, request_notices
-from tracekit.analysis.outcomes import Traffic
+from tracekit.analysis.host.offload import offload_candidates
+from tracekit.analysis.host.sites import summarize_site
+from tracekit.analysis.kernels.gpu_activity import summarize_gpu_activity
+from tracekit.analysis.latency.report import summarize_requests
+from tracekit.analysis.latency.series import summarize_series
+from tracekit.analysis.roofline.report import summarize_roofline
+from tracekit.analysis.serving.outcomes import Traffic
 from tracekit.core.blocks import together
-from tracekit.core.counters import Counted
-from tracekit.core.errors import Notice
-from tracekit.core.options import Options
 from tracekit.core.version import VERSION
-from tracekit.core.vocabulary import Record
-from tracekit.summary import causes, model, records
-from tracekit.summary.energy import summarize_energy, summarize_outcomes
-from tracekit.summary.energy_model import PowerSummary
-from tracekit.summary.figures import LONGEST_NAME, shares
-from tracekit.summary.gpu_activity import summarize_gpu_activity
-from tracekit.summary.kernel_model import Roofline
-from tracekit.summary.offload import offload_candidates
-from tracekit.summary.requests import summarize_requests
-from tracekit.summary.roofline import summarize_roofline
-from tracekit.summary.series import summarize_series
+from tracekit.options.options import Options
+from tracekit.schema.capture import Capture, Counts
+from tracekit.schema.energy import PowerSummary
+from tracekit.schema.kernels import CopyTiming, Kernels, KernelTiming, Timing
+from tracekit.schema.notices import Notice
+from tracekit.schema.records import LONGEST_NAME, SCHEMA
+from tracekit.schema.requests import Requests
+from tracekit.schema.roofline import Roofline
+from tracekit.schema.summary import Summary, Verdict
+from tracekit.schema.vocabulary import Record
+from tracekit.summary.findings import summarize_findings
+from tracekit.trace.counters import Counted
 
 _MOST_KERNELS, _MOST_CALLS, _MOST_BACKGROUND, _MOST_ROOFLINE = 200, 100, 10, 50
 
 
-def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Counted] = ()) -> model.Summary:
-    def totals() -> tuple[model.Requests, model.Capture, pl.DataFrame, pl.DataFrame]:
+def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Counted] = ()) -> Summary:
+    def totals() -> tuple[Requests, Capture, pl.DataFrame, pl.DataFrame]:
         return summarize_requests(analysis), _capture(analysis), analysis.kernels, analysis.calls
 
     (requests, capture, kernels, calls), _ = together(totals, lambda: analysis.loads)
@@ -56,39 +64,39 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
     )
     load = analysis.busiest
     evidence = Evidence(analysis, load) if load else None
-    findings, minor_findings = causes.summarize_findings(evidence) if evidence else ([], [])
+    findings, minor_findings = summarize_findings(evidence) if evidence else ([], [])
     roofline, roofline_warnings = _roofline(analysis, profiled) if profiled or options.counts else (None, [])
-    return model.Summary(
-        schema=records.SCHEMA,
+    return Summary(
+        schema=SCHEMA,
         tracekit_version=VERSION,
         command=report_command(analysis, options),
         selection=options.selection().flags(),
         deadline_ns=options.deadline,
         capture=capture,
-        verdict=model.Verdict(
+        verdict=Verdict(
             latency=max(requests.terms_ns, key=requests.terms_ns.__getitem__) if decidable else None,
             throughput=load.verdict if load else None,
             device=load.timeline.device if load else None,
         ),
         requests=requests,
-        devices=[causes.summarize_device(load) for load in analysis.loads],
-        kernels=model.Kernels(
+        devices=[summarize_device(load) for load in analysis.loads],
+        kernels=Kernels(
             names=len(kernels),
             total_ns=int(kernels["total_ns"].sum()),
-            top=msgspec.convert(_rows(kernels, _MOST_KERNELS), list[model.KernelTiming]),
+            top=msgspec.convert(_rows(kernels, _MOST_KERNELS), list[KernelTiming]),
         ),
-        copies=msgspec.convert(analysis.copies.to_dicts(), list[model.CopyTiming]),
-        calls=msgspec.convert(_rows(calls, _MOST_CALLS), list[model.Timing]),
+        copies=msgspec.convert(analysis.copies.to_dicts(), list[CopyTiming]),
+        calls=msgspec.convert(_rows(calls, _MOST_CALLS), list[Timing]),
         background=shares((("range", name, time) for name, time in background), sum(analysis.background.values())),
-        pipeline=causes.summarize_pipeline(analysis),
-        host_sites=[causes.summarize_site(site) for site in evidence.sites] if evidence else [],
+        pipeline=summarize_pipeline(analysis),
+        host_sites=[summarize_site(site) for site in evidence.sites] if evidence else [],
         findings=findings,
         minor_findings=minor_findings,
         outcomes=summarize_outcomes(analysis.traffic, options, account)
         if analysis.logs.requests or options.hourly_cost
         else None,
         energy=energy,
-        warnings=[records.Notice(code=notice.code, message=notice.message) for notice in notices] + roofline_warnings,
+        warnings=notices + roofline_warnings,
         series=summarize_series(analysis, account),
         roofline=roofline,
         gpu_activity=summarize_gpu_activity(analysis),
@@ -100,7 +108,7 @@ def report_command(analysis: Analysis, options: Options) -> str:
     return f"tracekit report {shlex.quote(analysis.activity.trace.info.path)} {options.flags()}".strip()
 
 
-def _roofline(analysis: Analysis, profiled: Sequence[Counted]) -> tuple[Roofline, list[records.Notice]]:
+def _roofline(analysis: Analysis, profiled: Sequence[Counted]) -> tuple[Roofline, list[Notice]]:
     """The kernels that matter most to requests, so that the summary stays small."""
     found, warnings = summarize_roofline(profiled, analysis.alignment.options, analysis)
     ranked = sorted(found.kernels, key=lambda one: -one.capture.request_share if one.capture else 1)
@@ -112,17 +120,16 @@ def _rows(frame: pl.DataFrame, limit: int) -> list[dict[str, object]]:
     return frame.head(limit).with_columns(pl.col("name").str.head(LONGEST_NAME)).to_dicts()
 
 
-def _capture(analysis: Analysis) -> model.Capture:
+def _capture(analysis: Analysis) -> Capture:
     activity, selection = analysis.activity, analysis.alignment.selection
     info, range_starts = activity.trace.info, activity.ranges.spans.start
     records = np.bincount(activity.ops.record[analysis.chosen_operations], minlength=len(Record)).tolist()
-    diagnosis = diagnose(activity)
-    return model.Capture(
+    return Capture(
         file=Path(info.path).name,
         simulated=info.simulated,
         start_ns=max(info.start_ns, selection.host_low),
         end_ns=min(info.end_ns, selection.high),
-        counts=model.Counts(
+        counts=Counts(
             kernels=records[Record.KERNEL],
             graphs=records[Record.GRAPH],
             copies=records[Record.COPY],
@@ -134,19 +141,19 @@ def _capture(analysis: Analysis) -> model.Capture:
         start_epoch_ns=info.start_epoch_ns,
         exporter_version=info.exporter_version,
         driver_version=info.driver_version,
-        diagnosis=model.Diagnosis(**vars(diagnosis)) if diagnosis else None,
+        diagnosis=diagnose(activity),
     )
 
 
 def summarize_power(account: Account | None, logs: Logs, traffic: Traffic | None, options: Options) -> PowerSummary:
     energy, notices = summarize_energy(account, logs, traffic, slice(None)) if account else (None, [])
     return PowerSummary(
-        schema=records.SCHEMA,
+        schema=SCHEMA,
         tracekit_version=VERSION,
         command=f"tracekit power {shlex.join(options.power)} {replace(options, power=()).flags()}".strip(),
         start_epoch_ns=logs.epoch_ns,
         deadline_ns=options.deadline,
         outcomes=summarize_outcomes(traffic, options, account) if traffic else None,
         energy=energy,
-        warnings=[records.Notice(notice.code, notice.message) for notice in (*logs.notices, *notices)],
+        warnings=[*logs.notices, *notices],
     )

@@ -4,38 +4,14 @@ import numpy as np
 
 from tracekit.analysis.analysis import Analysis
 from tracekit.core.arrays import factorize, largest, sum_by
-from tracekit.core.schemas import SCHEMAS
-from tracekit.summary import model, records
+from tracekit.schema.inspection import Inspection, Process, RangeFamily
+from tracekit.schema.summary import Summary
+from tracekit.trace.schemas import SCHEMAS
 
 _MOST_FAMILIES = 15
 
 
-class RangeFamily(records.Record):
-    pattern: str
-    count: int
-    host_ns: int
-
-
-class Process(records.Record):
-    pid: int
-    threads: int
-    operations: int
-
-
-class Inspection(records.Record):
-    """`rows` counts each table of the whole capture. `requests` is what `report` would use."""
-
-    schema: int
-    capture: model.Capture
-    rows: dict[str, int]
-    processes: list[Process]
-    devices: list[model.Device]
-    ranges: list[RangeFamily]
-    requests: model.Requests
-    warnings: list[records.Notice]
-
-
-def inspect_capture(analysis: Analysis, summary: model.Summary) -> Inspection:
+def inspect_capture(analysis: Analysis, summary: Summary) -> Inspection:
     activity, families = analysis.activity, analysis.alignment.families
     shown = analysis.alignment.selection.touches(activity.ranges.spans)
     family = families.of_range[shown]

@@ -4,16 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracekit.align.logs import Logs
+from tracekit.align.logs.logs import Logs
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.energy.matching import Circuit, match_sensors
 from tracekit.analysis.energy.meter import Meter
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Floats, Ints, is_sorted, prefix_sums, take
-from tracekit.core.errors import Notice, UsageError
+from tracekit.core.errors import UsageError
 from tracekit.core.intervals import Intervals, RunningTotal, depth, union
-from tracekit.core.options import Options
 from tracekit.core.units import percent
-from tracekit.core.vocabulary import Kind
+from tracekit.options.options import Options
+from tracekit.schema.notices import Notice
+from tracekit.schema.vocabulary import Kind
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracekit.align.logs import Track
-from tracekit.analysis.device_time import DeviceTimeline
+from tracekit.align.logs.logs import Track
+from tracekit.analysis.device.device_time import DeviceTimeline
 from tracekit.analysis.energy.meter import Meter
-from tracekit.core.errors import Notice, UsageError
+from tracekit.core.errors import UsageError
 from tracekit.core.intervals import Intervals, RunningTotal
+from tracekit.schema.notices import Notice
 
 # On the Jetson AGX Orin this rail is part of VIN_SYS_5V0.
 _CONTAINED_RAILS = ("VDDQ_VDD2_1V8AO",)

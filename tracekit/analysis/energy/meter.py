@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.align.logs import Track
+from tracekit.align.logs.logs import Track
 from tracekit.core.arrays import Floats, Ints, median, run_heads
-from tracekit.core.errors import Notice
 from tracekit.core.intervals import Intervals
 from tracekit.core.units import counted, duration, percent, significant
+from tracekit.schema.notices import Notice
 
 _MS = 1_000_000
 # Update period, then the averaging windows of power.draw and of power.draw.instant, in ms, for drivers after 530.

@@ -7,10 +7,11 @@ import numpy as np
 
 from tracekit.analysis.energy.account import Account
 from tracekit.analysis.energy.meter import Meter
-from tracekit.analysis.outcomes import Outage, Population
+from tracekit.analysis.serving.outcomes import Population
 from tracekit.core.arrays import Floats, Ints
 from tracekit.core.intervals import Intervals, touches
-from tracekit.core.logs import POWER_CAP, THROTTLE_REASONS
+from tracekit.schema.energy import Outage
+from tracekit.trace.logs import POWER_CAP, THROTTLE_REASONS
 
 BLOCK_NS, LEAST_BLOCKS = 30 * 10**9, 4
 _TOLERANCE, _DEGREES, _AT_CAP = 0.02, 1.0, 0.97
@@ -55,7 +56,7 @@ def find_settling(account: Account, population: Population | None, outages: list
         return None
     blocks = Intervals(starts, starts + BLOCK_NS)
     # An outage is reported apart, and the recovery after it gets one block.
-    usable = ~touches(blocks, Intervals.of(*((outage.start, outage.end) for outage in outages)))
+    usable = ~touches(blocks, Intervals.of(*((outage.start_ns, outage.end_ns) for outage in outages)))
     usable[1:] &= usable[:-1].copy()
     moving: dict[str, int] = {}
     for name, values, final in _signals(account, population, blocks):

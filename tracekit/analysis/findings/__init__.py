@@ -1,34 +1,9 @@
-"""Findings. Each module named in RULES is one rule, and its name is the rule's stable id."""
+"""Findings. Each rule id of `schema.findings.RULES` names a module here, which is that rule."""
 
 from importlib import import_module
 
 from tracekit.analysis.findings.finding import Evidence, Finding
-
-RULES = (
-    "pageable_memory",
-    "blocking_calls",
-    "same_stream",
-    "default_stream",
-    "late_prefetch",
-    "transfer_bound",
-    "tiny_copies",
-    "slow_link",
-    "migration",
-    "launch_bound",
-    "late_host",
-    "allocation",
-    "module_load",
-    "small_grid",
-    "exposed_communication",
-    "unseen_dependency",
-    "queueing",
-    "batch_dwell",
-    "memory_growth",
-    "failed_calls",
-    "warm_up",
-    "profiler_overhead",
-    "idle_outside_requests",
-)
+from tracekit.schema.findings import RULES
 
 
 def find_all(evidence: Evidence) -> list[tuple[str, Finding]]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from tracekit.align.call_roles import ALLOCATING
 from tracekit.analysis.findings.calls import by_name, calls_during
 from tracekit.analysis.findings.finding import Evidence, Finding, longest
-from tracekit.core.vocabulary import IdleCause
+from tracekit.schema.vocabulary import IdleCause
+from tracekit.trace.roles import ALLOCATING
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tracekit.analysis.findings.finding import Evidence, Finding
 from tracekit.core.arrays import median, take
 from tracekit.core.units import duration, percent
-from tracekit.core.vocabulary import Term
+from tracekit.schema.vocabulary import Term
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:

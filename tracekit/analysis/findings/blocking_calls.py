@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.align.call_roles import BLOCKING, Role, has_role, roles_of
 from tracekit.analysis.findings.calls import by_name
 from tracekit.analysis.findings.finding import Evidence, Finding, longest
 from tracekit.core.arrays import Ints, factorize, latest_by_key, sum_by, take
 from tracekit.core.intervals import RunningTotal, merge
 from tracekit.core.units import counted
-from tracekit.core.vocabulary import LAUNCH_LIMIT_NS, CopyCause, IdleCause, Kind
+from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, CopyCause, IdleCause, Kind
+from tracekit.trace.roles import BLOCKING, Role, has_role, roles_of
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from tracekit.align.call_roles import Role, has_role
 from tracekit.analysis.findings.finding import Evidence
 from tracekit.core.arrays import Ints, largest, sum_by
 from tracekit.core.intervals import Pieces, union
 from tracekit.core.units import duration
+from tracekit.trace.roles import Role, has_role
 
 
 def calls_during(evidence: Evidence, idle: Pieces, *roles: Role) -> Ints:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from tracekit.analysis.findings.finding import Evidence, Finding, longest
 from tracekit.core.arrays import sum_by
-from tracekit.core.kernel_names import short_name
 from tracekit.core.units import duration
-from tracekit.core.vocabulary import Kind
+from tracekit.schema.vocabulary import Kind
+from tracekit.trace.kernel_names import short_name
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:

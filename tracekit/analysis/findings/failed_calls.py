@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from tracekit.analysis.failures import describe_failures, failed_calls
 from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.analysis.host.failures import describe_failures, failed_calls
 from tracekit.core.units import counted
 
 

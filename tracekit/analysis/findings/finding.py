@@ -5,16 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from tracekit.align.call_roles import BLOCKING, Role, has_role
 from tracekit.analysis.analysis import Analysis
-from tracekit.analysis.host_sites import Site, host_sites
-from tracekit.analysis.throughput import DeviceLoad
+from tracekit.analysis.device.throughput import DeviceLoad
+from tracekit.analysis.host.sites import Site, host_sites
 from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, max_by
-from tracekit.core.changes import Changes
 from tracekit.core.intervals import Intervals, Pieces, depth, overlaps, union
-from tracekit.core.kernel_names import short_name
 from tracekit.core.units import counted, duration, percent
-from tracekit.core.vocabulary import TRANSFERS, CopyCause, IdleCause, Kind, Record, Term
+from tracekit.options.changes import Changes
+from tracekit.schema.vocabulary import TRANSFERS, CopyCause, IdleCause, Kind, Record, Term
+from tracekit.trace.kernel_names import short_name
+from tracekit.trace.roles import BLOCKING, Role, has_role
 
 
 @dataclass(frozen=True)

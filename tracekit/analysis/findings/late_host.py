@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from tracekit.analysis.findings.finding import Evidence, Finding
-from tracekit.analysis.host_sites import Site
-from tracekit.core.changes import Changes
-from tracekit.core.kernel_names import short_name
+from tracekit.analysis.host.sites import Site
 from tracekit.core.units import duration, percent, plural
+from tracekit.options.changes import Changes
+from tracekit.trace.kernel_names import short_name
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:

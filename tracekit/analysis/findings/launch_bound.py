@@ -6,9 +6,9 @@ import numpy as np
 
 from tracekit.analysis.findings.finding import Evidence, Finding
 from tracekit.core.arrays import median
-from tracekit.core.changes import Changes
 from tracekit.core.units import counted, duration
-from tracekit.core.vocabulary import LAUNCH_LIMIT_NS, IdleCause
+from tracekit.options.changes import Changes
+from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, IdleCause
 
 _SHORT_KERNEL_NS, _MANY = 50_000, 20
 # Even a graph leaves about this much between two kernels.

@@ -8,13 +8,15 @@ from tracekit.analysis.findings.finding import Evidence, Finding
 from tracekit.core.arrays import prefix_sums
 from tracekit.core.columns import holds, numbers
 from tracekit.core.units import counted, size
+from tracekit.schema.findings import LEAST_REQUESTS_OF_RULE
 
-_CHECKPOINTS, LEAST_REQUESTS, _LEAST_BYTES = 5, 8, 1_000_000
+_CHECKPOINTS = 5
+_LEAST_BYTES = 1_000_000
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:
     table, load = evidence.activity.trace.memory_events, evidence.load
-    if evidence.count < LEAST_REQUESTS or not len(table):
+    if evidence.count < LEAST_REQUESTS_OF_RULE["memory_growth"] or not len(table):
         return
     rows = holds(table, "memory", "device", "array", "managed") & (numbers(table, "device") == load.timeline.device)
     times, held = numbers(table, "time_ns")[rows], prefix_sums(numbers(table, "bytes")[rows])

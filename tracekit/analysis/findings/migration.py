@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.analysis.exposure import LARGE_COPY_BYTES
+from tracekit.analysis.device.exposure import LARGE_COPY_BYTES
 from tracekit.analysis.findings.finding import Evidence, Finding, longest
 from tracekit.core.arrays import median
 from tracekit.core.intervals import union
 from tracekit.core.units import counted, size
-from tracekit.core.vocabulary import LAUNCH_LIMIT_NS, TRANSFERS, IdleCause
+from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, TRANSFERS, IdleCause
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tracekit.analysis.findings.finding import Evidence, Finding, longest
 from tracekit.core.units import counted
-from tracekit.core.vocabulary import IdleCause
+from tracekit.schema.vocabulary import IdleCause
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.analysis.exposure import pinned_rate
+from tracekit.analysis.device.exposure import pinned_rate
 from tracekit.analysis.findings.finding import Evidence, Finding, longest
-from tracekit.core.changes import Changes
 from tracekit.core.units import counted, size
-from tracekit.core.vocabulary import TRANSFERS, CopyCause
+from tracekit.options.changes import Changes
+from tracekit.schema.vocabulary import TRANSFERS, CopyCause
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:

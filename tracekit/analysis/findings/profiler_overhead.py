@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tracekit.analysis.findings.finding import Evidence, Finding, longest
-from tracekit.core.vocabulary import IdleCause
+from tracekit.schema.vocabulary import IdleCause
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:

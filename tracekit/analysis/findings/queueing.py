@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.analysis.details import Reason
 from tracekit.analysis.findings.finding import Evidence, Finding
+from tracekit.analysis.latency.details import Reason
 from tracekit.core.arrays import largest
-from tracekit.core.kernel_names import short_name
 from tracekit.core.units import duration, percent, plural
-from tracekit.core.vocabulary import Term
+from tracekit.schema.vocabulary import Term
+from tracekit.trace.kernel_names import short_name
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:

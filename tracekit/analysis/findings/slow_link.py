@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.analysis.exposure import large_pinned_copies
+from tracekit.analysis.device.exposure import large_pinned_copies
 from tracekit.analysis.findings.finding import Evidence, Finding, longest
 from tracekit.core.arrays import Ints
-from tracekit.core.changes import Changes
 from tracekit.core.intervals import union
 from tracekit.core.units import bandwidth, counted
-from tracekit.core.vocabulary import TRANSFERS
+from tracekit.options.changes import Changes
+from tracekit.schema.vocabulary import TRANSFERS
 
 # What a 16-lane PCIe link of the GPU's generation delivers in practice, by the least compute capability that has it.
 _USUAL_BYTES_PER_S = ((9, 50e9, "PCIe 5"), (8, 24e9, "PCIe 4"), (3, 12e9, "PCIe 3"))

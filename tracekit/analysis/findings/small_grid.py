@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from tracekit.analysis.findings.finding import Evidence, Finding, longest
-from tracekit.analysis.occupancy import theoretical_occupancy
+from tracekit.analysis.kernels.occupancy import theoretical_occupancy
 from tracekit.core.arrays import sum_by
 from tracekit.core.columns import numbers
 from tracekit.core.intervals import RunningTotal, depth, touches, union
 from tracekit.core.units import counted, percent
-from tracekit.core.vocabulary import Kind
+from tracekit.schema.vocabulary import Kind
 
 # No discrete GPU in use has fewer, so this is safe where the capture does not say.
 _FEWEST_SMS = 14

@@ -7,7 +7,7 @@ import numpy as np
 from tracekit.analysis.findings.finding import Evidence, Finding, longest
 from tracekit.core.arrays import median
 from tracekit.core.units import bandwidth, counted, size
-from tracekit.core.vocabulary import TRANSFERS, IdleCause
+from tracekit.schema.vocabulary import TRANSFERS, IdleCause
 
 _TINY_BYTES, _MANY_PER_OWNER, _MANY = 64_000, 4, 16
 

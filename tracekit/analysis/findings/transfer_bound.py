@@ -6,7 +6,7 @@ import numpy as np
 
 from tracekit.analysis.findings.finding import Evidence, Finding, longest
 from tracekit.core.units import bandwidth, percent, size
-from tracekit.core.vocabulary import TRANSFERS, Kind
+from tracekit.schema.vocabulary import TRANSFERS, Kind
 
 _WORDS = {"transfer_in": "to the GPU", "transfer_out": "from the GPU", "transfer": "to and from the GPU"}
 

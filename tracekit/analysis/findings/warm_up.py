@@ -8,15 +8,18 @@ from tracekit.analysis.findings.finding import Evidence, Finding, longest
 from tracekit.core.arrays import median
 from tracekit.core.intervals import union
 from tracekit.core.units import counted, duration
-from tracekit.core.vocabulary import Term
+from tracekit.schema.findings import LEAST_REQUESTS_OF_RULE
+from tracekit.schema.vocabulary import Term
 
-LEAST_REQUESTS, _SLOWER = 5, 1.5
+_SLOWER = 1.5
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:
     analysis, rows = evidence.analysis, np.flatnonzero(evidence.whole)
     # A token server's first steps are slow because they prefill, which every new request needs.
-    if len(rows) < LEAST_REQUESTS or (evidence.alignment.source.continuous and evidence.unit == "step"):
+    if len(rows) < LEAST_REQUESTS_OF_RULE["warm_up"] or (
+        evidence.alignment.source.continuous and evidence.unit == "step"
+    ):
         return
     # Queueing is left out: it makes followers slow, but it is not their own start-up cost.
     own = analysis.latency[rows] - analysis.terms[rows, Term.QUEUE] - analysis.terms[rows, Term.DWELL]

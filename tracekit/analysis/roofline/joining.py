@@ -10,9 +10,10 @@ import numpy as np
 import polars as pl
 
 from tracekit.analysis.analysis import Analysis
-from tracekit.core.counters import Counted, Declared, Shape
-from tracekit.core.kernel_names import signature
-from tracekit.core.vocabulary import Record, Term
+from tracekit.options.counts import Declared
+from tracekit.schema.vocabulary import Record, Term
+from tracekit.trace.counters import Counted, Shape
+from tracekit.trace.kernel_names import signature
 
 _SHAPE = [f"{what}_{axis}" for what in ("grid", "block") for axis in "xyz"]
 

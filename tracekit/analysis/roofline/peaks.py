@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-from tracekit.core.counters import Counted
-from tracekit.core.options import Options
+from tracekit.options.options import Options
+from tracekit.trace.counters import Counted
 
 # Fused multiply-adds per cycle and multiprocessor, by compute capability. docs/roofline.md gives the sources.
 _FP32_LANES = dict.fromkeys((60, 70, 72, 75, 80), 64) | dict.fromkeys(

@@ -5,15 +5,15 @@ from functools import cache
 
 import numpy as np
 
-from tracekit.align.activity import HostEvents
+from tracekit.align.events.activity import HostEvents
 from tracekit.analysis.analysis import Analysis
-from tracekit.analysis.blame import Blame, Cause
+from tracekit.analysis.device.blame import Blame, Cause
 from tracekit.analysis.timeline.lanes import Look, Sheet
 from tracekit.core.arrays import Ints, largest
 from tracekit.core.columns import numbers
 from tracekit.core.intervals import Intervals, concat, meeting, touches
-from tracekit.core.kernel_names import short_name
-from tracekit.core.vocabulary import CopyCause, IdleCause, Kind
+from tracekit.schema.vocabulary import CopyCause, IdleCause, Kind
+from tracekit.trace.kernel_names import short_name
 
 _MOST_THREADS, _MOST_DEPTH, _MOST_STREAMS, _MOST_OVERLAP = 12, 8, 12, 4
 

@@ -8,7 +8,7 @@ from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.timeline.lanes import Look, Strip
 from tracekit.core.arrays import Floats, Ints
 from tracekit.core.intervals import Intervals, RunningTotal
-from tracekit.core.vocabulary import IdleCause, Kind, Term
+from tracekit.schema.vocabulary import IdleCause, Kind, Term
 
 
 def strips(analysis: Analysis, edges: Ints) -> Iterator[Strip]:

@@ -8,9 +8,9 @@ from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.timeline.lanes import Look, Sheet
 from tracekit.core.arrays import Ints, expand, take
 from tracekit.core.intervals import Intervals, concat, touches
-from tracekit.core.kernel_names import short_name
 from tracekit.core.units import plural
-from tracekit.core.vocabulary import Term
+from tracekit.schema.vocabulary import Term
+from tracekit.trace.kernel_names import short_name
 
 _MOST_ROWS, _MOST_MEMBER_BARS = 32, 80_000
 

@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tracekit.compare.figures import AnyRun
 from tracekit.compare.likeness import LEAST_REQUESTS, unit_of
 from tracekit.compare.study.frontier import claim, rate, read_figure, why_unusable
-from tracekit.compare.study.model import Adoption, Claim, StudyRun, Support
-from tracekit.core.formulas import per_second
-from tracekit.core.study import Objective
+from tracekit.core.ratios import per_second
 from tracekit.core.units import counted, duration, energy, figure, percent
-from tracekit.summary import model
+from tracekit.options.study import Objective
+from tracekit.schema.study import Adoption, Claim, StudyRun, Support
+from tracekit.schema.summary import AnyRun, Summary
 
 _VERDICTS: dict[Support, Any] = {
     "supported": "approved",
@@ -52,7 +51,7 @@ def adoption_record(chosen: StudyRun, run: AnyRun, trials: Mapping[str, AnyRun],
 def _unit(run: AnyRun, chosen: StudyRun) -> Claim:
     if reason := why_unusable(run):
         return _missing("unit of work", reason)
-    if not isinstance(run, model.Summary) or run.requests.source == "log":
+    if not isinstance(run, Summary) or run.requests.source == "log":
         return Claim("unit of work", "supported", f"{counted(chosen.count, 'request')} from a log.")
     if run.requests.source in ("period", "capture"):
         return _missing("unit of work", "It is only inferred. Mark each request with NVTX, or give a request log.")

@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tracekit.compare import likeness
-from tracekit.compare.figures import DEPEND_ON_DEADLINE, FIGURES, AnyRun, count_of
-from tracekit.compare.study.model import Claim, StudyRun
-from tracekit.core.formulas import cost_per_million
-from tracekit.core.study import Objective, Plan, PlannedRun
+from tracekit.compare.figures import DEPEND_ON_DEADLINE, FIGURES, count_of
+from tracekit.core.ratios import cost_per_million
 from tracekit.core.units import duration, energy, figure, percent
-from tracekit.summary import model
+from tracekit.options.study import Objective, Plan, PlannedRun
+from tracekit.schema.study import Claim, StudyRun
+from tracekit.schema.summary import AnyRun, Summary
 
 
 def why_unusable(run: AnyRun) -> str | None:
-    failure = likeness.why_failed(run) if isinstance(run, model.Summary) else None
+    failure = likeness.why_failed(run) if isinstance(run, Summary) else None
     return failure or (
         f"It has under {likeness.LEAST_REQUESTS} requests." if count_of(run) < likeness.LEAST_REQUESTS else None
     )
@@ -98,7 +98,7 @@ def _claims(one: StudyRun, run: AnyRun, wanted: Objective) -> Iterator[Claim]:
 
 
 def assess(planned: PlannedRun, run: AnyRun, objective: Objective) -> StudyRun:
-    goodput, capture = read_figure(run, "goodput", objective), run if isinstance(run, model.Summary) else None
+    goodput, capture = read_figure(run, "goodput", objective), run if isinstance(run, Summary) else None
     cost = cost_per_million(planned.measurement.options.hourly_cost, goodput)
     terms = None
     if capture and capture.verdict.latency:

@@ -6,15 +6,14 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tracekit.compare.figures import AnyRun
 from tracekit.compare.study.frontier import energy_compares
-from tracekit.compare.study.model import Crossover, Offload, Size, StudyRun
 from tracekit.core.errors import UsageError
-from tracekit.core.formulas import ratio
-from tracekit.core.study import Plan
+from tracekit.core.ratios import ratio
 from tracekit.core.units import duration, significant
-from tracekit.core.vocabulary import HOST_LABELS
-from tracekit.summary import model
+from tracekit.options.study import Plan
+from tracekit.schema.study import Crossover, Offload, Size, StudyRun
+from tracekit.schema.summary import AnyRun, Summary
+from tracekit.schema.vocabulary import HOST_LABELS
 
 # A GPU that is no more than this much faster is not worth the trouble.
 _WORTHWHILE = 1.05
@@ -35,7 +34,7 @@ def compare_paths(candidates: list[StudyRun], runs: Mapping[str, AnyRun], plan: 
 
 def _compute_ns(cpu: StudyRun, run: AnyRun, plan: Plan) -> float | None:
     """The part of the CPU's request that the kernels replace: the ranges named by `compute`, or else all of it."""
-    if not plan.compute or not isinstance(run, model.Summary) or not cpu.latency_mean_ns:
+    if not plan.compute or not isinstance(run, Summary) or not cpu.latency_mean_ns:
         return cpu.latency_mean_ns
     shares = [share for listed in run.requests.groups.all.details.values() for share in listed]
     time = sum(share.time_ns for share in shares if re.fullmatch(plan.compute, share.name))

@@ -3,14 +3,15 @@
 import shlex
 from collections.abc import Iterator, Mapping
 
-from tracekit.compare.figures import AnyRun
 from tracekit.compare.study import frontier
 from tracekit.compare.study.adoption import adoption_record
-from tracekit.compare.study.model import Study, StudyRun
 from tracekit.compare.study.offload import compare_paths
-from tracekit.core.study import Plan
 from tracekit.core.version import VERSION
-from tracekit.summary import model, records
+from tracekit.options.study import Plan
+from tracekit.schema.notices import Notice
+from tracekit.schema.records import SCHEMA
+from tracekit.schema.study import Study, StudyRun
+from tracekit.schema.summary import AnyRun, Summary
 
 _PASSED_ON = (
     "low_ownership",
@@ -35,12 +36,11 @@ def run_study(plan: Plan, runs: Mapping[str, AnyRun], trials: Mapping[str, Mappi
         choice, by = frontier.choose(candidates, plan)
     adopted = next((one for one in candidates if one.name == (plan.adopt or choice)), None)
     return Study(
-        schema=records.SCHEMA,
+        schema=SCHEMA,
         tracekit_version=VERSION,
         command=f"tracekit study {shlex.quote(str(plan.file))}",
         name=plan.name,
-        simulated=plan.simulated
-        or any(isinstance(run, model.Summary) and run.capture.simulated for run in runs.values()),
+        simulated=plan.simulated or any(isinstance(run, Summary) and run.capture.simulated for run in runs.values()),
         vary=plan.vary,
         deadline_ns=plan.objective.deadline,
         goodput_per_s=plan.objective.goodput,
@@ -55,23 +55,21 @@ def run_study(plan: Plan, runs: Mapping[str, AnyRun], trials: Mapping[str, Mappi
     )
 
 
-def _warnings(candidates: list[StudyRun], runs: Mapping[str, AnyRun]) -> Iterator[records.Notice]:
+def _warnings(candidates: list[StudyRun], runs: Mapping[str, AnyRun]) -> Iterator[Notice]:
     metered = [one for one in candidates if one.energy_boundary]
     if metered and not frontier.energy_compares(metered):
-        yield records.Notice(
+        yield Notice(
             "boundary_differs",
             "Energy does not compare: the runs' boundaries differ, or leave out the CPU. Meter the whole system.",
         )
-    if len({run.requests.unit if isinstance(run, model.Summary) else "request" for run in runs.values()}) > 1:
-        yield records.Notice(
+    if len({run.requests.unit if isinstance(run, Summary) else "request" for run in runs.values()}) > 1:
+        yield Notice(
             "units_differ", "Some runs count requests, and others batches or steps. Give each the same unit of work."
         )
-    elif any(isinstance(run, model.Summary) and run.requests.unit != "request" for run in runs.values()):
-        yield records.Notice(
+    elif any(isinstance(run, Summary) and run.requests.unit != "request" for run in runs.values()):
+        yield Notice(
             "unit_is_not_a_request",
             "Figures are per batch or step, so batches of different sizes do not compare. Give request logs.",
         )
     for name, run in runs.items():
-        yield from (
-            records.Notice(one.code, f"{name}: {one.message}") for one in run.warnings if one.code in _PASSED_ON
-        )
+        yield from (Notice(one.code, f"{name}: {one.message}") for one in run.warnings if one.code in _PASSED_ON)

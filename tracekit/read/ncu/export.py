@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tracekit.core.counters import Counted, Shape
 from tracekit.core.errors import InputError
 from tracekit.read.ncu.metrics import count_kernel, is_wanted, name_of
-from tracekit.read.text import read_utf8
+from tracekit.read.tabular.text import read_utf8
+from tracekit.trace.counters import Counted, Shape
 
 _EXPORT = "Export one with: ncu --import REPORT.ncu-rep --csv --page raw"
 _HEADER = re.compile(r'^(?=(?:.{0,2000}?[,;\t])?[ "]*ID[ "]*(?:[,;\t]|$))(?=.*(?:Kernel|Function) Name).*', re.M | re.I)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from tracekit.core.counters import Counted, Shape
+from tracekit.trace.counters import Counted, Shape
 
 # Operations in one instruction. Half precision works on pairs, as do the `2` forms of compute capability 10.
 _WEIGHTS = {

@@ -9,18 +9,18 @@ import pyarrow.compute as pc
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL
 from tracekit.core.blocks import release_memory
 from tracekit.core.errors import InputError, UsageError
-from tracekit.core.options import Window
-from tracekit.core.trace import CaptureInfo, Trace
 from tracekit.core.units import duration
+from tracekit.options.options import Window
 from tracekit.read.nsys import driver, host, target
 from tracekit.read.nsys.container import PlainFile
-from tracekit.read.nsys.database import Database
 from tracekit.read.nsys.metrics import read_gpu_metrics
 from tracekit.read.nsys.nvtx import read_nvtx
 from tracekit.read.nsys.operations import read_operations
 from tracekit.read.nsys.power import read_power
 from tracekit.read.nsys.session import read_session
 from tracekit.read.nsys.source import CUPTI, Source
+from tracekit.read.sqlite.database import Database
+from tracekit.trace.trace import CaptureInfo, Trace
 
 _LARGE_BYTES, _MARGIN_NS = 100_000_000, 5 * 10**9
 # Each table that is read on first use, with the one that tells its length where reading it would be slow.

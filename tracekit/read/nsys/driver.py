@@ -6,10 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from tracekit.core.arrays import Ints, sort_order
-from tracekit.core.columns import build_table, coded, null_of
-from tracekit.core.vocabulary import Memory
+from tracekit.core.columns import coded, null_of
 from tracekit.read.nsys.operations import memory_kinds
 from tracekit.read.nsys.source import CUPTI, I64, Source, keep_rows, pid_of
+from tracekit.schema.vocabulary import Memory
+from tracekit.trace.build import build_table
 
 _NONE = 0xFFFFFFFF
 _IDS = dict.fromkeys(("globalPid", "deviceId", "streamId", "correlationId", "eventId", "eventSyncId"), I64)

@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracekit.core.arrays import sort_order
-from tracekit.core.columns import build_table, coded
+from tracekit.core.columns import coded
 from tracekit.read.nsys.source import CUPTI, I8, I32, I64, Source, by_thread, keep_rows, text_column
+from tracekit.trace.build import build_table
 
 _BACKTRACE_CLASS = 67
 _API_SUFFIXES = r"(_v\d+|_ptsz|_ptds)+$"

@@ -5,9 +5,10 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from tracekit.core.columns import build_table, coded
-from tracekit.core.vocabulary import Metric
+from tracekit.core.columns import coded
 from tracekit.read.nsys.source import I32, I64, Source, grouped_order
+from tracekit.schema.vocabulary import Metric
+from tracekit.trace.build import build_table
 
 # Newer versions add a unit to each name, and also record some metrics in other units.
 _NAMES = {

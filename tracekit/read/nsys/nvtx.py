@@ -7,11 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracekit.core.arrays import Ints, factorize, find
-from tracekit.core.columns import build_table, coded, is_null, null_of, pick
-from tracekit.core.errors import Notice
+from tracekit.core.columns import coded, is_null, null_of, pick
 from tracekit.core.units import counted
 from tracekit.read.nsys.session import Session
 from tracekit.read.nsys.source import I32, I64, Source, by_thread, keep_rows, pid_of, text_column, tid_of
+from tracekit.schema.notices import Notice
+from tracekit.trace.build import build_table
 
 _PUSH_POP, _START_END, _MARK, _DOMAIN = (59, 70), (60, 71), 34, 75
 _INTEGER_PAYLOADS = ("uint64Value", "int64Value", "uint32Value", "int32Value")

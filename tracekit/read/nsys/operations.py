@@ -7,11 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracekit.core.arrays import Ints, factorize
-from tracekit.core.columns import build_table, coded, is_null, null_of, nulls
-from tracekit.core.kernel_names import COMMUNICATION_KERNELS, matching
-from tracekit.core.vocabulary import Kind, Memory, Record
+from tracekit.core.columns import coded, is_null, null_of, nulls
 from tracekit.read.nsys.container import EXPORT_AGAIN
 from tracekit.read.nsys.source import CUPTI, I8, I32, I64, Source, grouped_order, pid_of, text_column
+from tracekit.schema.vocabulary import Kind, Memory, Record
+from tracekit.trace.build import build_table
+from tracekit.trace.kernel_names import COMMUNICATION_KERNELS, matching
 
 _COPY_KINDS = {
     1: ("host to device", Kind.TRANSFER_IN),

@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from tracekit.core.arrays import find, take
 from tracekit.core.columns import coded, is_null
-from tracekit.core.logs import Clock, PowerLog, Sensor
-from tracekit.core.schemas import POWER
 from tracekit.read.nsys.source import I64, Source
+from tracekit.trace.logs import Clock, PowerLog, Sensor
+from tracekit.trace.schemas import POWER
 
 
 def read_power(source: Source) -> PowerLog | None:

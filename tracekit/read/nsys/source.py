@@ -11,7 +11,7 @@ from tracekit.core.arrays import Ints, Mask, factorize, find, sort_order, take
 from tracekit.core.columns import coded, is_null, pick
 from tracekit.core.intervals import Lanes
 from tracekit.read.nsys.container import EXPORT_AGAIN
-from tracekit.read.nsys.database import Database
+from tracekit.read.sqlite.database import Database
 
 CUPTI = "CUPTI_ACTIVITY_KIND_"
 I8, I32, I64 = np.int8, np.int32, np.int64

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tracekit.core.columns import build_table, numbers
-from tracekit.core.schemas import SCHEMAS
+from tracekit.core.columns import numbers
 from tracekit.read.nsys.source import I64, Source, pid_of, whole_number
+from tracekit.trace.build import build_table
+from tracekit.trace.schemas import SCHEMAS
 
 # Our column: (in TARGET_INFO_GPU, in the older TARGET_INFO_CUDA_GPU).
 _GPU_COLUMNS = {

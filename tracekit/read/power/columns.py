@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tracekit.core.errors import InputError, Notice
-from tracekit.core.logs import THROTTLE_REASONS
-from tracekit.core.options import Options
-from tracekit.read.cells import by_distinct, read_numbers
+from tracekit.core.errors import InputError
+from tracekit.options.options import Options
 from tracekit.read.power.readings import Readings
-from tracekit.read.sheet import Sheet, words_of
-from tracekit.read.stamps import Stamps, read_stamps, unit_in
+from tracekit.read.tabular.cells import by_distinct, read_numbers
+from tracekit.read.tabular.sheet import Sheet, words_of
+from tracekit.read.tabular.stamps import Stamps, read_stamps, unit_in
+from tracekit.schema.notices import Notice
+from tracekit.trace.logs import THROTTLE_REASONS
 
 _WATTS, _JOULES = (
     {"w": 1, "watt": 1, "watts": 1, "mw": 1e-3, "milliwatts": 1e-3, "kw": 1e3},

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from tracekit.core.logs import PowerLog
-from tracekit.core.options import Options
+from tracekit.options.options import Options
 from tracekit.read.power.columns import read_columns
 from tracekit.read.power.readings import finish
 from tracekit.read.power.screens import read_screen
-from tracekit.read.sheet import open_sheet, read_log
+from tracekit.read.tabular.sheet import open_sheet, read_log
+from tracekit.trace.logs import PowerLog
 
 
 def read_power_log(path: Path, options: Options) -> PowerLog:

@@ -8,12 +8,13 @@ import polars as pl
 import pyarrow as pa
 
 from tracekit.core.arrays import Ints, median
-from tracekit.core.errors import InputError, Notice
-from tracekit.core.logs import Clock, PowerLog, Sensor
-from tracekit.core.options import Options
-from tracekit.core.schemas import POWER
+from tracekit.core.errors import InputError
 from tracekit.core.units import counted
-from tracekit.read.stamps import Stamps
+from tracekit.options.options import Options
+from tracekit.read.tabular.stamps import Stamps
+from tracekit.schema.notices import Notice
+from tracekit.trace.logs import Clock, PowerLog, Sensor
+from tracekit.trace.schemas import POWER
 
 _GPU_INDEXES = [float(index) for index in range(8)]
 _FACTS = ("name", "uuid", "bus_id")

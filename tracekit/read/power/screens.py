@@ -9,10 +9,10 @@ from typing import Any
 import polars as pl
 
 from tracekit.core.errors import InputError
-from tracekit.core.logs import POWER_CAP, THERMAL, THROTTLE_REASONS
-from tracekit.core.options import Options
+from tracekit.options.options import Options
 from tracekit.read.power.readings import Readings
-from tracekit.read.stamps import read_stamps
+from tracekit.read.tabular.stamps import read_stamps
+from tracekit.trace.logs import POWER_CAP, THERMAL, THROTTLE_REASONS
 
 Row = dict[str, Any]
 _TEXTS = ("sensor", "name", "uuid", "bus_id")

@@ -9,9 +9,10 @@ import jinja2
 from markupsafe import Markup
 
 from tracekit.core import units
-from tracekit.core.kernel_names import short_name
 from tracekit.core.version import VERSION
-from tracekit.render import explanations, glossary, tables, wording
+from tracekit.render import glossary
+from tracekit.render.report import explanations, tables, wording
+from tracekit.trace.kernel_names import short_name
 
 _HERE = Path(__file__).parent
 

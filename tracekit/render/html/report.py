@@ -8,10 +8,12 @@ import polars as pl
 from tracekit.analysis.energy.account import Account
 from tracekit.analysis.timeline.timeline import Timeline
 from tracekit.core.arrays import run_heads, run_tails
-from tracekit.render import energy, kernels, roofline, wording
+from tracekit.render import power as energy
+from tracekit.render import roofline
 from tracekit.render.html.page import render_page
 from tracekit.render.html.timeline import legend, omissions, timeline_data
-from tracekit.summary import model
+from tracekit.render.report import kernels, wording
+from tracekit.schema.summary import Summary
 
 _MOST_POINTS, _BINS = 3000, 60
 # A page with more to draw than this starts plotly only when a chart comes into sight.
@@ -19,7 +21,7 @@ _LIGHT_BARS, _BARS_A_POINT = 120_000, 30
 
 
 def report_html(
-    summary: model.Summary, requests: pl.DataFrame, timeline: Timeline, account: Account | None, window_command: str
+    summary: Summary, requests: pl.DataFrame, timeline: Timeline, account: Account | None, window_command: str
 ) -> str:
     """`window_command` makes the same report, once a `--window` is added."""
     whole, terms = requests.filter(~pl.col("truncated")), wording.term_rows(summary.requests)

@@ -11,8 +11,8 @@ from tracekit.analysis.timeline.lanes import Lane, Look
 from tracekit.analysis.timeline.timeline import Timeline
 from tracekit.core.arrays import factorize
 from tracekit.core.units import percent
-from tracekit.core.vocabulary import Term
-from tracekit.render.energy import thinned_readings
+from tracekit.render.power import thinned_readings
+from tracekit.schema.vocabulary import Term
 
 # Causes are hatched, which tells them from the terms whose colours they borrow.
 CAUSE_COLOURS = {

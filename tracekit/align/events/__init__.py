@@ -1,0 +1,1 @@
+"""Operations with their launch calls, their streams and what they wait for."""

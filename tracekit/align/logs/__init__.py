@@ -1,0 +1,1 @@
+"""Power and request logs on the capture's clock."""

@@ -1,0 +1,97 @@
+"""Puts logs on one clock: the capture's, or else the power log's."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from tracekit.core.errors import InputError
+from tracekit.core.units import duration, exact_duration
+from tracekit.schema.notices import Notice
+from tracekit.trace.logs import Clock
+from tracekit.trace.trace import CaptureInfo
+
+_SECOND, _DAY = 10**9, 86_400 * 10**9
+_ZONE_STEP = 900 * _SECOND
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The common clock, and the span on it that a log must meet. `epoch_ns` is the UTC time of its zero, if known."""
+
+    name: str
+    span: tuple[int, int]
+    epoch_ns: int | None
+    utc_offset_s: int | None = None
+    # Where its zero lies on the clock that programs read as monotonic.
+    arbitrary_ns: int | None = None
+
+    @staticmethod
+    def of_capture(info: CaptureInfo) -> "Reference":
+        return Reference(
+            "the capture", (info.start_ns, info.end_ns), info.start_epoch_ns, info.utc_offset_s, info.system_clock_ns
+        )
+
+    @staticmethod
+    def of_log(name: str, clock: Clock, span: tuple[int, int]) -> "Reference":
+        """Zero is the log's first stamp. Stamps with no zone are read as they stand, never in this machine's zone."""
+        dated = clock in (Clock.UTC, Clock.LOCAL)
+        return Reference(name, (0, span[1] - span[0]), span[0] if dated else None, None, None if dated else span[0])
+
+
+def place(
+    path: str, clock: Clock, span: tuple[int, int], reference: Reference, offset: int, flag: str
+) -> tuple[int, Notice | None]:
+    """What to add to a log's stamps, with a warning if that had to be assumed."""
+    if clock == Clock.CAPTURE:
+        return 0, None
+    shift = _known_shift(clock, span, reference, offset)
+    notice = None
+    if shift is None:
+        shift = (0 if reference.name == "the capture" else reference.span[0]) - span[0]
+        message = (
+            f"{path} shares no clock with {reference.name}, so both are taken to start together. "
+            f"Correct that with {flag}."
+        )
+        notice = None if offset else Notice("assumed_clock", message)
+    low, high = span[0] + shift + offset, span[1] + shift + offset
+    if high < reference.span[0] or low > reference.span[1]:
+        raise InputError(_apart(path, (low, high), reference, offset, flag))
+    return shift + offset, notice
+
+
+def _known_shift(clock: Clock, span: tuple[int, int], reference: Reference, offset: int) -> int | None:
+    if clock == Clock.ARBITRARY or reference.epoch_ns is None:
+        if reference.arbitrary_ns is None or clock in (Clock.UTC, Clock.LOCAL):
+            return None
+        # A count that starts at zero is time since the logger began, and not the system's clock.
+        low, high = (edge - reference.arbitrary_ns + offset for edge in span)
+        return (
+            -reference.arbitrary_ns
+            if span[0] > _SECOND and low <= reference.span[1] and high >= reference.span[0]
+            else None
+        )
+    shift = -reference.epoch_ns - (0 if clock == Clock.UTC else (reference.utc_offset_s or 0) * _SECOND)
+    if clock == Clock.TIME_OF_DAY:
+        shift += round((sum(reference.span) / 2 - sum(span) / 2 - shift) / _DAY) * _DAY
+    return shift
+
+
+def _apart(path: str, span: tuple[int, int], reference: Reference, offset: int, flag: str) -> str:
+    def shown(edges: tuple[int, int]) -> str:
+        if reference.epoch_ns is None:
+            return " to ".join(map(duration, edges))
+        moments = (datetime.fromtimestamp((reference.epoch_ns + edge) // _SECOND, UTC) for edge in edges)
+        return " to ".join(f"{moment:%Y-%m-%d %H:%M:%S}" for moment in moments) + " UTC"
+
+    needed = (sum(reference.span) - sum(span)) // 2
+    zones = round(needed / _ZONE_STEP) * _ZONE_STEP
+    by_zone = 0 < abs(zones) <= _DAY and span[0] + zones <= reference.span[1] and span[1] + zones >= reference.span[0]
+    suggestion = f"{flag}={exact_duration(offset + (zones if by_zone else round(needed, -6)))}"
+    remedy = (
+        f"That looks like a time zone: give --timezone, or {suggestion}."
+        if by_zone
+        else f"If they are of the same run, try {suggestion}."
+    )
+    return (
+        f"{path}: its times do not overlap {reference.name}. It covers {shown(span)}, and {reference.name} covers "
+        f"{shown(reference.span)}. {remedy}"
+    )

@@ -1,0 +1,1 @@
+"""Requests, and the batches that served them."""

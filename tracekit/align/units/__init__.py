@@ -1,0 +1,1 @@
+"""Finds the units of work, and the operations that each one owns."""

@@ -1,0 +1,121 @@
+"""Gives each device operation to the NVTX range in which it was launched."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tracekit.align.events.activity import Activity
+from tracekit.align.events.edges import lost_launches
+from tracekit.align.units.owners import Owners, work_bounds
+from tracekit.align.units.widening import widen
+from tracekit.core.arrays import Ints, Mask, factorize, max_by, min_by, run_heads, run_tails, sort_order, take
+from tracekit.core.columns import numbers
+from tracekit.core.intervals import Intervals, enclosing
+from tracekit.options.options import Options
+from tracekit.schema.vocabulary import Truncation
+
+
+class Attributed(NamedTuple):
+    owners: Owners
+    widened: bool
+    overlapping: int
+
+
+def range_spans(activity: Activity, rows: Ints) -> tuple[Intervals, Ints]:
+    """The spans of chosen ranges, and why any is truncated."""
+    ranges = activity.ranges
+    spans, unclosed = ranges.spans[rows], ~activity.range_closed[rows]
+    # A push that was never popped must not swallow the requests that follow it on its thread.
+    abandoned = np.flatnonzero(unclosed & numbers(ranges.table, "pushed")[rows] & ~run_tails(ranges.thread[rows]))
+    spans.end[abandoned] = spans.start[abandoned + 1]
+    reasons = np.select([unclosed, spans.start < 0], [Truncation.UNCLOSED, Truncation.CAPTURE_EDGE], Truncation.NONE)
+    return spans, reasons.astype(np.int8)
+
+
+def attribute(activity: Activity, rows: Ints, options: Options) -> Attributed:
+    ops, threads = activity.ops, activity.threads
+    host, truncation = range_spans(activity, rows)
+    thread = activity.ranges.thread[rows]
+    placed = threads.axis.place(thread, host)
+    launched_at = ops.submit + take(threads.axis.shift, ops.thread, 0)
+    of_op = enclosing(placed, launched_at).astype(np.int32)
+    widened = options.scope != "range" and widen(ops, of_op, launched_at, placed, thread, options.scope == "widen")
+    del launched_at
+    if options.attribution == "process":
+        _adopt_helpers(activity, of_op, host, thread)
+    first_submit, _, work_end = work_bounds(activity, of_op, len(rows))
+    spans = Intervals(np.minimum(host.start, first_submit), np.maximum(host.end, work_end))
+    lost = _have_lost_launches(activity, host, thread, of_op)
+    truncation[lost & (truncation == Truncation.NONE)] = Truncation.CAPTURE_EDGE
+    overlapping = int(np.count_nonzero(placed.start[1:] < np.maximum.accumulate(placed.end)[:-1]))
+
+    order = sort_order(spans.start, spans.end)
+    renumbered = np.full(len(rows) + 1, -1, np.int32)
+    renumbered[order] = np.arange(len(rows))
+    thread = thread[order]
+    owners = Owners(
+        spans=spans[order],
+        host=host[order],
+        first_submit=first_submit[order],
+        work_end=work_end[order],
+        pid=threads.pid[thread],
+        thread=thread,
+        lane=threads.process[thread],
+        range_row=rows[order],
+        truncation=truncation[order],
+        of_op=renumbered[of_op],
+    )
+    return Attributed(owners, widened, overlapping)
+
+
+def _only_open(activity: Activity, host: Intervals, thread: Ints, asker: Ints, times: Ints) -> Ints:
+    """The one range that is open in the asking thread's process at each time, or -1 for none or several."""
+    threads = activity.threads
+    placed = threads.process_axis.place(threads.process[thread], host)
+    order = np.argsort(placed.start, kind="stable")
+    placed, points = placed[order], times + threads.process_axis.shift[threads.process[asker]]
+    open_count = np.searchsorted(placed.start, points, "right") - np.searchsorted(np.sort(placed.end), points, "right")
+    return np.where(open_count == 1, take(order, enclosing(placed, points), -1), -1)
+
+
+def _adopt_helpers(activity: Activity, of_op: Ints, host: Intervals, thread: Ints) -> None:
+    ops, thread_count = activity.ops, len(activity.threads)
+    strays = np.flatnonzero((of_op < 0) & (ops.call >= 0))
+    owner = _only_open(activity, host, thread, ops.thread[strays], ops.submit[strays])
+    strays, owner = strays[owner >= 0], owner[owner >= 0]
+    if not len(strays):
+        return
+    streams = _streams_by_thread(activity)
+    # Loading a model before its first request does not make a thread a launcher.
+    first, last = min_by(thread, host.start, thread_count + 1), max_by(thread, host.end, thread_count + 1)
+    launches = np.zeros(thread_count + 1, bool)
+    launches[ops.thread[(ops.submit >= first[ops.thread]) & (ops.submit < last[ops.thread])]] = True
+    pairs, pair = factorize(ops.thread[strays].astype(np.int64) * thread_count + thread[owner])
+    helps = [
+        not launches[main] or not streams[main].isdisjoint(streams[helper])
+        for helper, main in (divmod(key, thread_count) for key in pairs.tolist())
+    ]
+    adopted = np.array(helps)[pair]
+    of_op[strays[adopted]] = owner[adopted]
+
+
+def _streams_by_thread(activity: Activity) -> dict[int, set[int]]:
+    ops = activity.ops
+    changes = run_heads(ops.thread, ops.stream)
+    ids, stream = factorize(ops.stream[changes])
+    streams: dict[int, set[int]] = {}
+    for key in factorize(ops.thread[changes].astype(np.int64) * len(ids) + stream)[0].tolist():
+        streams.setdefault(key // len(ids), set()).add(key % len(ids))
+    return streams
+
+
+def _have_lost_launches(activity: Activity, host: Intervals, thread: Ints, of_op: Ints) -> Mask:
+    calls, axis = activity.calls, activity.threads.axis
+    lost = lost_launches(activity)
+    owner = enclosing(axis.place(thread, host), calls.placed(lost).start)
+    # A helper's lost launch counts against the open request if the helper had been working for requests.
+    works_for_requests = np.zeros(len(activity.threads) + 1, bool)
+    works_for_requests[activity.ops.thread[of_op >= 0]] = True
+    helped = (owner < 0) & works_for_requests[calls.thread[lost]]
+    owner[helped] = _only_open(activity, host, thread, calls.thread[lost[helped]], calls.spans.start[lost[helped]])
+    return np.isin(np.arange(len(host)), owner)

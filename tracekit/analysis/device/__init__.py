@@ -1,0 +1,1 @@
+"""What each GPU did, and why it idled."""

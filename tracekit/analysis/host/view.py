@@ -1,0 +1,139 @@
+"""Says what a host thread was doing during given stretches of time."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from tracekit.align.alignment import Alignment
+from tracekit.align.events.activity import HostEvents
+from tracekit.analysis.host.samples import Samples
+from tracekit.analysis.latency.details import Details
+from tracekit.core.arrays import Ints, Mask, expand
+from tracekit.core.blocks import block_slices, in_blocks, in_parallel
+from tracekit.core.intervals import Intervals, Pieces, concat, innermost, meeting, outside, overlaps, touches, union
+from tracekit.trace.roles import Role, has_role
+
+# The index holds one entry for this many events.
+_STRIDE = 8
+
+
+class Described(NamedTuple):
+    """Pieces of the stretches that were asked about, on the threads' axis, with the stretch and the detail of each."""
+
+    spans: Intervals
+    row: Ints
+    detail: Ints
+
+
+class EventIndex:
+    """Finds the events of one table that meet a cover, without touching the rest."""
+
+    def __init__(self, events: HostEvents, keep: Mask | None = None) -> None:
+        self._events, self._keep = events, keep
+
+        def summarize(block: slice) -> Intervals:
+            placed = events.placed(block)
+            ends = placed.end if keep is None else np.where(keep[block], placed.end, placed.start)
+            return Intervals(
+                placed.start[::_STRIDE].copy(), np.maximum.reduceat(ends, np.arange(0, len(ends), _STRIDE))
+            )
+
+        blocks = block_slices(len(events))
+        self._first = np.concatenate(
+            [*(np.arange(block.start, block.stop, _STRIDE) for block in blocks), [len(events)]]
+        )
+        runs = concat(in_parallel(summarize, blocks))
+        self._reach = Intervals(runs.start, np.maximum.accumulate(runs.end))
+
+    def during(self, cover: Intervals) -> Pieces:
+        """The whole events that meet the cover, in order of start."""
+        runs = meeting(self._reach, cover)
+
+        def check(block: slice) -> Ints:
+            rows = expand(self._first[runs[block]], self._first[runs[block] + 1])[1]
+            rows = rows if self._keep is None else rows[self._keep[rows]]
+            return rows[touches(self._events.placed(rows), cover)]
+
+        rows = np.concatenate(in_blocks(check, len(runs)))
+        return Pieces(self._events.placed(rows), rows)
+
+    def innermost_during(self, cover: Intervals) -> Pieces:
+        events = self.during(cover)
+        spans, row = innermost(events.spans)
+        return Pieces(spans, events.row[row])
+
+
+class HostView:
+    def __init__(self, alignment: Alignment, details: Details) -> None:
+        self._activity, self._families, self.details = alignment.activity, alignment.families, details
+        self.range_base = details.base("range", len(self._families), self._families.label)
+
+    @cached_property
+    def samples(self) -> Samples:
+        return Samples(self._activity)
+
+    @cached_property
+    def calls(self) -> EventIndex:
+        return EventIndex(self._activity.calls)
+
+    @cached_property
+    def os_calls(self) -> EventIndex:
+        return EventIndex(self._activity.os_calls)
+
+    @cached_property
+    def ranges(self) -> EventIndex:
+        # An unclosed range would claim the rest of its thread.
+        closed = self._activity.range_closed
+        return EventIndex(self._activity.ranges, None if closed.all() else closed)
+
+    def calls_in_role(self, during: Intervals, *roles: Role) -> Intervals:
+        """When, within a cover of the threads' axis, a thread is inside such a call."""
+        calls = self.calls.during(during)
+        return union(calls.spans[has_role(self._activity.call_role[calls.row], *roles)])
+
+    def describe(self, spans: Intervals, vague: Mask) -> Described:
+        """The CUDA call, else OS call, else innermost range, else sampled function, for spans on the threads' axis.
+
+        Families marked `vague` say nothing new, so samples may see through them. Where the spans overlap, an instant
+        is described once, which keeps the cost linear however many requests a thread has open.
+        """
+        left, row = innermost(spans)
+        found: list[Described] = []
+        layers: list[Callable[[Intervals], tuple[Intervals, Ints]]] = [
+            lambda cover: self._named(self.calls, self._activity.calls, "call", cover),
+            lambda cover: self._named(self.os_calls, self._activity.os_calls, "os_call", cover),
+            lambda cover: self._in_ranges(cover, vague),
+            self._sampled,
+        ]
+        for layer in layers:
+            if len(left):
+                events, detail = layer(union(left))
+                shared = overlaps(left, events)
+                found.append(Described(shared.spans, row[shared.left], detail[shared.right]))
+                left, kept = outside(left, events)
+                row = row[kept]
+        none = [np.zeros(0, np.int64)]
+        return Described(
+            concat(part.spans for part in found),
+            np.concatenate([part.row for part in found] or none),
+            np.concatenate([part.detail for part in found] or none),
+        )
+
+    def _named(self, index: EventIndex, events: HostEvents, category: str, cover: Intervals) -> tuple[Intervals, Ints]:
+        spans, rows = index.innermost_during(cover)
+        return spans, events.name[rows] + self.details.base(category, len(events.names), events.names.__getitem__)
+
+    def _in_ranges(self, cover: Intervals, vague: Mask) -> tuple[Intervals, Ints]:
+        spans, rows = self.ranges.innermost_during(cover)
+        family = self._families.of_range[rows]
+        return spans[~vague[family]], family[~vague[family]] + self.range_base
+
+    def _sampled(self, cover: Intervals) -> tuple[Intervals, Ints]:
+        rows = np.flatnonzero(touches(self.samples.spans, cover))
+        if not len(rows):
+            return Intervals.of(), rows
+        name, names = self.samples.running(rows), self.samples.names
+        base = self.details.base("function", len(names), names.__getitem__)
+        return self.samples.spans[rows[name >= 0]], name[name >= 0] + base

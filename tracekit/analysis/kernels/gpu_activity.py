@@ -1,0 +1,50 @@
+"""What the GPU's units were doing during each main kernel and term, from its sampled metrics."""
+
+import numpy as np
+
+from tracekit.analysis.analysis import Analysis
+from tracekit.core.arrays import largest, median, sum_by
+from tracekit.core.columns import numbers
+from tracekit.core.intervals import Intervals, RunningTotal, union
+from tracekit.schema.kernels import Activity, GpuActivity
+from tracekit.schema.records import LONGEST_NAME
+from tracekit.schema.vocabulary import Kind, Metric, Term
+
+_MOST_KERNELS = 8
+
+
+def summarize_gpu_activity(analysis: Analysis) -> GpuActivity | None:
+    load, table = analysis.busiest, analysis.activity.trace.gpu_metrics
+    if load is None or not len(table):
+        return None
+    time, percent, metric = (numbers(table, column) for column in ("time_ns", "percent", "metric"))
+    here = numbers(table, "device") == load.timeline.device
+    series = {one.label: rows for one in Metric if len(rows := np.flatnonzero(here & (metric == one))) > 1}
+    if not series:
+        return None
+    period = median(np.diff(time[next(iter(series.values()))]))
+
+    def during(name: str, category: str, spans: Intervals) -> Activity:
+        cover, shares = union(spans.clip(load.start, load.end).nonempty()), {}
+        running = RunningTotal(cover)
+        for label, rows in series.items():
+            # A sample describes the time until the next one.
+            weights = np.diff(running.before(time[rows]))
+            if weights.any():
+                shares[label] = round(float(np.average(percent[rows[:-1]], weights=weights)) / 100, 4)
+        return Activity(
+            name[:LONGEST_NAME],
+            category,
+            cover.total,
+            2 * int(cover.lengths[cover.lengths < period].sum()) > cover.total,
+            shares,
+        )
+
+    ops, segments, counted = analysis.activity.ops, analysis.segments, analysis.alignment.counted_owners
+    kernels = np.flatnonzero(ops.kind[load.rows] <= Kind.COMMUNICATION) + load.rows.start
+    longest = largest(sum_by(ops.name[kernels], ops.spans[kernels].lengths, len(ops.names)), _MOST_KERNELS)
+    found = [during(ops.names[name], "kernel", ops.spans[kernels[ops.name[kernels] == name]]) for name in longest]
+    for term, block in zip(Term, segments.blocks, strict=True):
+        real = during(term.label, "term", block.spans.shift(-segments.axis.shift[block.owner])[counted[block.owner]])
+        found += [real] * (200 * real.time_ns >= load.span_ns)
+    return GpuActivity(period, [one for one in found if one.shares])

@@ -1,0 +1,154 @@
+"""What became of one population of requests, and when goodput collapsed."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from tracekit.core.arrays import AFTER_ALL, Mask, median
+from tracekit.core.intervals import Intervals, RunningTotal, depth
+from tracekit.core.ratios import ratio
+from tracekit.options.options import Window
+from tracekit.schema.energy import Outage
+
+_SUCCESSES_PER_BIN, _COLLAPSED_SHARE, _LEAST_BINS, _MOST_BINS = 20, 0.25, 3, 100_000
+
+
+@dataclass(frozen=True)
+class Population:
+    """`late` requests are correct but missed their deadline. `frame` is the log's rows, if there is a log."""
+
+    spans: Intervals
+    completed: Mask
+    correct: Mask
+    late: Mask
+    retried: Mask
+    fallback: Mask
+    frame: pl.DataFrame | None = None
+
+    @staticmethod
+    def of_spans(spans: Intervals, deadline: int | None) -> "Population":
+        every, none = np.ones(len(spans), bool), np.zeros(len(spans), bool)
+        return Population(spans, every, every, spans.lengths > (deadline or AFTER_ALL), none, none)
+
+    @staticmethod
+    def of_log(frame: pl.DataFrame, deadline: int | None) -> "Population":
+        """A request's own deadline comes before the general one."""
+        spans = Intervals(frame["start_ns"].to_numpy(), frame["end_ns"].to_numpy())
+        completed, correct, retried, fallback = (
+            frame[name].to_numpy() for name in ("completed", "correct", "retried", "fallback")
+        )
+        late = correct & (spans.lengths > frame["deadline_ns"].fill_null(deadline or AFTER_ALL).to_numpy())
+        return Population(spans, completed, correct, late, retried, fallback, frame)
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    @property
+    def success(self) -> Mask:
+        return self.correct & ~self.late
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        return (int(self.spans.start.min()), int(self.spans.end.max())) if len(self) else (0, 0)
+
+    @property
+    def classes(self) -> pl.Series:
+        assert self.frame is not None
+        return self.frame["class"].fill_null("(none)")
+
+    def in_class(self, name: str) -> Mask:
+        return (self.classes == name).to_numpy()
+
+    def select(self, chosen: Mask) -> "Population":
+        masks = (self.completed, self.correct, self.late, self.retried, self.fallback)
+        completed, correct, late, retried, fallback = (mask[chosen] for mask in masks)
+        frame = None if self.frame is None else self.frame.filter(chosen)
+        return Population(self.spans[chosen], completed, correct, late, retried, fallback, frame)
+
+    def share_inside(self, low: int, high: int) -> np.ndarray:
+        lengths, inside = self.spans.lengths, self.spans.clip(low, high).lengths
+        return np.where(
+            lengths > 0, inside / np.maximum(lengths, 1), (self.spans.start >= low) & (self.spans.start <= high)
+        )
+
+    def successes_within(self, windows: Intervals) -> np.ndarray:
+        """Each success counts by its share inside, which also smooths out requests that finish in bursts."""
+        spans = self.spans[self.success]
+        spans = Intervals(spans.start, np.maximum(spans.end, spans.start + 1))
+        whole = 2**40
+        running = (
+            RunningTotal(*depth(spans, np.maximum(whole // spans.lengths, 1)))
+            if len(spans) * whole < AFTER_ALL
+            else None
+        )
+        if running is None:
+            return np.diff(np.searchsorted(np.sort(spans.end), [windows.start, windows.end]), axis=0)[0].astype(float)
+        return running.within(windows) / whole
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """Counts are of `counted`. Rates are of `met`, which also has those that straddle an edge, by their share."""
+
+    counted: Population
+    met: Population
+    start: int
+    end: int
+
+    @staticmethod
+    def within(population: Population, window: Window | None) -> "Traffic":
+        (start, end), (low, high) = population.extent, window or (None, None)
+        return Traffic(population, population, max(start, low or start), min(end, high or end))
+
+    def amount(self, chosen: Mask) -> float:
+        return float(self.met.share_inside(self.start, self.end)[chosen].sum())
+
+    def rate(self, chosen: Mask) -> float | None:
+        return ratio(self.amount(chosen) * 1e9, self.end - self.start)
+
+    @property
+    def goodput(self) -> float | None:
+        return self.rate(self.met.success)
+
+    def since(self, time: int) -> "Traffic":
+        """The same requests, with none starting earlier."""
+        counted, met = (replace(one, spans=one.spans.clip(time, AFTER_ALL)) for one in (self.counted, self.met))
+        return Traffic(counted, met, max(self.start, time), self.end)
+
+    def of_class(self, name: str) -> "Traffic":
+        counted, met = (one.select(one.in_class(name)) for one in (self.counted, self.met))
+        return Traffic(counted, met, self.start, self.end)
+
+
+def find_outages(population: Population) -> list[Outage]:
+    """Stretches in which the main path's goodput falls below a quarter of its usual rate, and then recovers."""
+    spans, main = population.spans, population.success & ~population.fallback
+    ends = np.sort(spans.end[main])
+    if len(ends) < 5 * _SUCCESSES_PER_BIN:
+        return []
+    usual_gap = median(ends[_SUCCESSES_PER_BIN:] - ends[:-_SUCCESSES_PER_BIN])
+    width = max(usual_gap, 2 * median(spans[main].lengths), int(ends[-1] - ends[0]) // _MOST_BINS, 1)
+    counts = np.bincount((ends - ends[0]) // width)[:-1]
+    if not counts.any():
+        return []
+    low = counts < _COLLAPSED_SHARE * median(counts[counts > 0])
+    edges = np.flatnonzero(np.diff(np.concatenate([[False], low, [False]]))).reshape(-1, 2)
+    outages = []
+    for first, stop in edges[
+        (edges[:, 1] - edges[:, 0] >= _LEAST_BINS) & (edges[:, 0] > 0) & (edges[:, 1] < len(low))
+    ].tolist():
+        # The bins only find it. Its edges are the last success before a long silence, and the first after.
+        near = ends[slice(*np.searchsorted(ends, [ends[0] + (first - 1) * width, ends[0] + (stop + 1) * width]))]
+        silences = np.flatnonzero(np.diff(near) >= min(width / 2, np.diff(near).max()))
+        start, end = int(near[silences[0]]), int(near[silences[-1] + 1])
+        during = (spans.end > start) & (spans.start < end)
+        lost, fallback = (
+            int(np.count_nonzero(during & mask))
+            for mask in (~population.success, population.success & population.fallback)
+        )
+        # With nobody asking, low goodput is a lull.
+        stalled = np.any(2 * spans[during].clip(start, end).lengths > end - start)
+        if stalled or lost + fallback >= _SUCCESSES_PER_BIN / 2:
+            outages.append(Outage(start, end, lost, fallback, energy_j=None))
+    return outages

@@ -1,0 +1,1 @@
+"""Reads whole columns of an SQLite file, fast and without writing to it."""

@@ -1,0 +1,61 @@
+"""Reads whole columns of an SQLite table through ADBC."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tracekit.core.columns import null_of, nulls
+from tracekit.read.sqlite.chunks import join_chunks
+
+_BATCH_ROWS = 1 << 16
+_NULL = null_of(np.int64)
+
+
+class UnreadableError(Exception):
+    """The table is damaged, or holds values of the wrong type."""
+
+
+def read_columns(uri: str, table: str, types: Mapping[str, Any]) -> dict[str, Any]:
+    import adbc_driver_sqlite.dbapi as driver
+
+    listed = ", ".join(_expression(name, kind) for name, kind in types.items())
+    chunks: dict[str, list[Any]] = {name: [] for name in types}
+    try:
+        with driver.connect(uri, autocommit=True) as connection, connection.cursor() as cursor:
+            cursor.adbc_statement.set_options(**{"adbc.sqlite.query.batch_rows": str(_BATCH_ROWS)})
+            cursor.execute(f'SELECT {listed} FROM "{table}" NOT INDEXED')
+            for batch in cursor.fetch_record_batch():
+                for (name, kind), values in zip(types.items(), batch.columns, strict=True):
+                    if len(values):
+                        chunks[name].append(_convert(values, kind, f"{table}.{name}"))
+    except (driver.Error, pa.ArrowException, OSError) as error:
+        raise UnreadableError(f"{table}: {str(error).splitlines()[0]}") from None
+    return {name: join_chunks(chunks.pop(name), kind) for name, kind in types.items()}
+
+
+def _expression(name: str, kind: Any) -> str:
+    # ADBC guesses a column's type from its first rows, so it must never see a null.
+    if kind is str:
+        return f"CAST(coalesce(\"{name}\", '') AS TEXT)"
+    return f'coalesce("{name}" + 0.0, -9e999)' if kind is float else f'coalesce("{name}", {_NULL})'
+
+
+def _convert(values: pa.Array, kind: Any, where: str) -> Any:
+    if kind is str:
+        return values.view(pa.binary()).dictionary_encode()
+    if kind is float:
+        reals = values.to_numpy()
+        return np.where(reals == -np.inf, np.nan, reals)
+    if values.type != pa.int64():
+        raise UnreadableError(f"{where} holds something other than whole numbers")
+    wide = values.to_numpy()
+    missing = wide == _NULL
+    if missing.all():
+        return nulls(len(wide), kind)
+    narrow = wide.astype(kind)
+    if np.any((narrow != wide) & ~missing):
+        raise UnreadableError(f"{where} holds an impossible value")
+    narrow[missing] = null_of(kind)
+    return narrow

@@ -1,0 +1,1 @@
+"""Text files of rows and columns, with their numbers and times."""

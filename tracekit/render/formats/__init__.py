@@ -1,0 +1,1 @@
+"""Lays a document out for the terminal, Markdown and JUnit."""

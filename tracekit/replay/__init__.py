@@ -1,0 +1,1 @@
+"""Replays a capture with changes, to predict what a fix would gain."""

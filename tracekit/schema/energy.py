@@ -1,0 +1,138 @@
+"""The energy and outcome parts of a summary. Their JSON keys are public."""
+
+from typing import Literal
+
+from tracekit.schema.notices import Notice
+from tracekit.schema.records import Distribution, Record
+
+
+class Tally(Record):
+    """One population. `offered` is `completed` plus `failed`, and `successes` is `correct` less `late`."""
+
+    offered: int
+    completed: int
+    correct: int
+    late: int
+    failed: int
+    retried: int
+    fallback: int
+    successes: int
+    goodput_per_s: float | None
+    tokens: int | None
+    latency_ns: Distribution
+    time_to_first_token_ns: Distribution
+    inter_token_ns: Distribution
+
+
+class Outage(Record):
+    start_ns: int
+    end_ns: int
+    lost: int
+    served_by_fallback: int
+    energy_j: float | None
+
+
+class Goodput(Record):
+    """Successes per second, in equal bins, each by its share inside."""
+
+    start_ns: int
+    bin_ns: int
+    per_s: list[float]
+
+
+class Outcomes(Record):
+    """`classes` holds the 50 classes or tenants with most misses, then most requests.
+
+    `straddling` requests reach past an edge of the elapsed time, and add their share inside it to the rates.
+    """
+
+    elapsed_ns: int
+    total: Tally
+    classes: dict[str, Tally]
+    goodput: Goodput
+    outages: list[Outage]
+    cost_per_million: float | None
+    straddling: int = 0
+
+
+class Sensor(Record):
+    """Over the sensor's whole log, apart from the throttle and cap times, which are over the interval."""
+
+    id: str
+    file: str
+    format: str
+    boundary: str
+    model: str | None
+    reading: str
+    charged: bool
+    devices: list[int]
+    samples: int
+    duration_ns: int
+    step_ns: int
+    window_ns: int | None
+    energy_j: float | None
+    counter_j: float | None
+    mean_w: float | None
+    min_w: float
+    max_w: float
+    capped_ns: int | None
+    throttle_ns: dict[str, int] | None
+
+
+class Stretch(Record):
+    start_ns: int
+    end_ns: int
+    mean_w: float
+    temperature_c: float | None
+    clock_mhz: float | None
+    goodput_per_s: float | None
+    per_success_j: float | None
+
+
+class Sustained(Record):
+    """`settled_after_ns` is null if the run ended first. `last_to_settle` names what moved longest."""
+
+    settled_after_ns: int | None
+    last_to_settle: list[str]
+    before: Stretch | None
+    after: Stretch | None
+
+
+class Energy(Record):
+    """Over `start_ns` to `end_ns`, for the charged sensors. `active_j` went to requests, and `idle_j` is the rest.
+
+    `background_j` is the part of `idle_j` that other work used. `sustained` is null for a run under two minutes.
+    """
+
+    boundary: Literal["gpu", "module", "system"]
+    resolution_ns: int
+    request_basis: Literal["measured", "apportioned"] | None
+    start_ns: int
+    end_ns: int
+    total_j: float | None
+    mean_w: float | None
+    active_j: float | None
+    idle_j: float | None
+    background_j: float | None
+    terms_j: dict[str, float] | None
+    successes: float | None
+    per_request_j: float | None
+    per_success_j: float | None
+    per_token_j: float | None
+    per_class_j: dict[str, float]
+    sustained: Sustained | None
+    sensors: list[Sensor]
+    skipped_rows: int
+
+
+class PowerSummary(Record):
+    """The JSON of `tracekit power`. Times count from the first logged request, or else from the first reading."""
+
+    schema: int
+    tracekit_version: str
+    command: str
+    start_epoch_ns: int | None
+    deadline_ns: int | None
+    outcomes: Outcomes | None
+    energy: Energy | None
+    warnings: list[Notice]

@@ -1,0 +1,57 @@
+"""The JSON of `tracekit report`."""
+
+from msgspec import field
+
+from tracekit.schema.capture import Capture
+from tracekit.schema.devices import Device, Pipeline
+from tracekit.schema.energy import Energy, Outcomes, PowerSummary
+from tracekit.schema.findings import Finding, HostSite, OffloadCandidate
+from tracekit.schema.kernels import CopyTiming, GpuActivity, Kernels, Timing
+from tracekit.schema.notices import Notice
+from tracekit.schema.records import Record, Share
+from tracekit.schema.requests import Requests
+from tracekit.schema.roofline import Roofline
+from tracekit.schema.series import Series
+
+
+class Verdict(Record):
+    """Null where the capture cannot tell."""
+
+    latency: str | None
+    throughput: str | None
+    device: int | None
+
+
+class Summary(Record):
+    """Everything that a report says, as plain typed data. Times are integer nanoseconds.
+
+    `selection` holds the flags that chose which requests count, and what they own.
+    """
+
+    schema: int
+    tracekit_version: str
+    command: str
+    selection: str
+    deadline_ns: int | None
+    capture: Capture
+    verdict: Verdict
+    requests: Requests
+    devices: list[Device]
+    kernels: Kernels
+    copies: list[CopyTiming]
+    calls: list[Timing]
+    background: list[Share]
+    pipeline: Pipeline | None
+    host_sites: list[HostSite]
+    findings: list[Finding]
+    minor_findings: list[Finding]
+    outcomes: Outcomes | None
+    energy: Energy | None
+    warnings: list[Notice]
+    series: Series
+    roofline: Roofline | None = None
+    gpu_activity: GpuActivity | None = None
+    offload_candidates: list[OffloadCandidate] = field(default_factory=list)
+
+
+AnyRun = Summary | PowerSummary

@@ -1,0 +1,1 @@
+"""What every reader must produce: the schemas, and `build_trace`, which enforces them."""

@@ -1,0 +1,1 @@
+"""Writes files safely, and the exports for other tools."""
