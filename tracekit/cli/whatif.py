@@ -42,7 +42,7 @@ def whatif(capture: Path, **given: Any) -> None:
     from tracekit.replay.prediction import what_if
     from tracekit.schema.whatif import WhatIf
 
-    changes = Changes.parse({field.name: given.pop(field.name) for field in fields(Changes)})
+    changes = Changes.parse({field.name: given.pop(field.name, None) for field in fields(Changes)})
     destinations = flags.take_destinations(given)
     options = flags.options_from(given)
 

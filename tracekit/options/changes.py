@@ -24,6 +24,9 @@ class Changes:
     bandwidth_out: int | None = None
     overlap: bool = False
     graph: bool = False
+    range_speedup: Speedups = ()
+    class_speedup: Speedups = ()
+    loader_speedup: float | None = None
 
     @staticmethod
     def parse(values: Mapping[str, object]) -> "Changes":
@@ -31,10 +34,11 @@ class Changes:
 
     def flags(self) -> str:
         speedups = dict.fromkeys(
-            ("speedup", "host_speedup"), lambda pairs: [f"{name}={factor:g}" for name, factor in pairs]
+            ("speedup", "host_speedup", "range_speedup", "class_speedup"),
+            lambda pairs: [f"{name}={factor:g}" for name, factor in pairs],
         )
         rates = dict.fromkeys(("bandwidth_in", "bandwidth_out"), lambda rate: [f"{rate / 1e9:g}GB/s"])
-        return write_flags(self, speedups | rates)
+        return write_flags(self, speedups | rates | {"loader_speedup": lambda factor: [f"{factor:g}"]})
 
 
 def _speedups(value: object) -> Speedups:
@@ -56,6 +60,16 @@ def _speedups(value: object) -> Speedups:
     return tuple(pairs)
 
 
+def _factor(value: object) -> float:
+    try:
+        factor = float(str(value).strip().removesuffix("x"))
+    except ValueError:
+        factor = math.nan
+    if not factor >= _SLOWEST_FACTOR:
+        raise UsageError(f"{value!r} is not a factor of {_SLOWEST_FACTOR} or more, such as 2.")
+    return factor
+
+
 def _bandwidth(value: object) -> int:
     rate = parse_bandwidth(str(value))
     if rate < _SLOWEST_BYTES_PER_S:
@@ -71,4 +85,7 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
     "bandwidth_out": _bandwidth,
     "overlap": parse_switch,
     "graph": parse_switch,
+    "range_speedup": _speedups,
+    "class_speedup": _speedups,
+    "loader_speedup": _factor,
 }
