@@ -24,7 +24,9 @@ class Replayed(Record):
 class Finding(Record):
     """`gain_share` is the most that the fix could take off the run, or off the mean latency if it `improves` that.
 
-    `gain_ns` is that share of the scored span. Gains overlap, so never add them. `whatif` replays the fix.
+    `likely_gain_share` is what to expect, under the assumption that ends `evidence`; it is null in older summaries.
+    `gain_ns` and `likely_gain_ns` are those shares of the scored span. Gains overlap, so never add them.
+    `whatif` replays the fix.
     """
 
     rule: str
@@ -38,6 +40,8 @@ class Finding(Record):
     end_ns: int | None
     whatif: str | None
     replayed: Replayed | None
+    likely_gain_ns: int | None = None
+    likely_gain_share: float | None = None
 
 
 RULES = (

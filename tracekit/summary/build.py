@@ -16,7 +16,7 @@ from tracekit.analysis.device.report import summarize_device
 from tracekit.analysis.energy.account import Account
 from tracekit.analysis.energy.report import summarize_energy, summarize_outcomes
 from tracekit.analysis.figures import shares
-from tracekit.analysis.findings.finding import Evidence
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.health import capture_notices, diagnose, request_notices
 from tracekit.analysis.host.offload import offload_candidates
 from tracekit.analysis.host.sites import summarize_site

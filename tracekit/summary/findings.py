@@ -4,7 +4,8 @@ from functools import cached_property
 
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.findings import find_all
-from tracekit.analysis.findings.finding import Evidence
+from tracekit.analysis.findings.advice import Advice
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.options.changes import Changes
 from tracekit.replay.prediction import elapsed_ns
 from tracekit.replay.replay import Replay
@@ -12,8 +13,8 @@ from tracekit.replay.workload import Workload, choose_sample
 from tracekit.schema.findings import Finding, Replayed
 
 _WORTH_SHOWING = 0.01
-_REPLAY_GAINS_MORE = "A replay of the fix saves more than that, and sets the gain."
-_MOST_REPLAYED, _QUICK_OPERATIONS = 3, 10_000
+_MOST_REPLAYED = 3
+_QUICK_OPERATIONS = 10_000
 
 
 class _QuickReplays:
@@ -40,33 +41,35 @@ class _QuickReplays:
 
 
 def summarize_findings(evidence: Evidence) -> tuple[list[Finding], list[Finding]]:
-    """Those worth showing, and those to fold away. A risk of failure is shown whatever it costs."""
-    quick, span, found = _QuickReplays(evidence.analysis), evidence.load.span_ns, []
-    for place, (rule, finding) in enumerate(find_all(evidence)):
-        worth_replaying = place < _MOST_REPLAYED and finding.gain_ns >= _WORTH_SHOWING * span
-        replayed = quick.replay(finding.whatif) if finding.whatif and worth_replaying else None
-        gain = finding.gain_ns
-        # A fix can remove more than its rule counted. Overlap also hides other rules' faults, so it proves nothing.
-        if replayed and finding.whatif and not finding.whatif.overlap:
-            # Host work is replayed at some speed-up, and the bound is for none of it at all.
-            removed = min((1 - 1 / factor for _, factor in finding.whatif.host_speedup), default=1)
-            gain = max(gain, min(round(-replayed.elapsed_change * span / removed), span))
-        start, end = finding.place or (None, None)
-        found.append(
-            Finding(
-                rule=rule,
-                title=finding.title,
-                gain_ns=gain,
-                gain_share=round(gain / span, 6),
-                improves=finding.improves,
-                evidence=finding.evidence + [_REPLAY_GAINS_MORE] * (gain > 1.1 * finding.gain_ns),
-                fix=finding.fix,
-                start_ns=start,
-                end_ns=end,
-                whatif=finding.whatif.flags() if finding.whatif else None,
-                replayed=replayed,
-            )
-        )
-    found.sort(key=lambda finding: -finding.gain_ns)
-    shown = [one for one in found if one.gain_share >= _WORTH_SHOWING or one.improves == "reliability"]
-    return shown, [one for one in found if one not in shown]
+    """The findings worth showing, and those to fold away. A risk of failure is shown whatever it costs."""
+    replays = _QuickReplays(evidence.analysis)
+    span_ns = evidence.load.span_ns
+    shown: list[Finding] = []
+    minor: list[Finding] = []
+    for rule, advice in find_all(evidence):
+        worth_showing = advice.gain.bound_ns >= _WORTH_SHOWING * span_ns or advice.improves == "reliability"
+        worth_replaying = worth_showing and len(shown) < _MOST_REPLAYED
+        replayed = replays.replay(advice.whatif) if advice.whatif and worth_replaying else None
+        (shown if worth_showing else minor).append(_finding(rule, advice, span_ns, replayed))
+    return shown, minor
+
+
+def _finding(rule: str, advice: Advice, span_ns: int, replayed: Replayed | None) -> Finding:
+    gain = advice.gain
+    assumption = [f"The likely gain assumes that {gain.assumes}."] if gain.assumes else []
+    start, end = advice.place or (None, None)
+    return Finding(
+        rule=rule,
+        title=advice.title,
+        gain_ns=gain.bound_ns,
+        gain_share=round(gain.bound_ns / span_ns, 6),
+        likely_gain_ns=gain.likely_ns,
+        likely_gain_share=round(gain.likely_ns / span_ns, 6),
+        improves=advice.improves,
+        evidence=advice.evidence + assumption,
+        fix=advice.fix,
+        start_ns=start,
+        end_ns=end,
+        whatif=advice.whatif.flags() if advice.whatif else None,
+        replayed=replayed,
+    )

@@ -1,12 +1,13 @@
-"""Findings. Each rule id of `schema.findings.RULES` names a module here, which is that rule."""
+"""Findings. Each rule id of `schema.findings.RULES` names a module here, whose `find` is that rule."""
 
 from importlib import import_module
 
-from tracekit.analysis.findings.finding import Evidence, Finding
+from tracekit.analysis.findings.advice import Advice
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.schema.findings import RULES
 
 
-def find_all(evidence: Evidence) -> list[tuple[str, Finding]]:
-    """Every finding with its rule, greatest gain first."""
-    found = [(rule, finding) for rule in RULES for finding in import_module(f"{__name__}.{rule}").find(evidence)]
-    return sorted(found, key=lambda pair: -pair[1].gain_ns)
+def find_all(evidence: Evidence) -> list[tuple[str, Advice]]:
+    """The advice of every rule with that rule's id, greatest likely gain first."""
+    found = [(rule, advice) for rule in RULES for advice in import_module(f"{__name__}.{rule}").find(evidence)]
+    return sorted(found, key=lambda pair: (-pair[1].gain.likely_ns, -pair[1].gain.bound_ns))

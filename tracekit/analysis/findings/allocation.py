@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 
+from tracekit.analysis.findings.advice import Advice, Gain, longest
 from tracekit.analysis.findings.calls import by_name, calls_during
-from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.schema.vocabulary import IdleCause
 from tracekit.trace.roles import ALLOCATING
 
 
-def find(evidence: Evidence) -> Iterator[Finding]:
+def find(evidence: Evidence) -> Iterator[Advice]:
     idle = evidence.load.idle(IdleCause.ALLOCATION)
     if len(idle.row):
-        yield Finding(
+        yield Advice(
             "The GPU idles while memory is allocated or freed",
             [
                 f"{by_name(evidence, calls_during(evidence, idle, *ALLOCATING))} leave it idle for "
@@ -19,6 +20,6 @@ def find(evidence: Evidence) -> Iterator[Finding]:
             ],
             "Allocate and pin buffers once, before the first request, and reuse them; or use a pool "
             "such as cudaMallocAsync.",
-            idle.spans.total,
+            Gain(idle.spans.total, idle.spans.total, ""),
             longest(idle.spans),
         )

@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator
 
-from tracekit.analysis.findings.finding import Evidence, Finding
+from tracekit.analysis.findings.advice import Advice, Gain
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.core.arrays import median, take
 from tracekit.core.units import duration, percent
 from tracekit.schema.vocabulary import Term
 
 
-def find(evidence: Evidence) -> Iterator[Finding]:
+def find(evidence: Evidence) -> Iterator[Advice]:
     dwell, requests = int(evidence.terms[Term.DWELL]), evidence.analysis.requests
     if not dwell or evidence.alignment.source.membership == "all":
         return
     sizes = take(evidence.alignment.batch_sizes, requests.owner[evidence.whole], 0)
     worst = int(evidence.analysis.terms[evidence.whole, Term.DWELL].max())
-    yield Finding(
+    yield Advice(
         "Requests wait for their batch to start",
         [
             f"The mean request waits {duration(dwell / evidence.count)}, {percent(dwell, evidence.terms.sum())} of its "
@@ -23,7 +24,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
             f"{percent(evidence.load.busy_ns, evidence.load.span_ns)} of the time.",
         ],
         "Shorten the batching delay or the batch. Smaller batches cost throughput, so check the headroom first.",
-        evidence.latency_gain(dwell),
+        Gain(evidence.latency_gain(dwell), evidence.latency_gain(dwell), ""),
         evidence.worst_request(Term.DWELL),
         improves="latency",
     )

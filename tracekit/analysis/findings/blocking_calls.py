@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tracekit.analysis.findings.advice import Advice, Gain, longest
 from tracekit.analysis.findings.calls import by_name
-from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.core.arrays import Ints, factorize, latest_by_key, sum_by, take
 from tracekit.core.intervals import RunningTotal, merge
 from tracekit.core.units import counted
@@ -13,7 +14,7 @@ from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, CopyCause, IdleCause, Ki
 from tracekit.trace.roles import BLOCKING, Role, has_role, roles_of
 
 
-def find(evidence: Evidence) -> Iterator[Finding]:
+def find(evidence: Evidence) -> Iterator[Advice]:
     activity, ops = evidence.activity, evidence.ops
     blocking = has_role(roles_of(activity.calls.names), *BLOCKING)[activity.calls.name]
     # A pageable copy to the host returns only when the data is there, whatever the call's name.
@@ -56,11 +57,11 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         if hideable > drained_ns
         else longest(activity.calls.spans[drains], activity.calls.spans[calls])
     )
-    yield Finding(
+    yield Advice(
         title,
         lines,
         fix,
-        hideable + drained_ns,
+        Gain(hideable + drained_ns, hideable + drained_ns, ""),
         place,
         whatif=evidence.replay_overlap() if hideable > drained_ns else None,
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tracekit.analysis.findings.finding import Evidence
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.core.arrays import Ints, largest, sum_by
 from tracekit.core.intervals import Pieces, union
 from tracekit.core.units import duration

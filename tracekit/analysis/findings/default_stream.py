@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator
 
-from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.analysis.findings.advice import Advice, Gain, longest
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.schema.vocabulary import CopyCause
 
 
-def find(evidence: Evidence) -> Iterator[Finding]:
+def find(evidence: Evidence) -> Iterator[Advice]:
     exposed, gain = evidence.overlap_gain(CopyCause.DEFAULT_STREAM)
     if gain:
-        yield Finding(
+        yield Advice(
             "The legacy default stream makes copies and kernels on other streams take turns",
             evidence.exposure_lines(exposed),
             "Keep work off the default stream, create streams with cudaStreamNonBlocking, "
             "or compile with --default-stream per-thread.",
-            gain,
+            Gain(gain, gain, ""),
             longest(exposed.spans),
             whatif=evidence.replay_overlap(),
         )

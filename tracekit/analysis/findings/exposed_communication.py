@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
-from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.analysis.findings.advice import Advice, Gain, longest
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.core.arrays import sum_by
 from tracekit.core.units import duration
 from tracekit.schema.vocabulary import Kind
 from tracekit.trace.kernel_names import short_name
 
 
-def find(evidence: Evidence) -> Iterator[Finding]:
+def find(evidence: Evidence) -> Iterator[Advice]:
     load, ops = evidence.load, evidence.ops
     exposed = load.exclusive(Kind.COMMUNICATION)
     if not len(exposed.row) or evidence.graphs_hide_kernels:
@@ -22,10 +23,10 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     ]
     if ops.computes[exposed.row].any():
         lines.append("A collective also spends this time waiting for its slowest peer.")
-    yield Finding(
+    yield Advice(
         "Communication is not hidden behind kernels",
         lines,
         "Run it on its own stream beside independent kernels, send less, and check whether one rank arrives late.",
-        total,
+        Gain(total, total, ""),
         longest(exposed.spans),
     )

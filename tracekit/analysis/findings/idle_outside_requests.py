@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
-from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.analysis.findings.advice import NO_GAIN, Advice, longest
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.core.intervals import Intervals, outside
 from tracekit.core.units import duration, plural
 
 _LONG_NS = 100_000_000
 
 
-def find(evidence: Evidence) -> Iterator[Finding]:
+def find(evidence: Evidence) -> Iterator[Advice]:
     load = evidence.load
     timeline = load.timeline
     if timeline.end - timeline.start - load.span_ns < _LONG_NS:
@@ -18,10 +19,10 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     idle = outside(edges, timeline.busy).spans
     idle = idle[idle.lengths >= _LONG_NS]
     if len(idle):
-        yield Finding(
+        yield Advice(
             f"The GPU has long idle stretches outside the {plural(evidence.unit)}",
             [f"Gaps of over {duration(_LONG_NS)} come to {duration(idle.total)}. No verdict or gain counts them."],
             "If start-up or another phase matters, study it with --window and a --request that covers it.",
-            0,
+            NO_GAIN,
             longest(idle),
         )

@@ -3,21 +3,22 @@
 import re
 from collections.abc import Iterator
 
-from tracekit.analysis.findings.finding import Evidence, Finding
+from tracekit.analysis.findings.advice import Advice, Gain
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.host.sites import Site
 from tracekit.core.units import duration, percent, plural
 from tracekit.options.changes import Changes
 from tracekit.trace.kernel_names import short_name
 
 
-def find(evidence: Evidence) -> Iterator[Finding]:
+def find(evidence: Evidence) -> Iterator[Advice]:
     for site in evidence.sites:
         waiting = 2 * sum(time for _, time in site.waits) > site.time_ns
-        yield Finding(
+        yield Advice(
             f"The GPU idles while the host {_activity(site, waiting)}",
             list(_lines(evidence, site)),
             _fix(site, waiting),
-            site.time_ns,
+            Gain(site.time_ns, site.time_ns, ""),
             site.longest,
             whatif=Changes(host_speedup=((_literal(site.name), 2),)) if site.name else None,
         )

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.analysis.findings.advice import Advice, Gain, longest
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.schema.vocabulary import CopyCause
 
 
-def find(evidence: Evidence) -> Iterator[Finding]:
+def find(evidence: Evidence) -> Iterator[Advice]:
     exposed, gain = evidence.overlap_gain(CopyCause.EVENT_WAIT, CopyCause.COPY_ENGINE, CopyCause.HOST_LATE)
     if gain and not evidence.already_overlaps:
         lines = evidence.exposure_lines(exposed)
@@ -14,12 +15,12 @@ def find(evidence: Evidence) -> Iterator[Finding]:
             lines.append(
                 "The event waits are inferred from timing. Record with --cuda-event-trace=true to confirm them."
             )
-        yield Finding(
+        yield Advice(
             "Copies run while no kernel is ready, so nothing hides them",
             lines,
             "Stay one step ahead: start the next input's copy before the current kernels end, "
             "and launch the next kernels before copying results back.",
-            gain,
+            Gain(gain, gain, ""),
             longest(exposed.spans),
             whatif=evidence.replay_overlap(),
         )

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.analysis.findings.finding import Evidence, Finding
+from tracekit.analysis.findings.advice import Advice, Gain
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.core.arrays import median
 from tracekit.core.units import counted, duration
 from tracekit.options.changes import Changes
@@ -15,7 +16,7 @@ _SHORT_KERNEL_NS, _MANY = 50_000, 20
 _LEAST_GAP_NS = 1_500
 
 
-def find(evidence: Evidence) -> Iterator[Finding]:
+def find(evidence: Evidence) -> Iterator[Advice]:
     ops, load = evidence.ops, evidence.load
     if evidence.graphs_hide_kernels:
         return
@@ -35,7 +36,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     usual = median(ops.spans[kernels].lengths)
     if usual <= _SHORT_KERNEL_NS:
         worst = kernels[lost.argmax()]
-        yield Finding(
+        yield Advice(
             "Small kernels finish faster than the host launches them",
             [
                 f"The GPU waits for the launch of {counted(len(kernels), 'kernel')}, whose median length "
@@ -44,7 +45,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
                 f"{evidence.share(int(lost.sum()))}.",
             ],
             "Capture the sequence in a CUDA graph, fuse the kernels, or use larger batches.",
-            int(lost.sum()),
+            Gain(int(lost.sum()), int(lost.sum()), ""),
             (int(ops.spans.start[worst] - gap[worst - first]), int(ops.spans.end[worst])),
             whatif=Changes(graph=True),
         )

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.analysis.findings.finding import Evidence, Finding
+from tracekit.analysis.findings.advice import NO_GAIN, Advice
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.core.arrays import prefix_sums
 from tracekit.core.columns import holds, numbers
 from tracekit.core.units import counted, size
@@ -14,7 +15,7 @@ _CHECKPOINTS = 5
 _LEAST_BYTES = 1_000_000
 
 
-def find(evidence: Evidence) -> Iterator[Finding]:
+def find(evidence: Evidence) -> Iterator[Advice]:
     table, load = evidence.activity.trace.memory_events, evidence.load
     if evidence.count < LEAST_REQUESTS_OF_RULE["memory_growth"] or not len(table):
         return
@@ -26,14 +27,14 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     rises = np.diff([part.min() for part in np.array_split(levels, _CHECKPOINTS)])
     growth = int(levels[-1] - levels[0])
     if np.all(rises >= 0) and np.all(rises[-2:] > 0) and growth >= _LEAST_BYTES:
-        yield Finding(
+        yield Advice(
             "Device memory still grows at the end of the run",
             [
                 f"It grows by {size(growth)} over {counted(evidence.count, evidence.unit)}, or "
                 f"{size(growth / (evidence.count - 1))} each."
             ],
             "Look for buffers or tensors that outlive their request, or a cache with no limit. The GPU will run out.",
-            0,
+            NO_GAIN,
             (int(starts[0]), int(starts[-1])),
             improves="reliability",
         )

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from tracekit.analysis.device.exposure import LARGE_COPY_BYTES
-from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.analysis.findings.advice import Advice, Gain, longest
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.core.arrays import median
 from tracekit.core.intervals import union
 from tracekit.core.units import counted, size
 from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, TRANSFERS, IdleCause
 
 
-def find(evidence: Evidence) -> Iterator[Finding]:
+def find(evidence: Evidence) -> Iterator[Advice]:
     ops, load = evidence.ops, evidence.load
     migrations = evidence.operations(ops.migration[load.rows])
     if not len(migrations):
@@ -31,25 +32,25 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     before = load.idle(IdleCause.UNKNOWN)
     faults = int(np.minimum(before.spans[ops.migration[before.row]].lengths, LAUNCH_LIMIT_NS).sum())
     both_ways = all(kind in ops.kind[migrations] for kind in TRANSFERS)
-    yield Finding(
+    yield Advice(
         f"Unified memory migrates {'in small pieces' if small else 'back and forth' if both_ways else 'on demand'}",
         [moved, f"They take {evidence.share(moving.total)}, and the short gaps before them {evidence.share(faults)}."],
         "Prefetch whole arrays with cudaMemPrefetchAsync, keep the host off data that the GPU is "
         "using, or copy explicitly.",
-        moving.total + faults,
+        Gain(moving.total + faults, moving.total + faults, ""),
         longest(moving),
     )
 
 
-def _exposed_prefetches(evidence: Evidence, moved: str) -> Iterator[Finding]:
+def _exposed_prefetches(evidence: Evidence, moved: str) -> Iterator[Advice]:
     """No kernel stalls on a prefetch, so only the time with none beside it is lost."""
     exposed = evidence.load.exclusive(*TRANSFERS)
     spans = exposed.spans[evidence.ops.migration[exposed.row]]
     if len(spans):
-        yield Finding(
+        yield Advice(
             "The device waits for prefetches of unified memory",
             [moved, f"They run with no kernel beside them for {evidence.share(spans.total)}."],
             "Prefetch one step ahead on a second stream, or keep the data on the GPU between uses.",
-            spans.total,
+            Gain(spans.total, spans.total, ""),
             longest(spans),
         )

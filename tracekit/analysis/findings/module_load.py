@@ -4,16 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.analysis.findings.advice import Advice, Gain, longest
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.core.units import counted
 from tracekit.schema.vocabulary import IdleCause
 
 
-def find(evidence: Evidence) -> Iterator[Finding]:
+def find(evidence: Evidence) -> Iterator[Advice]:
     idle = evidence.load.idle(IdleCause.MODULE_LOAD)
     if len(idle.row):
         following = evidence.name_of(idle.row[idle.spans.lengths.argmax()])
-        yield Finding(
+        yield Advice(
             "The GPU idles while kernels are loaded or compiled",
             [
                 f"Loading leaves it idle for {evidence.share(idle.spans.total)}, before "
@@ -22,6 +23,6 @@ def find(evidence: Evidence) -> Iterator[Finding]:
             ],
             "Run every shape once before the work that matters, or set CUDA_MODULE_LOADING=EAGER. "
             "Build for this GPU's architecture, so that nothing is compiled at run time.",
-            idle.spans.total,
+            Gain(idle.spans.total, idle.spans.total, ""),
             longest(idle.spans),
         )

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from tracekit.analysis.device.exposure import pinned_rate
-from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.analysis.findings.advice import Advice, Gain, longest
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.core.units import counted, size
 from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import TRANSFERS, CopyCause
 
 
-def find(evidence: Evidence) -> Iterator[Finding]:
+def find(evidence: Evidence) -> Iterator[Advice]:
     ops, load = evidence.ops, evidence.load
     copies = np.flatnonzero(ops.pageable & evidence.analysis.chosen_operations)
     if not len(copies):
@@ -32,12 +33,16 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         "Pageable copies hold the host, so no kernel can overlap them": hideable,
         "Pageable copies are slower than pinned ones": faster,
     }
-    yield Finding(
+    yield Advice(
         max(titles, key=titles.__getitem__),
         lines,
         "Allocate the host buffers once as pinned memory (cudaMallocHost, or pin_memory=True)"
         + (", and copy asynchronously on a stream of their own." if hideable else "."),
-        max(hideable, min(hideable + faster, alone)) + staging.spans.total,
+        Gain(
+            max(hideable, min(hideable + faster, alone)) + staging.spans.total,
+            max(hideable, min(hideable + faster, alone)) + staging.spans.total,
+            "",
+        ),
         longest(exposed.spans if overlaps else staging.spans, ops.spans[copies]),
         whatif=evidence.replay_overlap(pin_memory=True) if hideable else Changes(pin_memory=True),
     )

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 
-from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.analysis.findings.advice import Advice, Gain, longest
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.schema.vocabulary import IdleCause
 
 
-def find(evidence: Evidence) -> Iterator[Finding]:
+def find(evidence: Evidence) -> Iterator[Advice]:
     idle = evidence.load.idle(IdleCause.PROFILER)
     if len(idle.row):
-        yield Finding(
+        yield Advice(
             "The GPU idles while the profiler flushes its buffers",
             [f"That takes {evidence.share(idle.spans.total)}, and does not happen without the profiler."],
             "Record a shorter stretch, or trace fewer APIs. The program needs no change.",
-            idle.spans.total,
+            Gain(idle.spans.total, idle.spans.total, ""),
             longest(idle.spans),
         )

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.analysis.findings.finding import Evidence, Finding
+from tracekit.analysis.findings.advice import Advice, Gain
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.latency.details import Reason
 from tracekit.core.arrays import largest
 from tracekit.core.units import duration, percent, plural
@@ -12,7 +13,7 @@ from tracekit.schema.vocabulary import Term
 from tracekit.trace.kernel_names import short_name
 
 
-def find(evidence: Evidence) -> Iterator[Finding]:
+def find(evidence: Evidence) -> Iterator[Advice]:
     analysis, unit = evidence.analysis, evidence.unit
     details = analysis.details_of("everyone")[Term.QUEUE]
     background = int(details[Reason.BACKGROUND_WORK])
@@ -34,7 +35,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         title = f"{plural(unit).capitalize()} wait behind background work"
         fix = f"Give the {plural(unit)} a high-priority stream, or move the background work to another time or GPU."
     waited = background + peers
-    yield Finding(
+    yield Advice(
         title,
         [
             f"The mean {unit} waits {duration(waited / evidence.count)}, "
@@ -43,7 +44,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
             *[f"The GPU is then mostly running {ahead}."] * (2 * waited > int(details.sum())),
         ],
         fix,
-        evidence.latency_gain(waited),
+        Gain(evidence.latency_gain(waited), evidence.latency_gain(waited), ""),
         evidence.worst_request(Term.QUEUE),
         improves="latency",
     )

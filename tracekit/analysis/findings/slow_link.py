@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from tracekit.analysis.device.exposure import large_pinned_copies
-from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.analysis.findings.advice import Advice, Gain, longest
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.core.arrays import Ints
 from tracekit.core.intervals import union
 from tracekit.core.units import bandwidth, counted
@@ -17,7 +18,7 @@ _USUAL_BYTES_PER_S = ((9, 50e9, "PCIe 5"), (8, 24e9, "PCIe 4"), (3, 12e9, "PCIe 
 _FAR_BELOW_USUAL, _FAR_BELOW_SEEN = 0.45, 0.6
 
 
-def find(evidence: Evidence) -> Iterator[Finding]:
+def find(evidence: Evidence) -> Iterator[Advice]:
     ops, load = evidence.ops, evidence.load
     for kind, direction in zip(TRANSFERS, ("in", "out"), strict=True):
         copies = large_pinned_copies(ops, kind)
@@ -31,7 +32,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         if reference:
             exposed = load.exclusive(kind)
             exposed_ns = exposed.spans[np.isin(exposed.row, here)].total
-            yield Finding(
+            yield Advice(
                 f"The link carries pinned copies {direction} at only {bandwidth(rate, 1e9)}",
                 [
                     f"{counted(len(here), 'large copy')} reach {bandwidth(rate, 1e9)}; {source} "
@@ -40,7 +41,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
                 "Check the link's width and generation (nvidia-smi -q), whether other GPUs share it, "
                 "and that the process "
                 "and its buffers are on the GPU's NUMA node (nvidia-smi topo -m, numactl).",
-                round(exposed_ns * (1 - rate / reference)),
+                Gain(round(exposed_ns * (1 - rate / reference)), round(exposed_ns * (1 - rate / reference)), ""),
                 longest(ops.spans[here]),
                 whatif=Changes.parse({f"bandwidth_{direction}": f"{reference / 1e9:.1f}GB/s"}),
             )

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.analysis.findings.advice import Advice, Gain, longest
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.kernels.occupancy import theoretical_occupancy
 from tracekit.core.arrays import sum_by
 from tracekit.core.columns import numbers
@@ -18,7 +19,7 @@ _FEWEST_SMS = 14
 _FIXED_COST_NS = 10_000
 
 
-def find(evidence: Evidence) -> Iterator[Finding]:
+def find(evidence: Evidence) -> Iterator[Advice]:
     ops, load, facts = evidence.ops, evidence.load, evidence.load.timeline.facts
     if evidence.graphs_hide_kernels:
         return
@@ -56,11 +57,11 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         )
     if (more := int(np.count_nonzero(by_kernel)) - 1) > 0:
         lines.append(f"{counted(more, 'other kernel')} also leave over half of the GPU empty.")
-    yield Finding(
+    yield Advice(
         f"The grid of {evidence.name_of(op[0])} is too small to fill the GPU",
         lines,
         "Split the work over more blocks, use larger batches, or run independent kernels on separate streams. "
         "The gain assumes that the work can be divided; a trace cannot show that.",
-        int(wasted.sum()),
+        Gain(int(wasted.sum()), int(wasted.sum()), ""),
         longest(ops.spans[op]),
     )

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.analysis.findings.advice import Advice, Gain, longest
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.core.arrays import median
 from tracekit.core.units import bandwidth, counted, size
 from tracekit.schema.vocabulary import TRANSFERS, IdleCause
@@ -12,7 +13,7 @@ from tracekit.schema.vocabulary import TRANSFERS, IdleCause
 _TINY_BYTES, _MANY_PER_OWNER, _MANY = 64_000, 4, 16
 
 
-def find(evidence: Evidence) -> Iterator[Finding]:
+def find(evidence: Evidence) -> Iterator[Advice]:
     ops, load = evidence.ops, evidence.load
     copies = evidence.operations(ops.crosses_link[load.rows] & ~ops.migration[load.rows])
     copies = copies[ops.sizes(copies) <= _TINY_BYTES]
@@ -25,7 +26,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     parts = (load.exclusive(*TRANSFERS), load.idle(IdleCause.LAUNCH), load.idle(IdleCause.STAGING))
     cost = sum(part.spans[tiny[part.row]].total for part in parts)
     sizes = ops.sizes(copies)
-    yield Finding(
+    yield Advice(
         "Many tiny copies each pay a fixed cost",
         [
             f"{counted(len(copies), 'copy')} have a median size of {size(median(sizes))}, "
@@ -33,6 +34,6 @@ def find(evidence: Evidence) -> Iterator[Finding]:
             f"They and the gaps before them take {evidence.share(cost)}.",
         ],
         "Pack the values into one pinned buffer and copy it once, or keep them on the GPU.",
-        cost * (len(copies) - needed) // len(copies),
+        Gain(cost * (len(copies) - needed) // len(copies), cost * (len(copies) - needed) // len(copies), ""),
         longest(ops.spans[copies]),
     )

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.analysis.findings.advice import Advice, Gain, longest
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.core.units import bandwidth, percent, size
 from tracekit.schema.vocabulary import TRANSFERS, Kind
 
 _WORDS = {"transfer_in": "to the GPU", "transfer_out": "from the GPU", "transfer": "to and from the GPU"}
 
 
-def find(evidence: Evidence) -> Iterator[Finding]:
+def find(evidence: Evidence) -> Iterator[Advice]:
     load, ops = evidence.load, evidence.ops
     (stage, time), (runner_up, next_time), *_ = sorted(load.stages_ns.items(), key=lambda item: -item[1])
     if stage not in _WORDS or load.verdict not in _WORDS:
@@ -30,13 +31,13 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     if stage == "transfer":
         lines.append("This GPU has one copy engine, so the two directions take turns.")
     outlook = "even perfect overlap leaves it the bottleneck" if load.overlap_can_help else "overlap cannot help"
-    yield Finding(
+    yield Advice(
         f"Copying {_WORDS[stage]} binds, and {outlook}",
         lines,
         "Pin the host memory, which copies faster. "
         * (2 * pageable > moved)
         + "Move fewer bytes: keep data on the GPU between uses, send a narrower type or a compressed form, "
         "or do more work on each byte that crosses.",
-        time - next_time,
+        Gain(time - next_time, time - next_time, ""),
         longest(ops.spans[copies]),
     )

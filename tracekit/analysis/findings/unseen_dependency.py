@@ -4,16 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.analysis.findings.advice import Advice, Gain, longest
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.core.units import counted
 from tracekit.schema.vocabulary import IdleCause
 
 
-def find(evidence: Evidence) -> Iterator[Finding]:
+def find(evidence: Evidence) -> Iterator[Advice]:
     idle = evidence.load.idle(IdleCause.DEPENDENCY)
     if len(idle.row):
         held = evidence.name_of(idle.row[idle.spans.lengths.argmax()])
-        yield Finding(
+        yield Advice(
             "Submitted work waits on something outside this GPU's trace",
             [
                 f"The GPU stays idle for {evidence.share(idle.spans.total)} with work submitted, before "
@@ -22,6 +23,6 @@ def find(evidence: Evidence) -> Iterator[Finding]:
             "Look for a wait on another GPU, a host callback, graphics work, or another process on "
             "the GPU (nvidia-smi). "
             "Faster launches will not help.",
-            idle.spans.total,
+            Gain(idle.spans.total, idle.spans.total, ""),
             longest(idle.spans),
         )

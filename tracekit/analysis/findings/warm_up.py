@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.analysis.findings.finding import Evidence, Finding, longest
+from tracekit.analysis.findings.advice import Advice, Gain, longest
+from tracekit.analysis.findings.evidence import Evidence
 from tracekit.core.arrays import median
 from tracekit.core.intervals import union
 from tracekit.core.units import counted, duration
@@ -14,7 +15,7 @@ from tracekit.schema.vocabulary import Term
 _SLOWER = 1.5
 
 
-def find(evidence: Evidence) -> Iterator[Finding]:
+def find(evidence: Evidence) -> Iterator[Advice]:
     analysis, rows = evidence.analysis, np.flatnonzero(evidence.whole)
     # A token server's first steps are slow because they prefill, which every new request needs.
     if len(rows) < LEAST_REQUESTS_OF_RULE["warm_up"] or (
@@ -32,7 +33,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     extra = analysis.terms[rows[:cold]].mean(axis=0) - np.median(analysis.terms[rows[cold:][:1000]], axis=0)
     extra[[Term.QUEUE, Term.DWELL]] = 0
     subject = f"The first {evidence.unit} is" if cold == 1 else f"The first {counted(cold, evidence.unit)} are"
-    yield Finding(
+    yield Advice(
         f"{subject} slow, as in a warm-up",
         [
             f"Apart from queueing, that is {duration(own[:cold].mean())} against a median of {duration(usual)}.",
@@ -40,6 +41,6 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         ],
         "Warm up before real work arrives. To study the steady state, pass --skip "
         f"{evidence.alignment.options.skip + cold}.",
-        min(excess, evidence.load.span_ns),
+        Gain(min(excess, evidence.load.span_ns), min(excess, evidence.load.span_ns), ""),
         longest(spans),
     )

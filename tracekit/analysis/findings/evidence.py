@@ -1,12 +1,12 @@
-"""What a rule may look at, and what it returns."""
+"""What a rule may look at."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.device.throughput import DeviceLoad
+from tracekit.analysis.findings.advice import Gain
 from tracekit.analysis.host.sites import Site, host_sites
 from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, max_by
 from tracekit.core.intervals import Intervals, Pieces, depth, overlaps, union
@@ -15,19 +15,6 @@ from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import TRANSFERS, CopyCause, IdleCause, Kind, Record, Term
 from tracekit.trace.kernel_names import short_name
 from tracekit.trace.roles import BLOCKING, Role, has_role
-
-
-@dataclass(frozen=True)
-class Finding:
-    """`gain_ns` is the most that the fix could take off the scored span; see `Evidence.latency_gain` for the rest."""
-
-    title: str
-    evidence: list[str]
-    fix: str
-    gain_ns: int
-    place: tuple[int, int] | None = None
-    improves: str = "throughput"
-    whatif: Changes | None = None
 
 
 class Evidence:
@@ -125,11 +112,11 @@ class Evidence:
         spans = self.analysis.requests.spans
         return int(spans.start[row]), int(spans.end[row])
 
+    def kernel_gain(self, bound_ns: int, saved_ns: int, assumes: str) -> Gain:
+        """The gain of a fix that is expected to take `saved_ns` off the kernels, and at most `bound_ns`.
 
-def longest(*candidates: Intervals) -> tuple[int, int] | None:
-    """The longest interval of the first set that has any."""
-    for spans in candidates:
-        if len(spans):
-            row = int(spans.lengths.argmax())
-            return int(spans.start[row]), int(spans.end[row])
-    return None
+        Faster kernels shorten the run only until the host, or its loader, becomes the limit.
+        """
+        if saved_ns <= self._host_slack_ns:
+            return Gain(bound_ns, saved_ns, assumes)
+        return Gain(bound_ns, self._host_slack_ns, f"{assumes}, until the host becomes the limit")
