@@ -8,8 +8,8 @@ from tracekit.align.events.activity import Activity
 from tracekit.analysis.device.blame import Blame
 from tracekit.analysis.device.device_time import DeviceTimeline
 from tracekit.analysis.device.exposure import Exposure
-from tracekit.core.arrays import latest_by_key, sum_by
-from tracekit.core.intervals import Intervals, Pieces, RunningTotal, confine, merge, union
+from tracekit.core.arrays import Ints, Mask, latest_by_key, sum_by
+from tracekit.core.intervals import Intervals, Pieces, RunningTotal, confine, intersect, merge, overlaps, touches, union
 from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, TRANSFERS, CopyCause, IdleCause, Kind
 
 # Below this share of a device's time, perfect overlap is not worth pursuing.
@@ -17,7 +17,11 @@ OVERLAP_WORTHWHILE = 0.02
 
 
 class DeviceLoad:
-    """One device with its causes, confined to a span. Pieces keep the rows that their sources gave them."""
+    """One device with its causes, confined to the scored time. Pieces keep the rows that their sources gave them.
+
+    The scored time is `cover`: what `stretches` holds of `span`, or all of it. `start` and `end` are its edges, and
+    `span_ns` is its total, which is less than `end - start` where it has holes.
+    """
 
     def __init__(
         self,
@@ -27,12 +31,21 @@ class DeviceLoad:
         exposure: Exposure,
         span: tuple[int, int],
         no_request: Intervals,
+        stretches: Intervals | None = None,
     ) -> None:
-        self.timeline, self.idle_causes, self.exposure = timeline, idle, exposure
-        self._activity, self._no_request = activity, no_request
+        self.timeline = timeline
+        self.idle_causes = idle
+        self.exposure = exposure
+        self._activity = activity
+        self._no_request = no_request
         self.start = min(max(span[0], timeline.start), timeline.end)
         self.end = max(min(span[1], timeline.end), self.start)
-        self.span_ns = self.end - self.start
+        self.cover = Intervals.of((self.start, self.end)).nonempty()
+        if stretches is not None:
+            self.cover = intersect(self.cover, stretches)
+        if len(self.cover):
+            self.start, self.end = int(self.cover.start[0]), int(self.cover.end[-1])
+        self.span_ns = self.cover.total
 
     def whole(self) -> "DeviceLoad":
         """The same, over all of the device's selected time."""
@@ -40,7 +53,11 @@ class DeviceLoad:
         return DeviceLoad(self._activity, self.timeline, self.idle_causes, self.exposure, span, self._no_request)
 
     def _confined(self, parts: list[Pieces]) -> Pieces:
-        return merge(*(confine(part, self.start, self.end) for part in parts))
+        pieces = merge(*(confine(part, self.start, self.end) for part in parts))
+        if len(self.cover) == 1:
+            return pieces
+        shared = overlaps(pieces.spans, self.cover)
+        return Pieces(shared.spans, pieces.row[shared.left])
 
     def idle(self, *causes: IdleCause) -> Pieces:
         return self._confined([self.idle_causes[cause] for cause in causes])
@@ -51,20 +68,38 @@ class DeviceLoad:
     def exclusive(self, *kinds: Kind) -> Pieces:
         return self._confined([self.timeline.exclusive[kind] for kind in kinds])
 
-    def _time(self, spans: Intervals) -> int:
-        rows = slice(np.searchsorted(spans.end, self.start, "right"), np.searchsorted(spans.start, self.end))
-        inside = spans[rows]
-        if not len(inside) or not self.span_ns:
+    def time_in(self, cover: Intervals) -> int:
+        """How much of a cover is scored."""
+        if len(self.cover) != 1:
+            return int(RunningTotal(cover).within(self.cover).sum())
+        inside = cover[np.searchsorted(cover.end, self.start, "right") : np.searchsorted(cover.start, self.end)]
+        if not len(inside):
             return 0
         return inside.total - max(self.start - int(inside.start[0]), 0) - max(int(inside.end[-1]) - self.end, 0)
 
+    def scores(self, times: Ints) -> Mask:
+        """Which of these instants are scored."""
+        if len(self.cover) == 1:
+            return (times >= self.start) & (times < self.end)
+        return touches(Intervals(times, times + 1), self.cover)
+
+    @cached_property
+    def exclusive_ns(self) -> dict[Kind, int]:
+        """The busy time, with each instant under the one kind that takes it."""
+        return {kind: self.time_in(self.timeline.exclusive[kind].spans) for kind in Kind}
+
+    @property
+    def parts_ns(self) -> dict[str, int]:
+        """The busy time by kind and the idle time by cause. They sum to `span_ns` exactly."""
+        return {part.label: time for part, time in (*self.exclusive_ns.items(), *self.idle_ns.items())}
+
     @cached_property
     def running_ns(self) -> list[int]:
-        return [self._time(pieces.spans) for pieces in self.timeline.running]
+        return [self.time_in(pieces.spans) for pieces in self.timeline.running]
 
     @cached_property
     def idle_ns(self) -> dict[IdleCause, int]:
-        return {cause: self._time(self.idle_causes[cause].spans) for cause in IdleCause}
+        return {cause: self.time_in(self.idle_causes[cause].spans) for cause in IdleCause}
 
     @property
     def busy_ns(self) -> int:
@@ -72,7 +107,7 @@ class DeviceLoad:
 
     @cached_property
     def copying_ns(self) -> int:
-        return self._time(union(*(self.timeline.running[kind].spans for kind in TRANSFERS)))
+        return self.time_in(union(*(self.timeline.running[kind].spans for kind in TRANSFERS)))
 
     @cached_property
     def stages_ns(self) -> dict[str, int]:
@@ -94,7 +129,7 @@ class DeviceLoad:
 
     @cached_property
     def rows(self) -> slice:
-        """The operations that start in the span."""
+        """The operations that start between `start` and `end`, in a hole or not."""
         starts, first = self._activity.ops.spans.start[self.timeline.rows], self.timeline.rows.start
         return slice(first + int(np.searchsorted(starts, self.start)), first + int(np.searchsorted(starts, self.end)))
 

@@ -50,8 +50,9 @@ class Evidence:
         return f"{duration(nanoseconds)} ({percent(nanoseconds, self.load.span_ns)})"
 
     def operations(self, chosen: Mask) -> Ints:
-        """The rows of the span's operations, from a mask over `load.rows`."""
-        return np.flatnonzero(chosen) + self.load.rows.start
+        """The rows of the operations that start in the scored time, from a mask over `load.rows`."""
+        rows = np.flatnonzero(chosen) + self.load.rows.start
+        return rows if len(self.load.cover) == 1 else rows[self.load.scores(self.ops.spans.start[rows])]
 
     def name_of(self, op: int) -> str:
         return short_name(self.ops.names[self.ops.name[op]], 50)
