@@ -7,11 +7,14 @@ from tracekit.core.errors import InputError, TracekitError, UsageError
 from tracekit.core.version import VERSION
 
 if TYPE_CHECKING:
-    from tracekit.api.decisions import model, roofline, study
     from tracekit.api.gate import GateReport, check, diff
+    from tracekit.api.model import model
     from tracekit.api.outputs import Report
-    from tracekit.api.results import PowerResult, Result
-    from tracekit.api.runs import analyze, analyze_power, load, load_summary
+    from tracekit.api.power import PowerResult, analyze_power
+    from tracekit.api.report import analyze, load, load_summary
+    from tracekit.api.results import Result
+    from tracekit.api.roofline import roofline
+    from tracekit.api.study import study
     from tracekit.schema.summary import Summary
     from tracekit.schema.whatif import WhatIf
     from tracekit.trace.trace import Trace
@@ -40,11 +43,26 @@ __all__ = [
 ]
 
 
+_HOMES = {
+    "api.gate": ("GateReport", "check", "diff"),
+    "api.model": ("model",),
+    "api.outputs": ("Report",),
+    "api.power": ("PowerResult", "analyze_power"),
+    "api.report": ("analyze", "load", "load_summary"),
+    "api.results": ("Result",),
+    "api.roofline": ("roofline",),
+    "api.study": ("study",),
+    "schema.summary": ("Summary",),
+    "schema.whatif": ("WhatIf",),
+    "trace.trace": ("Trace",),
+}
+
+
 def __getattr__(name: str) -> object:
     # The API pulls in polars and pyarrow, which `tracekit --help` must not wait for.
-    for home in ("results", "runs", "gate", "decisions", "outputs") if name in __all__ else ():
-        if found := getattr(import_module(f"tracekit.api.{home}"), name, None):
-            return found
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"tracekit.{home}"), name)
     raise AttributeError(f"module 'tracekit' has no attribute {name!r}")
 
 

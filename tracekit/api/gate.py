@@ -6,18 +6,20 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar, Unpack
+from typing import Any, TypeVar
 
 from tracekit.api.outputs import PathLike, Report
-from tracekit.api.results import PowerResult, Result
-from tracekit.api.runs import named_config, summary_of
+from tracekit.api.power import PowerResult
+from tracekit.api.report import summary_of
+from tracekit.api.results import Result
+from tracekit.api.settings import named_config
 from tracekit.compare.budgets import Budgets
 from tracekit.compare.check import check_run
 from tracekit.compare.diff import diff_runs
 from tracekit.core.errors import InputError, UsageError
 from tracekit.options.fields import blaming
 from tracekit.options.gate import Gate
-from tracekit.options.options import Keywords, Options, input_paths
+from tracekit.options.options import Options, input_paths
 from tracekit.read.config import Config, read_budgets
 from tracekit.read.listing import expand, is_summary_file
 from tracekit.render.check import check_document
@@ -189,7 +191,7 @@ def diff(
     base_power: PathLike | Sequence[PathLike] | None = None,
     base_request_log: PathLike | None = None,
     config: PathLike | None = None,
-    **options: Unpack[Keywords],
+    **options: Any,
 ) -> GateReport[Diff]:
     """Says what changed, and whether it is real. Each side is a path, a result, a summary, or a list of repeats."""
     given = {"threshold": threshold, "cycle": cycle, "base_power": base_power, "base_request_log": base_request_log}
@@ -206,7 +208,7 @@ def check(
     base_power: PathLike | Sequence[PathLike] | None = None,
     base_request_log: PathLike | None = None,
     config: PathLike | None = None,
-    **options: Unpack[Keywords],
+    **options: Any,
 ) -> GateReport[Check]:
     """Holds a run to budgets, given as a TOML file or as the table that it would hold, and to a baseline."""
     given = {"threshold": threshold, "cycle": cycle, "base_power": base_power, "base_request_log": base_request_log}

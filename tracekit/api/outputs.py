@@ -4,7 +4,7 @@ import html
 import os
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TextIO, TypeVar
@@ -14,7 +14,7 @@ from tracekit.render.document import Document
 from tracekit.render.formats.markdown import document_markdown
 from tracekit.render.formats.terminal import print_document
 from tracekit.render.html.page import render_page
-from tracekit.write.files import check_destinations, json_bytes, write_files
+from tracekit.write.files import check_destinations, json_bytes, table_bytes, table_format, write_files
 
 PathLike = str | os.PathLike[str]
 Found = TypeVar("Found")
@@ -79,3 +79,19 @@ class Report(Outputs, Generic[Found]):
 
     def __repr__(self) -> str:
         return f"<Report {self._document.heading}: {self._document.statements[0].headline}>"
+
+
+def check_outputs(destinations: Mapping[str, Path], inputs: Sequence[Path]) -> None:
+    """Refuses, before the work starts, paths by format that could not be written or would overwrite an input."""
+    check_destinations(destinations.values(), inputs)
+    if "table" in destinations:
+        table_format(destinations["table"])
+
+
+def write_outputs(result: Any, destinations: Mapping[str, Path]) -> None:
+    """Writes a result to paths by format: all of them, or none."""
+
+    def content(form: str, path: Path) -> bytes:
+        return table_bytes(result.requests, path) if form == "table" else utf8(getattr(result, f"to_{form}")())
+
+    write_files({path: content(form, path) for form, path in destinations.items()})

@@ -1,69 +1,42 @@
-"""The results of `analyze` and `analyze_power`."""
+"""The result of `analyze`."""
 
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 import polars as pl
 
 from tracekit.align.alignment import align
-from tracekit.align.logs.logs import Logs, in_window, place_logs
 from tracekit.analysis.aligned_tables import aligned_tables
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.energy.account import open_account
-from tracekit.analysis.latency.request_table import outcome_table, request_table
-from tracekit.analysis.serving.outcomes import Population, Traffic
+from tracekit.analysis.latency.request_table import request_table
 from tracekit.analysis.timeline.timeline import build_timeline
-from tracekit.api.outputs import Outputs, PathLike, Report
-from tracekit.core.errors import UsageError
+from tracekit.api.logs import RunOutputs, read_logs, read_profiles
+from tracekit.api.outputs import PathLike
 from tracekit.options.changes import Changes
 from tracekit.options.choices import EXPORT_FORMATS
 from tracekit.options.fields import blaming, one_of
 from tracekit.options.options import Options, input_paths
-from tracekit.read.ncu.export import read_ncu
-from tracekit.read.power.log import read_power_log
-from tracekit.read.requests.log import read_request_log
 from tracekit.render.formats.markdown import report_markdown
 from tracekit.render.html.report import report_html
-from tracekit.render.power import power_document
 from tracekit.render.report.terminal import print_report
 from tracekit.replay.prediction import what_if
-from tracekit.schema.energy import PowerSummary
 from tracekit.schema.summary import Summary
 from tracekit.schema.whatif import WhatIf
-from tracekit.summary.build import report_command, summarize, summarize_power
-from tracekit.trace.counters import Counted
-from tracekit.trace.schemas import POWER
+from tracekit.summary.build import report_command, summarize
 from tracekit.trace.trace import Trace
 from tracekit.write.export import write_export
-from tracekit.write.files import table_bytes
 
 
-class _RunOutputs(Outputs):
-    """What a capture and a set of logs both give."""
-
-    requests: Any
-    _logs: Logs
-
-    @property
-    def power(self) -> pl.DataFrame:
-        """Every power reading, by sensor and then time. Empty without power data."""
-        frames = [track.frame.with_columns(sensor=pl.lit(track.sensor.id)) for track in self._logs.tracks]
-        return pl.concat(frames) if frames else pl.DataFrame(POWER.empty_table())
-
-    def write_requests(self, path: PathLike) -> None:
-        """Writes the request table as `.csv` or `.parquet`."""
-        self._write(path, table_bytes(self.requests, Path(path)))
-
-
-class Result(_RunOutputs):
+class Result(RunOutputs):
     """What `analyze` found. In a notebook it shows itself as the report."""
 
     def __init__(self, trace: Trace, options: Options) -> None:
-        self._inputs, self._logs = [Path(trace.info.path), *input_paths(options)], _read_logs(options, trace)
+        self._inputs, self._logs = [Path(trace.info.path), *input_paths(options)], read_logs(options, trace)
         self._profiled = read_profiles(options)
         self._analysis = analysis = Analysis(align(trace, options, self._logs.requests), self._logs)
         self._account = (
@@ -105,6 +78,9 @@ class Result(_RunOutputs):
         *,
         speedup: Mapping[str, float] | None = None,
         host_speedup: Mapping[str, float] | None = None,
+        range_speedup: Mapping[str, float] | None = None,
+        class_speedup: Mapping[str, float] | None = None,
+        loader_speedup: float | None = None,
         pin_memory: bool = False,
         bandwidth_in: str | None = None,
         bandwidth_out: str | None = None,
@@ -140,36 +116,3 @@ class Result(_RunOutputs):
 
     def __repr__(self) -> str:
         return f"<Result {self.summary.capture.file}: {self.summary.requests.count:,} requests, {self.summary.verdict}>"
-
-
-class PowerResult(_RunOutputs, Report[PowerSummary]):
-    """What `analyze_power` found."""
-
-    def __init__(self, options: Options) -> None:
-        self._logs = _read_logs(options, None)
-        log = self._logs.requests
-        self._population = Population.of_log(in_window(log.frame, options.window), options.deadline) if log else None
-        spans = self._population.spans if self._population else None
-        self._account = open_account(self._logs, spans, None, options) if self._logs.tracks else None
-        traffic = Traffic.within(self._population, options.window) if self._population else None
-        summary = summarize_power(self._account, self._logs, traffic, options)
-        super().__init__(summary, lambda found: power_document(found, self._account), input_paths(options))
-
-    @cached_property
-    def requests(self) -> pl.DataFrame:
-        """One row per logged request, with its outcome and its share of the energy."""
-        if self._population is None:
-            raise UsageError("there is no request table without a request log. Give one with --request-log.")
-        return outcome_table(self._population, self._account)
-
-
-def read_profiles(options: Options) -> list[Counted]:
-    return [kernel for path in options.ncu for kernel in read_ncu(Path(path), options.decimal)]
-
-
-def _read_logs(options: Options, trace: Trace | None) -> Logs:
-    power = [read_power_log(Path(path), options) for path in options.power]
-    if trace and trace.power_log and not power:
-        power = [trace.power_log]
-    requests = read_request_log(Path(options.request_log), options) if options.request_log else None
-    return place_logs(power, requests, trace.info if trace else None, options)

@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from tracekit.api.runs import analyze_file
+from tracekit.api.report import analyze_file
 from tracekit.core.errors import TracekitError, UsageError
 from tracekit.options.options import Options
 from tracekit.read.listing import expand

@@ -21,11 +21,11 @@ def check(run: str, budgets: Path | None, baseline: tuple[str, ...], **given: An
     broken, and 3 if one cannot be decided.
     """
     from tracekit.api.gate import Settings, files_of, run_check
+    from tracekit.api.settings import command_config
     from tracekit.cli.outputs import deliver_result
-    from tracekit.read.config import read_config
 
     destinations = flags.take_destinations(given)
-    settings = Settings.parse(read_config(given.pop("config")), given)
+    settings = Settings.parse(command_config(given.pop("config")), given)
     inputs = settings.inputs(budgets, *files_of([run, *baseline]))
     report = deliver_result(lambda: run_check(run, baseline, budgets, settings), destinations, inputs)
     raise SystemExit(report.exit_status)

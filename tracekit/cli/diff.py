@@ -21,13 +21,13 @@ def diff(sides: tuple[str, ...], base: tuple[str, ...], new: tuple[str, ...], **
     for a regression, and 3 if there can be no verdict.
     """
     from tracekit.api.gate import Settings, files_of, run_diff
+    from tracekit.api.settings import command_config
     from tracekit.cli.outputs import deliver_result
-    from tracekit.read.config import read_config
 
     if len(sides) not in (0, 2):
         raise click.UsageError("give BASE and NEW. For repeats, name a folder or put the glob in quotes.")
     base, new = sides[:1] + base, sides[1:] + new
     destinations = flags.take_destinations(given, html=Path("diff.report.html"))
-    settings = Settings.parse(read_config(given.pop("config")), given)
+    settings = Settings.parse(command_config(given.pop("config")), given)
     report = deliver_result(lambda: run_diff(base, new, settings), destinations, settings.inputs(*files_of(base + new)))
     raise SystemExit(report.exit_status)

@@ -21,17 +21,12 @@ from tracekit.options.choices import EXPORT_FORMATS
 @flags.request_log
 def export(capture: Path, to: str, output: Path, **given: Any) -> None:
     """Writes the aligned tables for other tools, or a trace for Perfetto."""
-    from tracekit.api.runs import analyze_file
+    from tracekit.api.export import run_export
+    from tracekit.api.settings import command_options, inputs_of
     from tracekit.cli.outputs import progress
-    from tracekit.write.export import check_export
-    from tracekit.write.files import STANDARD_OUTPUT
 
-    options = flags.options_from(given)
-    check_export(to, output, flags.inputs_of(options, capture, given["config"]))
+    options = command_options(given)
     with progress() as stage:
-        stage("Reading and aligning")
-        result = analyze_file(capture, options)
-        stage("Writing")
-        result.export(output, to=to)
-    if output != STANDARD_OUTPUT:
+        run_export(capture, options, to, output, inputs_of(options, capture, given["config"]), stage)
+    if str(output) != "-":
         click.echo(f"Wrote {printable(str(output))}")

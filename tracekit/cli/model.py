@@ -21,10 +21,10 @@ def model() -> None:
 def _add(kind: str, purpose: str, **figures: tuple[str, str]) -> None:
     @flags.page_outputs()
     def run(**given: Any) -> None:
-        from tracekit.api import decisions
+        from tracekit.api.model import model as run_model
         from tracekit.cli.outputs import deliver_result
 
-        deliver_result(lambda: decisions.model(kind, **given), flags.take_destinations(given))
+        deliver_result(lambda: run_model(kind, **given), flags.take_destinations(given))
 
     options: list[click.Parameter] = [
         click.Option([f"--{key.replace('_', '-')}"], metavar=kind, help=text) for key, (kind, text) in figures.items()

@@ -2,37 +2,33 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from tracekit.cli import flags
-
-if TYPE_CHECKING:
-    from tracekit.options.options import Options
+from tracekit.options.options import Options
 
 
 @click.command()
 @click.argument("capture", type=flags.PATH)
-@flags.report_outputs
-@flags.capture_options
-@flags.power_logs
-@flags.request_log
-@click.option("--ncu", multiple=True, metavar="CSV", help="An Nsight Compute export, for a roofline. Repeatable.")
-@flags.roofs
+@flags.report_options
 def report(capture: Path, **given: Any) -> None:
     """Says where each request's time went, and writes an HTML report.
 
     CAPTURE is an Nsight Systems .sqlite export, plain or compressed with gzip or zstd, or an .nsys-rep or .qdrep
     file if nsys is on PATH or named in TRACEKIT_NSYS.
     """
+    from tracekit.api.settings import command_options
+
     stem = re.sub(r"(\.(sqlite3?|nsys-rep|qdrep|gz|zstd?))+$", "", capture.name)
     destinations = flags.take_destinations(given, html=Path(f"{stem}.report.html"))
-    run_report(capture, flags.options_from(given), destinations, given["config"])
+    run_report(capture, command_options(given), destinations, given["config"])
 
 
-def run_report(capture: Path, options: "Options", destinations: dict[str, Path], config: Path | None) -> None:
-    from tracekit.api.runs import analyze_file
+def run_report(capture: Path, options: Options, destinations: dict[str, Path], config: Path | None) -> None:
+    from tracekit.api.report import analyze_file
+    from tracekit.api.settings import inputs_of
     from tracekit.cli.outputs import deliver_result
 
-    deliver_result(lambda: analyze_file(capture, options), destinations, flags.inputs_of(options, capture, config))
+    deliver_result(lambda: analyze_file(capture, options), destinations, inputs_of(options, capture, config))

@@ -16,9 +16,9 @@ def study(file: Path, **given: Any) -> None:
 
     The file holds every option, so no config is read. tracekit demo writes three examples.
     """
-    from tracekit.api.decisions import inputs_of, report_study
+    from tracekit.api.study import load_plan, report_study, study_inputs
     from tracekit.cli.outputs import deliver_result
-    from tracekit.read.study import read_study
 
-    destinations, plan = flags.take_destinations(given, html=Path(f"{file.stem}.study.html")), read_study(file)
-    deliver_result(lambda: report_study(plan), destinations, list(inputs_of(plan)))
+    destinations = flags.take_destinations(given, html=Path(f"{file.stem}.study.html"))
+    plan = load_plan(file)
+    deliver_result(lambda: report_study(plan), destinations, list(study_inputs(plan)))

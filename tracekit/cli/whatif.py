@@ -32,22 +32,14 @@ from tracekit.cli import flags
 @flags.capture_options
 def whatif(capture: Path, **given: Any) -> None:
     """Replays a capture with changes, and predicts its time. Every figure that it adds is modelled."""
-    from tracekit.align.alignment import align
-    from tracekit.analysis.analysis import Analysis
-    from tracekit.api.outputs import Report
+    from tracekit.api.settings import command_options, inputs_of
+    from tracekit.api.whatif import run_whatif
     from tracekit.cli.outputs import deliver_result
     from tracekit.options.changes import Changes
-    from tracekit.read.nsys.capture import read_capture
-    from tracekit.render.whatif import whatif_document
-    from tracekit.replay.prediction import what_if
-    from tracekit.schema.whatif import WhatIf
 
     changes = Changes.parse({field.name: given.pop(field.name, None) for field in fields(Changes)})
     destinations = flags.take_destinations(given)
-    options = flags.options_from(given)
-
-    def replay() -> Report[WhatIf]:
-        analysis = Analysis(align(read_capture(capture, options.window), options))
-        return Report(what_if(analysis, changes), whatif_document)
-
-    deliver_result(replay, destinations, flags.inputs_of(options, capture, given["config"]))
+    options = command_options(given)
+    deliver_result(
+        lambda: run_whatif(capture, options, changes), destinations, inputs_of(options, capture, given["config"])
+    )

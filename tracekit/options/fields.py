@@ -1,4 +1,4 @@
-"""Turns values as users write them into the fields of a frozen dataclass, and back into flags."""
+"""Declares options as the fields of a frozen dataclass. Flags, TOML keys and keywords are all made from those."""
 
 import difflib
 import re
@@ -6,10 +6,75 @@ import shlex
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import fields
-from typing import Any
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
 
 from tracekit.core.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Option:
+    """All that there is to know about one option."""
+
+    # From a value as users write it to the field's value. It raises `UsageError`.
+    parse: Callable[[Any], Any]
+    help: str
+    metavar: str | None
+    # From the field's value back to the flag's values: one for each time that the flag is given.
+    write: Callable[[Any], list[str]]
+    # Commands take options by the group.
+    group: str
+    choices: tuple[str, ...]
+    repeatable: bool
+    # What the command line turns the flag's text into, as TOML would.
+    written_as: type
+
+
+def _as_text(value: object) -> list[str]:
+    return [str(value)]
+
+
+def option(
+    parse: Callable[[Any], Any],
+    metavar: str | None,
+    help: str,
+    *,
+    default: Any = None,
+    group: str = "",
+    write: Callable[[Any], list[str]] = _as_text,
+    choices: tuple[str, ...] = (),
+    repeatable: bool = False,
+    written_as: type = str,
+) -> Any:
+    """A field of a `Declarations` dataclass. A repeatable one is a tuple, and empty by default."""
+    declared = Option(parse, help, metavar, write, group, choices, repeatable, written_as)
+    return field(default=() if repeatable else default, metadata={"option": declared})
+
+
+def choice(choices: tuple[str, ...], help: str, *, default: str | None = None, group: str = "") -> Any:
+    return option(one_of(choices), None, help, default=default, group=group, choices=choices)
+
+
+def switch(help: str, *, group: str = "") -> Any:
+    return option(parse_switch, None, help, default=False, group=group, written_as=bool)
+
+
+@dataclass(frozen=True)
+class Declarations:
+    """The base of a dataclass whose every field is made by `option`, `choice` or `switch`."""
+
+    @classmethod
+    def declared(cls) -> dict[str, Option]:
+        return {entry.name: entry.metadata["option"] for entry in fields(cls)}
+
+    @classmethod
+    def parse(cls, values: Mapping[str, object]) -> Self:
+        """From values as users write them, in flags, TOML or keywords. None stands for the default."""
+        return cls(**parse_fields(values, {name: declared.parse for name, declared in cls.declared().items()}))
+
+    def flags(self) -> str:
+        """The command-line flags that give these values."""
+        return write_flags(self, {name: declared.write for name, declared in self.declared().items()})
 
 
 def flag_of(name: str) -> str:
@@ -21,7 +86,7 @@ def unknown(what: str, name: str, known: Collection[str]) -> UsageError:
         return " ".join(sorted(re.split(r"[-_. ]", text.lower())))
 
     # People also swap words, as in p95_latency.
-    close = [one for one in known if words(one) == words(name)] or difflib.get_close_matches(
+    close = [other for other in known if words(other) == words(name)] or difflib.get_close_matches(
         name.replace("-", "_"), known, 1
     )
     hint = (
@@ -56,13 +121,14 @@ def parse_fields(values: Mapping[str, object], parsers: Mapping[str, Callable[[o
 def write_flags(record: Any, writers: Mapping[str, Callable[[Any], list[str]]]) -> str:
     """The flags for the fields that differ from their defaults."""
     words = []
-    for field in fields(record):
-        value = getattr(record, field.name)
+    for entry in fields(record):
+        flag = flag_of(entry.name)
+        value = getattr(record, entry.name)
         if value is True:
-            words.append(flag_of(field.name))
-        elif value != field.default:
-            for text in writers.get(field.name, lambda value: [str(value)])(value):
-                words += [f"{flag_of(field.name)}={text}"] if text.startswith("-") else [flag_of(field.name), text]
+            words.append(flag)
+        elif value != entry.default:
+            for text in writers.get(entry.name, _as_text)(value):
+                words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
     return shlex.join(words)
 
 

@@ -1,27 +1,13 @@
 """The settings of `diff` and `check`."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tracekit.core.errors import UsageError
 from tracekit.core.units import parse_share
 from tracekit.options.choices import CYCLE_RULES
-from tracekit.options.fields import one_of, parse_fields, write_flags
+from tracekit.options.fields import Declarations, choice, option
 
 USUAL_THRESHOLD = 0.05
-
-
-@dataclass(frozen=True)
-class Gate:
-    threshold: float | None = None
-    cycle: str = "auto"
-
-    @staticmethod
-    def parse(values: Mapping[str, object]) -> "Gate":
-        return Gate(**parse_fields(values, {"threshold": _threshold, "cycle": one_of(CYCLE_RULES)}))
-
-    def flags(self) -> str:
-        return write_flags(self, {"threshold": lambda share: [f"{100 * share:g}%"]})
 
 
 def _threshold(value: object) -> float:
@@ -29,3 +15,17 @@ def _threshold(value: object) -> float:
     if share < 0:
         raise UsageError(f"{value!r} is negative. It applies in both directions, so leave out the sign.")
     return share
+
+
+def _write_threshold(share: float) -> list[str]:
+    return [f"{100 * share:g}%"]
+
+
+@dataclass(frozen=True)
+class Gate(Declarations):
+    threshold: float | None = option(
+        _threshold, "PERCENT", "The smallest change that counts. [default: 5%]", write=_write_threshold
+    )
+    cycle: str = choice(
+        CYCLE_RULES, "Whether cycle time gates. [default: auto, which is unless arrivals set it]", default="auto"
+    )

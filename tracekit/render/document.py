@@ -58,6 +58,8 @@ class Document:
     sections: Sequence[Section]
     warnings: Sequence[Notice] = ()
     basis: str | None = None
+    # Lines under the title, which say what was looked at.
+    about: Sequence[str] = ()
 
     @property
     def heading(self) -> str:

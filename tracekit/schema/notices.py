@@ -1,9 +1,9 @@
 """Warnings, which qualify a result and travel with it."""
 
-from tracekit.schema.records import Record
+from msgspec import Struct
 
 
-class Notice(Record, frozen=True):
+class Notice(Struct, frozen=True):
     code: str
     message: str
 
@@ -21,6 +21,8 @@ WARNING_CODES = (
     "inferred_dependencies",
     "opaque_graphs",
     "ambiguous_device",
+    "damaged_records",
+    "clock_offset",
     # The units of work
     "low_ownership",
     "truncated_requests",
@@ -48,10 +50,15 @@ WARNING_CODES = (
     "sensor_guessed",
     "device_without_sensor",
     "sensor_in_two_logs",
+    "implausible_power",
+    "unreadable_cells",
+    "totals_disagree",
+    "several_runs",
     # Rooflines
     "counts_unmatched",
     "ncu_not_joined",
     # Comparisons
+    "method_differs",
     "gpu_differs",
     "gpus_differ",
     "driver_differs",

@@ -5,6 +5,8 @@ from typing import Literal
 from msgspec import Struct
 
 SCHEMA = 1
+# Counts up when a release changes how figures are worked out, such as how the units of work are chosen.
+METHOD = 2
 
 Basis = Literal["measured", "inferred", "modelled", "simulated"]
 

@@ -1,5 +1,7 @@
 """The JSON of `tracekit report`."""
 
+from typing import Literal
+
 from msgspec import field
 
 from tracekit.schema.capture import Capture
@@ -52,6 +54,12 @@ class Summary(Record):
     roofline: Roofline | None = None
     gpu_activity: GpuActivity | None = None
     offload_candidates: list[OffloadCandidate] = field(default_factory=list)
+    kind: Literal["report"] = "report"
+    # Summaries that do not state their method are of the first.
+    method: int = 1
+    labels: dict[str, str] = field(default_factory=dict)
+    ttft_deadline_ns: int | None = None
+    tpot_deadline_ns: int | None = None
 
 
 AnyRun = Summary | PowerSummary

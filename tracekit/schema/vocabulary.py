@@ -34,6 +34,23 @@ class Kind(Labelled):
     DEVICE_MEMORY = 4
 
 
+class KernelClass(Labelled):
+    """What a kernel computes. `OTHER` is whatever is not recognised."""
+
+    MATMUL = 0
+    CONVOLUTION = 1
+    ATTENTION = 2
+    NORMALIZATION = 3
+    ELEMENTWISE = 4
+    REDUCTION = 5
+    LAYOUT = 6
+    INDEXING = 7
+    OPTIMIZER = 8
+    COMMUNICATION = 9
+    GRAPH = 10
+    OTHER = 11
+
+
 class Memory(Labelled):
     """One end of a copy."""
 

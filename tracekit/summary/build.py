@@ -26,13 +26,14 @@ from tracekit.analysis.latency.series import summarize_series
 from tracekit.analysis.roofline.report import summarize_roofline
 from tracekit.analysis.serving.outcomes import Traffic
 from tracekit.core.blocks import together
+from tracekit.core.text import shareable
 from tracekit.core.version import VERSION
 from tracekit.options.options import Options
 from tracekit.schema.capture import Capture, Counts
 from tracekit.schema.energy import PowerSummary
 from tracekit.schema.kernels import CopyTiming, Kernels, KernelTiming, Timing
 from tracekit.schema.notices import Notice
-from tracekit.schema.records import LONGEST_NAME, SCHEMA
+from tracekit.schema.records import LONGEST_NAME, METHOD, SCHEMA
 from tracekit.schema.requests import Requests
 from tracekit.schema.roofline import Roofline
 from tracekit.schema.summary import Summary, Verdict
@@ -70,6 +71,10 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
         schema=SCHEMA,
         tracekit_version=VERSION,
         command=report_command(analysis, options),
+        method=METHOD,
+        labels=dict(options.label),
+        ttft_deadline_ns=options.ttft_deadline,
+        tpot_deadline_ns=options.tpot_deadline,
         selection=options.selection().flags(),
         deadline_ns=options.deadline,
         capture=capture,
@@ -105,7 +110,7 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
 
 
 def report_command(analysis: Analysis, options: Options) -> str:
-    return f"tracekit report {shlex.quote(analysis.activity.trace.info.path)} {options.flags()}".strip()
+    return f"tracekit report {shlex.quote(shareable(analysis.activity.trace.info.path))} {options.flags()}".strip()
 
 
 def _roofline(analysis: Analysis, profiled: Sequence[Counted]) -> tuple[Roofline, list[Notice]]:
@@ -147,10 +152,11 @@ def _capture(analysis: Analysis) -> Capture:
 
 def summarize_power(account: Account | None, logs: Logs, traffic: Traffic | None, options: Options) -> PowerSummary:
     energy, notices = summarize_energy(account, logs, traffic, slice(None)) if account else (None, [])
+    logs_given = shlex.join(map(shareable, options.power))
     return PowerSummary(
         schema=SCHEMA,
         tracekit_version=VERSION,
-        command=f"tracekit power {shlex.join(options.power)} {replace(options, power=()).flags()}".strip(),
+        command=f"tracekit power {logs_given} {replace(options, power=()).flags()}".strip(),
         start_epoch_ns=logs.epoch_ns,
         deadline_ns=options.deadline,
         outcomes=summarize_outcomes(traffic, options, account) if traffic else None,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
 from rich import box
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -82,7 +82,7 @@ def section_blocks(section: Section) -> Iterator[RenderableType]:
 
 def print_document(document: Document, stream: TextIO) -> None:
     blocks = [
-        text(document.heading, "bold"),
+        Group(text(document.heading, "bold"), *map(text, document.about)),
         statement_block(document.statements),
         *(block for section in document.brief_sections for block in section_blocks(section)),
         warning_block(document.warnings),

@@ -7,7 +7,6 @@ from rich.columns import Columns
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from tracekit.core.units import counted, duration, percent
 from tracekit.render import power as energy
 from tracekit.render.formats.terminal import (
     explanation_block,
@@ -23,7 +22,6 @@ from tracekit.render.formats.terminal import (
 from tracekit.render.report import explanations, kernels, tables, wording
 from tracekit.schema.capture import Capture
 from tracekit.schema.devices import Device
-from tracekit.schema.inspection import Inspection
 from tracekit.schema.requests import Requests
 from tracekit.schema.summary import Summary
 
@@ -81,43 +79,3 @@ def _findings(summary: Summary) -> Iterator[RenderableType]:
     if others := summary.findings[3:]:
         rows.append((text("+"), text("; ".join(f"{one.rule} ({wording.gain(one)})" for one in others))))
     yield labelled(rows) if rows else text(wording.NO_FINDINGS)
-
-
-def print_inspection(inspection: Inspection, stream: TextIO) -> None:
-    capture, requests = inspection.capture, inspection.requests
-    present = ", ".join(f"{count:,} {name}" for name, count in inspection.rows.items() if count)
-    facts = {
-        "Holds": present or "nothing",
-        "Lacks": ", ".join(name for name, count in inspection.rows.items() if not count),
-        "Processes": ", ".join(
-            f"{one.pid} ({counted(one.threads, 'thread')}, {counted(one.operations, 'operation')})"
-            for one in inspection.processes
-        ),
-        "Exported by": capture.exporter_version and f"nsys {capture.exporter_version}",
-        "Driver": capture.driver_version,
-        "Diagnosis": capture.diagnosis
-        and f"{capture.diagnosis.found} {capture.diagnosis.cause} {capture.diagnosis.remedy}",
-    }
-    candidates = (
-        (
-            wording.request_flag(one.pattern),
-            f"{one.count:,}",
-            duration(one.host_ns),
-            "n/a" if one.kernel_share is None else percent(one.kernel_share),
-            "yes" if one.qualifies else "no",
-        )
-        for one in requests.candidates
-    )
-    listed = {one.pattern for one in requests.candidates}
-    others = (
-        (one.pattern, f"{one.count:,}", duration(one.host_ns)) for one in inspection.ranges if one.pattern not in listed
-    )
-    blocks = [
-        _heading(capture, inspection.devices, requests),
-        labelled((text(name, "bold"), text(value)) for name, value in facts.items() if value),
-        table(*tables.devices(inspection.devices)),
-        table(["candidate requests", ">count", ">host time", ">kernel time inside", ">qualifies"], candidates),
-        table(["other ranges", ">count", ">host time"], others),
-        warning_block(inspection.warnings),
-    ]
-    print_blocks(open_console(stream), blocks)

@@ -1,29 +1,18 @@
-"""From files to results: captures, power logs and saved summaries."""
+"""`report`: from a capture to its result, and from a saved summary to its figures."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 from tracekit.api.outputs import PathLike
-from tracekit.api.results import PowerResult, Result
-from tracekit.core.errors import UsageError
-from tracekit.options.options import Keywords, Options
-from tracekit.read.config import Config, read_config
+from tracekit.api.results import Result
+from tracekit.api.settings import options_of
+from tracekit.options.options import Options
 from tracekit.read.listing import is_summary_file
 from tracekit.read.nsys.capture import read_capture
 from tracekit.read.tabular.text import read_utf8
 from tracekit.schema.saved import MOST_SUMMARY_BYTES, decode_summary
 from tracekit.schema.summary import AnyRun
 from tracekit.trace.trace import Trace
-
-
-def named_config(path: PathLike | None) -> Config:
-    """Unlike the command line, the API reads a config file only when it is given one."""
-    return read_config(Path(path)) if path else Config()
-
-
-def options_of(config: PathLike | None, given: Mapping[str, object]) -> Options:
-    return named_config(config).options_with(given)
 
 
 def load(path: PathLike) -> Trace:
@@ -44,15 +33,7 @@ def summary_of(path: Path, options: Options) -> AnyRun:
     return load_summary(path) if is_summary_file(path) else analyze_file(path, options).summary
 
 
-def analyze(trace: Trace | PathLike, *, config: PathLike | None = None, **options: Unpack[Keywords]) -> Result:
+def analyze(trace: Trace | PathLike, *, config: PathLike | None = None, **options: Any) -> Result:
     """Finds a capture's requests, and where their time and energy went. Each keyword is the flag of the same name."""
     parsed = options_of(config, options)
     return Result(trace, parsed) if isinstance(trace, Trace) else analyze_file(Path(trace), parsed)
-
-
-def analyze_power(*logs: PathLike, config: PathLike | None = None, **options: Unpack[Keywords]) -> PowerResult:
-    """Gives energy from power logs alone, as `tracekit power` does."""
-    parsed = options_of(config, {"power": logs, **options})
-    if not parsed.power:
-        raise UsageError("analyze_power needs a power log. Pass its path.")
-    return PowerResult(parsed)
