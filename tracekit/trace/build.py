@@ -11,4 +11,9 @@ from tracekit.trace.schemas import SCHEMAS
 
 def build_table(name: str, columns: Mapping[str, Any]) -> pa.Table:
     schema = SCHEMAS[name]
-    return pa.Table.from_arrays([to_arrow(columns[field.name], field.type) for field in schema], schema=schema)
+    count = len(columns[schema.names[0]])
+    arrays = [
+        to_arrow(columns[field.name], field.type) if field.name in columns else pa.nulls(count, field.type)
+        for field in schema
+    ]
+    return pa.Table.from_arrays(arrays, schema=schema)

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from enum import IntEnum
 
 import numpy as np
 
 from tracekit.core.arrays import Ints, Mask
+from tracekit.schema.vocabulary import Labelled
 
 
-class Role(IntEnum):
+class Role(Labelled):
     OTHER = 0
     LAUNCH = 1
     ASYNC_MEMORY = 2
@@ -25,10 +25,20 @@ class Role(IntEnum):
     FREE = 11
     ALLOCATION = 12
     MODULE_LOAD = 13
+    # Puts a host function into a stream.
+    HOST_CALLBACK = 14
+
+
+class Category(Labelled):
+    """Who made a range: the program itself, a PyTorch operator, or the call of an `nn.Module`."""
+
+    ANNOTATION = 0
+    OPERATOR = 1
+    MODULE = 2
 
 
 _NAMES = {
-    Role.LAUNCH: r"Launch(Cooperative)?Kernel\w*|GraphLaunch",
+    Role.LAUNCH: r"(Ext|Hcc)?(Module)?Launch(Cooperative|Multi)?Kernel\w*|GraphLaunch",
     Role.ASYNC_MEMORY: r"Mem(cpy|set)\w*Async",
     Role.BLOCKING_COPY: r"Memcpy\w*",
     Role.BLOCKING_MEMSET: r"Memset\w*",
@@ -37,12 +47,13 @@ _NAMES = {
     Role.EVENT_SYNC: r"EventSynchronize",
     Role.STREAM_WAIT: r"StreamWaitEvent",
     Role.EVENT_RECORD: r"EventRecord\w*",
-    Role.FREE: r"(Mem)?Free(Host|Array)?",
+    Role.FREE: r"(Mem|Host)?Free(Host|Array)?",
     Role.ALLOCATION: (
-        r"Malloc\w*|(Mem)?(Host)?(Alloc|Register|Unregister)\w*|(Mem)?FreeAsync|Mem(Create|Map|"
+        r"(Ext|Host)?Malloc\w*|(Mem)?(Host)?(Alloc|Register|Unregister)\w*|(Mem)?FreeAsync|Mem(Create|Map|"
         r"Unmap|Release|SetAccess)"
     ),
     Role.MODULE_LOAD: r"(Module|Library)Load\w*|Link\w+|GraphInstantiate\w*|Init",
+    Role.HOST_CALLBACK: r"LaunchHostFunc\w*|StreamAddCallback",
 }
 
 LAUNCHING = (Role.LAUNCH, Role.ASYNC_MEMORY, Role.BLOCKING_COPY, Role.BLOCKING_MEMSET, Role.PAGEABLE_COPY)
@@ -53,7 +64,9 @@ ALLOCATING = (Role.ALLOCATION, Role.FREE)
 
 def roles_of(names: Sequence[str]) -> Ints:
     def role_of(name: str) -> Role:
-        return next((role for role, rest in _NAMES.items() if re.fullmatch(f"cu(?:da)?(?:{rest})", name)), Role.OTHER)
+        return next(
+            (role for role, rest in _NAMES.items() if re.fullmatch(f"(?:cu|cuda|hip)(?:{rest})", name)), Role.OTHER
+        )
 
     return np.array([role_of(name) for name in names], np.int8)
 

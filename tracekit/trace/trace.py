@@ -1,12 +1,13 @@
 """A capture in memory, free of any file format."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
 from tracekit.schema.notices import Notice
 from tracekit.trace.logs import PowerLog
+from tracekit.trace.recorder import Recorder
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,10 @@ class CaptureInfo:
     # How long the profiler ran, which may be well past the last event.
     duration_ns: int | None = None
     notices: tuple[Notice, ...] = ()
+    recorder: Recorder = field(default_factory=Recorder)
+    # The process's place in a distributed job, where the capture says.
+    rank: int | None = None
+    world_size: int | None = None
 
     @property
     def stop_ns(self) -> int:
@@ -46,6 +51,10 @@ class Trace:
     operations = _Table()
     calls = _Table()
     ranges = _Table()
+    python_frames = _Table()
+    mpi_calls = _Table()
+    host_callbacks = _Table()
+    collectives = _Table()
     marks = _Table()
     synchronizations = _Table()
     events = _Table()

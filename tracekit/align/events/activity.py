@@ -105,6 +105,38 @@ class Operations:
         return len(self.spans)
 
     @cached_property
+    def damaged(self) -> Mask:
+        """Rows whose record was impossible. They have no length, and keep their launch call."""
+        return numbers(self.table, "damaged")
+
+    @cached_property
+    def own_spans(self) -> Intervals:
+        """`spans`, less the time in which an earlier kernel of the same stream still ran. Starts may be unsorted.
+
+        With programmatic dependent launch a kernel starts early and waits for the one before it. A kernel at
+        0-9 followed by one at 1-10 own 0-9 and 9-10.
+        """
+        spans = self.spans
+        start = spans.start
+        for rows in self.on_device.values():
+            # Most operations overlap nothing on their device, so they need no sorting by stream.
+            clashes = spans.start[rows][1:] < np.maximum.accumulate(spans.end[rows])[:-1]
+            crowded = (np.append(clashes, False) | np.append(False, clashes)) & (self.record[rows] == Record.KERNEL)
+            kernels = np.flatnonzero(crowded) + rows.start
+            kernels = kernels[np.lexsort((self.stream[kernels], self.pid[kernels]))]
+            if not len(kernels):
+                continue
+            stream = np.cumsum(run_heads(self.pid[kernels], self.stream[kernels])) - 1
+            axis = Lanes.alike(int(stream[-1]) + 1, int(spans.start[rows.start]), int(spans.end[kernels].max()))
+            placed = axis.place(stream, spans[kernels])
+            earlier_end = np.append(BEFORE_ALL, np.maximum.accumulate(placed.end)[:-1])
+            waited = np.clip(earlier_end, placed.start, placed.end) - placed.start
+            if waited.any():
+                start = start.copy() if start is spans.start else start
+                start[kernels] += waited
+        return spans if start is spans.start else Intervals(start, spans.end)
+
+    @cached_property
     def pageable(self) -> Mask:
         return self._copies_with(Memory.PAGEABLE)
 
@@ -185,6 +217,19 @@ class Activity:
     @cached_property
     def range_closed(self) -> Mask:
         return self.trace.ranges["end_ns"].is_valid().to_numpy()
+
+    @cached_property
+    def range_category(self) -> Ints:
+        """The `Category` of each range."""
+        return numbers(self.trace.ranges, "category")
+
+    @cached_property
+    def python_frames(self) -> HostEvents:
+        return HostEvents(self.trace.python_frames, self.threads)
+
+    @cached_property
+    def mpi_calls(self) -> HostEvents:
+        return HostEvents(self.trace.mpi_calls, self.threads)
 
     @cached_property
     def os_calls(self) -> HostEvents:

@@ -17,9 +17,11 @@ from tracekit.read.nsys.metrics import read_gpu_metrics
 from tracekit.read.nsys.nvtx import read_nvtx
 from tracekit.read.nsys.operations import read_operations
 from tracekit.read.nsys.power import read_power
+from tracekit.read.nsys.recorder import NSYS
 from tracekit.read.nsys.session import read_session
 from tracekit.read.nsys.source import CUPTI, Source
 from tracekit.read.sqlite.database import Database
+from tracekit.trace.schemas import SCHEMAS
 from tracekit.trace.trace import CaptureInfo, Trace
 
 _LARGE_BYTES, _MARGIN_NS = 100_000_000, 5 * 10**9
@@ -37,6 +39,7 @@ _ON_DEMAND: dict[str, tuple[Callable[[Source], pa.Table], str | None]] = {
     "gpu_metrics": (read_gpu_metrics, None),
     "diagnostics": (target.read_diagnostics, None),
 }
+_EMPTY = ("python_frames", "mpi_calls", "host_callbacks", "collectives")
 
 
 def read_capture(path: Path, window: Window | None = None) -> Trace:
@@ -65,8 +68,11 @@ def read_capture(path: Path, window: Window | None = None) -> Trace:
         )
     first, last = _extent(*tables.values(), nvtx.ranges)
     tables |= {"ranges": nvtx.ranges, "marks": nvtx.marks, "devices": target.read_devices(source, tables["operations"])}
+    tables |= {name: SCHEMAS[name].empty_table() for name in _EMPTY}
     end = last if last > first else session.duration_ns or last
-    info = CaptureInfo(path=str(path), start_ns=max(first, 0), end_ns=end, notices=tuple(nvtx.notices), **vars(session))
+    info = CaptureInfo(
+        path=str(path), start_ns=max(first, 0), end_ns=end, notices=tuple(nvtx.notices), recorder=NSYS, **vars(session)
+    )
 
     pa.default_memory_pool().release_unused()
     release_memory()

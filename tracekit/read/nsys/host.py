@@ -10,6 +10,7 @@ from tracekit.core.arrays import sort_order
 from tracekit.core.columns import coded
 from tracekit.read.nsys.source import CUPTI, I8, I32, I64, Source, by_thread, keep_rows, text_column
 from tracekit.trace.build import build_table
+from tracekit.trace.roles import Role, roles_of
 
 _BACKTRACE_CLASS = 67
 _API_SUFFIXES = r"(_v\d+|_ptsz|_ptds)+$"
@@ -32,8 +33,9 @@ def read_calls(source: Source) -> pa.Table:
     raw["end"] = np.maximum(raw["end"], raw["start"])
     raw = by_thread(raw, -raw["end"], raw["correlationId"])
     name = source.names(raw.pop("nameId"), lambda texts: pc.replace_substring_regex(texts, _API_SUFFIXES, ""))
+    role = coded(roles_of(name.dictionary.to_pylist())[name.indices.to_numpy()], Role.labels())
     renamed = {"start_ns": "start", "end_ns": "end", "correlation": "correlationId", "result": "returnValue"}
-    return build_table("calls", raw | {"name": name} | {new: raw[old] for new, old in renamed.items()})
+    return build_table("calls", raw | {"name": name, "role": role} | {new: raw[old] for new, old in renamed.items()})
 
 
 def read_os_calls(source: Source) -> pa.Table:

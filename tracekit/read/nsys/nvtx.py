@@ -13,6 +13,7 @@ from tracekit.read.nsys.session import Session
 from tracekit.read.nsys.source import I32, I64, Source, by_thread, keep_rows, pid_of, text_column, tid_of
 from tracekit.schema.notices import Notice
 from tracekit.trace.build import build_table
+from tracekit.trace.operators import operator_columns
 
 _PUSH_POP, _START_END, _MARK, _DOMAIN = (59, 70), (60, 71), 34, 75
 _INTEGER_PAYLOADS = ("uint64Value", "int64Value", "uint32Value", "int32Value")
@@ -53,6 +54,7 @@ def read_nvtx(source: Source, session: Session, last_event_ns: int) -> Nvtx:
         "end_tid": np.where(is_null(ranges["endGlobalTid"]), ranges["tid"], tid_of(ranges["endGlobalTid"])),
         "pushed": np.isin(ranges["eventType"], _PUSH_POP),
     }
+    ranges |= operator_columns(ranges["name"])
     notices = []
     if dropped := int(np.count_nonzero(lost & is_range)):
         message = f"Left out {counted(dropped, 'NVTX range')} with time stamps far outside the capture."

@@ -45,7 +45,7 @@ def read_operations(source: Source) -> pa.Table:
         columns["name"] = columns["name"] + sum(map(len, names))
         count = len(columns["start_ns"])
         defaults = {name: nulls(count, kind) for name, kind in _OPTIONAL.items()}
-        parts.append(defaults | {"migration": np.zeros(count, bool)} | columns)
+        parts.append(defaults | {"migration": np.zeros(count, bool), "damaged": np.zeros(count, bool)} | columns)
         names.append(texts)
     merged = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
     ties = (merged[name] for name in ("end_ns", "pid", "stream", "correlation", "record", "bytes"))

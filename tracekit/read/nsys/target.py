@@ -9,6 +9,7 @@ import pyarrow as pa
 from tracekit.core.columns import numbers
 from tracekit.read.nsys.source import I64, Source, pid_of, whole_number
 from tracekit.trace.build import build_table
+from tracekit.trace.hardware import link_of, pcie_generation_of
 from tracekit.trace.schemas import SCHEMAS
 
 # Our column: (in TARGET_INFO_GPU, in the older TARGET_INFO_CUDA_GPU).
@@ -57,6 +58,12 @@ def read_devices(source: Source, operations: pa.Table) -> pa.Table:
         if row["gpuId"] != row["cudaId"] and row["pid"] in working
     }
     rows = [devices[device] | {"ambiguous": device in remapped} for device in sorted(devices)]
+    for row in rows:
+        row |= {
+            "vendor": "nvidia",
+            "link": link_of(row["name"]),
+            "pcie_generation": pcie_generation_of(row["compute_major"]),
+        }
     return build_table("devices", {name: [row[name] for row in rows] for name in SCHEMAS["devices"].names})
 
 
