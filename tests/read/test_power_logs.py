@@ -160,14 +160,14 @@ def test_a_named_zone_handles_the_hour_that_repeats(read):
 
 
 def test_counter_gaps_and_throttling(read):
-    rows = [(0, 0, "0x4"), (1, 100, "0x204"), (2, 200, "0x0"), (3, 300, "0x0"), (13, 400, "0x0")]
+    rows = [(0, 0, "0x4"), (1, 100, "0x8004"), (2, 200, "0x0"), (3, 300, "0x0"), (13, 400, "0x0")]
     result = read(
         "time,power,energy_j,clocks_event_reasons.active\n"
         + "".join(f"{time},100,{counter},{bits}\n" for time, counter, bits in rows)
     )
     (sensor,) = result.summary.energy.sensors
     assert (sensor.energy_j, sensor.counter_j, sensor.capped_ns) == (1300, 400, 2 * 10**9)
-    assert sensor.throttle_ns == {"sw_power_cap": 2 * 10**9, "0x200": 10**9}
+    assert sensor.throttle_ns == {"sw_power_cap": 2 * 10**9, "0x8000": 10**9}
     assert warnings(result) == {"power_gaps", "counter_disagrees"}
 
 

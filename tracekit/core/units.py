@@ -7,7 +7,15 @@ from typing import TypeVar
 
 from tracekit.core.errors import UsageError
 
-_NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9, "min": 60 * 10**9, "h": 3600 * 10**9}
+# Nanoseconds in each unit that logs and tools write, longest first. Every other table of times derives from this one.
+TIME_UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+SECOND_NS = TIME_UNITS["s"]
+DAY_NS = 86_400 * SECOND_NS
+_NANOSECONDS = dict(reversed(TIME_UNITS.items())) | {"min": 60 * SECOND_NS, "h": 3600 * SECOND_NS}
+_TIME_PREFIXES = {"": "s", "m": "ms", "milli": "ms", "u": "us", "micro": "us", "n": "ns", "nano": "ns"}
+_SPELLED_TIME_UNITS = {"millis": "ms", "micros": "us", "nanos": "ns"} | {
+    prefix + stem: unit for prefix, unit in _TIME_PREFIXES.items() for stem in ("s", "sec", "secs", "second", "seconds")
+}
 _PREFIXES = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9, "T": 10**12, "P": 10**15}
 _BYTES = {f"{prefix}B": scale for prefix, scale in _PREFIXES.items()} | {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
 _BYTES_PER_S = {f"{unit}/s": scale for unit, scale in _BYTES.items()}
@@ -15,12 +23,29 @@ _OPERATIONS = {f"{prefix}op": scale for prefix, scale in _PREFIXES.items()}
 _OPERATIONS_PER_S = {f"{unit}/s": scale for unit, scale in _OPERATIONS.items()}
 _MILLIJOULES = {"mJ": 1, "J": 10**3, "kJ": 10**6, "Wh": 3600 * 10**3}
 _QUANTITY = re.compile(r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*(\S*)\s*", re.ASCII)
-_LONGEST_NS, _LARGEST = 2**60, 2**63
+# Sums of a few such durations still fit 64 bits.
+_LONGEST_NS = 2**60
+_LARGEST = 2**63
 Number = TypeVar("Number", int, float)
 
 
+def _plain_micro(text: str) -> str:
+    return text.replace("\N{MICRO SIGN}", "u").replace("\N{GREEK SMALL LETTER MU}", "u")
+
+
+def time_unit(word: str) -> str | None:
+    """The key of TIME_UNITS that a word such as `msecond` or `seconds` spells."""
+    return _SPELLED_TIME_UNITS.get(_plain_micro(word).lower())
+
+
+def fitting_time_unit(nanoseconds: float) -> tuple[int, str]:
+    """The longest unit that a time fills: its nanoseconds, and its symbol."""
+    unit = next((unit for unit, scale in TIME_UNITS.items() if abs(nanoseconds) >= scale), "ns")
+    return TIME_UNITS[unit], unit.replace("u", "\N{MICRO SIGN}")
+
+
 def _parse(text: str, units: Mapping[str, int], what: str, example: str) -> Decimal:
-    match = _QUANTITY.fullmatch(text.replace("\N{MICRO SIGN}", "u").replace("\N{GREEK SMALL LETTER MU}", "u"))
+    match = _QUANTITY.fullmatch(_plain_micro(text))
     if not match or (match[2] not in units and (match[2] or Decimal(match[1]))):
         raise UsageError(f"{text!r} is not {what}. Write a number and a unit ({', '.join(units)}), such as {example}.")
     return Decimal(match[1]) * units.get(match[2], 0)
@@ -55,7 +80,8 @@ def parse_operations(text: str) -> int:
 def parse_compute_rate(text: str) -> int:
     """Operations per second from text such as `15Top/s`."""
     spelled = _as_op(text)
-    return round(_parse(spelled + "/s" * spelled.endswith("op"), _OPERATIONS_PER_S, "a compute rate", "15Top/s"))
+    rate = f"{spelled}/s" if spelled.endswith("op") else spelled
+    return round(_parse(rate, _OPERATIONS_PER_S, "a compute rate", "15Top/s"))
 
 
 def parse_energy(text: str) -> float:
@@ -101,8 +127,8 @@ def positive(parse: Callable[[str], Number]) -> Callable[[object], Number]:
 
 def exact_duration(nanoseconds: int) -> str:
     """Text that `parse_duration` reads back to the same value."""
-    unit = next((unit for unit in ("s", "ms", "us") if abs(nanoseconds) >= _NANOSECONDS[unit]), "ns")
-    return f"{(Decimal(nanoseconds) / _NANOSECONDS[unit]).normalize():f}{unit}"
+    scale, symbol = fitting_time_unit(nanoseconds)
+    return f"{(Decimal(nanoseconds) / scale).normalize():f}{_plain_micro(symbol)}"
 
 
 def significant(value: float) -> str:
@@ -128,7 +154,7 @@ def size(byte_count: float | None) -> str:
 
 
 def operations(count: float | None, per: str = "") -> str:
-    return "n/a" if count is None else _scaled(count, list(_OPERATIONS)) + per
+    return "n/a" if count is None else _scaled(count, [f"{prefix}FLOP" for prefix in _PREFIXES]) + per
 
 
 def figure(value: float | None, unit: str = "") -> str:
@@ -169,7 +195,7 @@ def signed(fraction: float | None) -> str:
 
 
 def signed_duration(nanoseconds: float | None) -> str:
-    return "+" * (round(nanoseconds or 0) > 0) + duration(nanoseconds)
+    return f"+{duration(nanoseconds)}" if round(nanoseconds or 0) > 0 else duration(nanoseconds)
 
 
 def change(before: float, after: float) -> str:

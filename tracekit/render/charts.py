@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from tracekit.core.units import fitting_time_unit
+
 LEGEND = {"showlegend": True, "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}}
 # For series that are not terms.
 PALETTE = ("queue", "transfer_in", "kernel", "host_gap", "communication", "host_pre", "transfer_out", "dwell")
-_TIME_UNITS = ((1e9, "s"), (1e6, "ms"), (1e3, "\N{MICRO SIGN}s"), (1, "ns"))
 _COLOUR_OF_PART = {
     "host": "host_gap",
     "arrivals": "dwell",
@@ -22,7 +23,7 @@ def colour_of(part: str) -> str:
 
 def time_axis(largest_ns: float) -> tuple[float, dict[str, Any]]:
     """What to divide nanoseconds by, and the axis that says so."""
-    scale, unit = next((pair for pair in _TIME_UNITS if abs(largest_ns) >= pair[0]), _TIME_UNITS[-1])
+    scale, unit = fitting_time_unit(largest_ns)
     return scale, {"ticksuffix": f" {unit}"}
 
 

@@ -2,8 +2,20 @@
 
 from typing import Literal
 
+from msgspec import field
+
 from tracekit.schema.notices import Notice
 from tracekit.schema.records import Distribution, Record
+
+Boundary = Literal["gpu", "host", "gpu_and_host", "module", "system", "unknown"]
+BOUNDARY_NAMES = {
+    "gpu": "GPU board only",
+    "host": "host CPU and memory only",
+    "gpu_and_host": "GPU board plus host CPU and memory",
+    "module": "whole module",
+    "system": "whole system",
+    "unknown": "boundary unknown",
+}
 
 
 class Tally(Record):
@@ -56,7 +68,10 @@ class Outcomes(Record):
 
 
 class Sensor(Record):
-    """Over the sensor's whole log, apart from the throttle and cap times, which are over the interval."""
+    """Figures are over the sensor's whole log. Only `interval_j` and the throttle and cap times are over the interval.
+
+    `peak_ns` is when it first read `max_w`.
+    """
 
     id: str
     file: str
@@ -77,6 +92,8 @@ class Sensor(Record):
     max_w: float
     capped_ns: int | None
     throttle_ns: dict[str, int] | None
+    interval_j: float | None = None
+    peak_ns: int | None = None
 
 
 class Stretch(Record):
@@ -102,9 +119,10 @@ class Energy(Record):
     """Over `start_ns` to `end_ns`, for the charged sensors. `active_j` went to requests, and `idle_j` is the rest.
 
     `background_j` is the part of `idle_j` that other work used. `sustained` is null for a run under two minutes.
+    `parts_j` splits `total_j` into `gpu` and `host` where both are charged, and is otherwise empty.
     """
 
-    boundary: Literal["gpu", "module", "system"]
+    boundary: Boundary
     resolution_ns: int
     request_basis: Literal["measured", "apportioned"] | None
     start_ns: int
@@ -123,6 +141,7 @@ class Energy(Record):
     sustained: Sustained | None
     sensors: list[Sensor]
     skipped_rows: int
+    parts_j: dict[str, float] = field(default_factory=dict)
 
 
 class PowerSummary(Record):
@@ -136,3 +155,7 @@ class PowerSummary(Record):
     outcomes: Outcomes | None
     energy: Energy | None
     warnings: list[Notice]
+    kind: Literal["power"] = "power"
+    method: int = 1
+    ttft_deadline_ns: int | None = None
+    tpot_deadline_ns: int | None = None

@@ -19,8 +19,13 @@ THROTTLE_REASONS = {
     0x40: "hw_thermal_slowdown",
     0x80: "hw_power_brake_slowdown",
     0x100: "display_clock_setting",
+    0x200: "board_limit",
+    0x400: "reliability",
 }
-POWER_CAP, THERMAL = 0x4, 0x20
+POWER_CAP = 0x4
+THERMAL = 0x20
+# Marks the columns of a request log that the log itself named.
+OWN = "own:"
 
 
 class Clock(Enum):
@@ -64,6 +69,7 @@ class RequestLog:
 
     Columns: id, start_ns, end_ns, completed, correct, retried, fallback, class, tokens, deadline_ns,
     time_to_first_token_ns and inter_token_ns (a list). The last five are null where the log does not say.
+    The log's own columns follow, with OWN before their names.
     """
 
     path: str
@@ -76,3 +82,9 @@ class RequestLog:
 
     def shifted(self, nanoseconds: int) -> "RequestLog":
         return replace(self, frame=self.frame.with_columns(pl.col("start_ns", "end_ns") + nanoseconds))
+
+
+def own_columns(requests: pl.DataFrame) -> pl.DataFrame:
+    """A request log's further columns under their own titles: numbers as Float64, and short labels as String."""
+    titles = {name: name.removeprefix(OWN) for name in requests.columns if name.startswith(OWN)}
+    return requests.select(list(titles)).rename(titles)

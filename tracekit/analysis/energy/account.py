@@ -1,6 +1,6 @@
 """The energy of one interval, shared out among concurrent requests. Shares plus idle equal the integral."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -31,6 +31,7 @@ class Account:
     background_j: float | None
     apportioned: bool
     notices: list[Notice]
+    by_part: dict[str, Floats] = field(default_factory=dict)
 
     @property
     def charged(self) -> list[Meter]:
