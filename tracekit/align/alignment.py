@@ -16,8 +16,11 @@ from tracekit.align.units.families import Families
 from tracekit.align.units.owners import Owners, whole_capture
 from tracekit.align.units.periods import find_periods
 from tracekit.align.units.ranks import Steps, find_steps
+from tracekit.align.units.stretches import counted_stretches
 from tracekit.core.arrays import Ints, Mask
+from tracekit.core.intervals import Intervals
 from tracekit.options.options import Options
+from tracekit.schema.precedent import Precedent
 from tracekit.schema.vocabulary import Truncation
 from tracekit.trace.logs import RequestLog
 from tracekit.trace.presets import Preset, preset_of
@@ -68,8 +71,14 @@ class Alignment:
         chosen = self.requests.owners_of(self.requests.counted, len(self.owners))
         return self.steps.worst(chosen) > 0
 
+    @cached_property
+    def stretches(self) -> Intervals:
+        """The time that the counted units account for, as a cover. It has a hole wherever a unit is left out."""
+        counted = self.counted_owners
+        return counted_stretches(self.activity, self.owners, counted, ~counted)
 
-def align(trace: Trace, options: Options, log: RequestLog | None = None) -> Alignment:
+
+def align(trace: Trace, options: Options, log: RequestLog | None = None, like: Precedent | None = None) -> Alignment:
     activity = Activity(trace, options.communication)
     selection = select(activity, options)
     families = Families(activity.ranges)

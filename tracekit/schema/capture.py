@@ -1,5 +1,7 @@
 """What a summary says about the capture itself."""
 
+import msgspec
+
 from tracekit.schema.records import Record
 
 
@@ -34,3 +36,35 @@ class Capture(Record):
     exporter_version: str | None
     driver_version: str | None
     diagnosis: Diagnosis | None
+    # The profiler, and for each thing that a capture may lack, the sentence that says how it records that.
+    recorder: str = "nsys"
+    how_to_record: dict[str, str] = msgspec.field(default_factory=dict)
+
+
+class RunPhase(Record):
+    """A stretch of the run that repeats one pattern `repeats` times, or does not repeat and has 0.
+
+    `name` is that of the ranges that mark the repeats, or else of the kernel with most time.
+    """
+
+    start_ns: int
+    end_ns: int
+    kernel_ns: int
+    repeats: int
+    chosen: bool
+    name: str | None = None
+
+
+class Coverage(Record):
+    """What the statistics of the units of work leave out.
+
+    `left_out` counts units by reason, as `truncated_by` names it. `outside_ns` and `outside_kernel_ns` are the
+    elapsed time and the kernel time, between the first operation and the last, that no counted unit accounts for.
+    `period_range` names the ranges with which an inferred period coincides, such as one transformer block.
+    """
+
+    left_out: dict[str, int]
+    outside_ns: int
+    outside_kernel_ns: int
+    warm_up_ns: int
+    period_range: str | None

@@ -6,7 +6,7 @@ import numpy as np
 
 from tracekit.align.events.activity import Activity
 from tracekit.align.events.edges import lost_launches
-from tracekit.align.units.owners import Owners, work_bounds
+from tracekit.align.units.owners import Owners, kernel_times, work_bounds
 from tracekit.align.units.widening import widen
 from tracekit.core.arrays import Ints, Mask, factorize, max_by, min_by, run_heads, run_tails, sort_order, take
 from tracekit.core.columns import numbers
@@ -58,6 +58,7 @@ def attribute(activity: Activity, rows: Ints, options: Options) -> Attributed:
         host=host[order],
         first_submit=first_submit[order],
         work_end=work_end[order],
+        kernel_ns=kernel_times(activity, of_op, len(rows))[order],
         pid=threads.pid[thread],
         thread=thread,
         lane=threads.process[thread],

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracekit.align.events.activity import Activity
-from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask, max_by, min_by
+from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask, max_by, min_by, sum_by
 from tracekit.core.intervals import Intervals
 from tracekit.schema.vocabulary import Truncation
 
@@ -18,6 +18,7 @@ class Owners:
     host: Intervals
     first_submit: Ints
     work_end: Ints
+    kernel_ns: Ints
     pid: Ints
     thread: Ints
     lane: Ints
@@ -53,6 +54,11 @@ def work_bounds(activity: Activity, of_op: Ints, count: int) -> tuple[Ints, Ints
     return first_submit, first_sign, max_by(of_op, ops.spans.end, count + 1)[:-1]
 
 
+def kernel_times(activity: Activity, of_op: Ints, count: int) -> Ints:
+    ops = activity.ops
+    return sum_by(of_op, ops.spans.lengths * ops.computes, count + 1)[:-1]
+
+
 def whole_capture(activity: Activity, chosen: Mask, window: tuple[int, int]) -> Owners:
     """One owner for all chosen operations or, without any, for all closed ranges. None if there is neither."""
     ops, ranges = activity.ops, activity.ranges
@@ -72,4 +78,16 @@ def whole_capture(activity: Activity, chosen: Mask, window: tuple[int, int]) -> 
     columns = (first_submit, work_end, pid, thread, np.zeros(1, np.int32), np.full(1, -1))
     first_submit, work_end, pid, thread, lane, row = (column[:count] for column in columns)
     truncation = np.full(count, Truncation.NONE, np.int8)
-    return Owners(spans, spans, first_submit, work_end, pid, thread, lane, row, truncation, of_op)
+    return Owners(
+        spans,
+        spans,
+        first_submit,
+        work_end,
+        kernel_times(activity, of_op, count),
+        pid,
+        thread,
+        lane,
+        row,
+        truncation,
+        of_op,
+    )

@@ -7,7 +7,7 @@ import numpy as np
 
 from tracekit.align.events.activity import Activity, Operations
 from tracekit.align.units.candidates import MIN_REPEATS
-from tracekit.align.units.owners import Owners, work_bounds
+from tracekit.align.units.owners import Owners, kernel_times, work_bounds
 from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, expand, factorize, median, run_heads, sort_order, sum_by, take
 from tracekit.core.columns import numbers
 from tracekit.core.intervals import Intervals, enclosing
@@ -189,6 +189,7 @@ def _as_owners(activity: Activity, chosen: Mask, of_op: Ints, lane: Ints, partia
         host=spans,
         first_submit=first_submit[order],
         work_end=spans.end,
+        kernel_ns=kernel_times(activity, of_op, count)[order],
         pid=pid[order],
         thread=thread[order],
         lane=lane[order],
