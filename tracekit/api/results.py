@@ -1,5 +1,6 @@
 """The result of `analyze`."""
 
+import shlex
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
@@ -17,13 +18,17 @@ from tracekit.analysis.latency.request_table import request_table
 from tracekit.analysis.timeline.timeline import build_timeline
 from tracekit.api.logs import RunOutputs, read_logs, read_profiles
 from tracekit.api.outputs import PathLike
+from tracekit.core.text import shareable
 from tracekit.options.changes import Changes
 from tracekit.options.choices import EXPORT_FORMATS
 from tracekit.options.fields import blaming, one_of
 from tracekit.options.options import Options, input_paths
-from tracekit.render.formats.markdown import report_markdown
+from tracekit.render import power
+from tracekit.render.document import Document
+from tracekit.render.formats.markdown import document_markdown
+from tracekit.render.formats.terminal import print_document
 from tracekit.render.html.report import report_html
-from tracekit.render.report.terminal import print_report
+from tracekit.render.report.document import report_document
 from tracekit.replay.prediction import what_if
 from tracekit.schema.summary import Summary
 from tracekit.schema.whatif import WhatIf
@@ -102,8 +107,18 @@ class Result(RunOutputs):
             one_of(EXPORT_FORMATS)(to)
         write_export(self.tables, to, Path(path), self._inputs)
 
-    def show(self, stream: TextIO | None = None) -> None:
-        print_report(self.summary, stream or sys.stdout)
+    @cached_property
+    def _document(self) -> Document:
+        summary, analysis = self.summary, self._analysis
+        # Other commands take the flags that choose the units of work, but not those of logs.
+        options = analysis.alignment.options
+        flags = replace(options.selection(), request=options.request, batch=options.batch).flags()
+        capture = f"{shlex.quote(shareable(analysis.activity.trace.info.path))} {flags}".strip()
+        return report_document(summary, capture, [power.section(self._account, summary.energy, summary.outcomes)])
+
+    def show(self, stream: TextIO | None = None, *, full: bool = False) -> None:
+        """Prints what the command would: the first screen or, with `full`, every table."""
+        print_document(self._document, stream or sys.stdout, full)
 
     def to_html(self) -> str:
         analysis, findings = self._analysis, self.summary.findings
@@ -112,7 +127,7 @@ class Result(RunOutputs):
         return report_html(self.summary, self.requests, build_timeline(analysis, cited), self._account, command)
 
     def to_markdown(self) -> str:
-        return report_markdown(self.summary)
+        return document_markdown(self._document)
 
     def __repr__(self) -> str:
         return f"<Result {self.summary.capture.file}: {self.summary.requests.count:,} requests, {self.summary.verdict}>"

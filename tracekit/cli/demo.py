@@ -22,7 +22,7 @@ from tracekit.options.options import Options
 )
 @flags.report_outputs
 @flags.config
-def demo(folder: Path, **given: Any) -> None:
+def demo(folder: Path, full: bool, **given: Any) -> None:
     """Simulates a small embedding service, and reports on it. Needs no GPU.
 
     It also writes three example studies into DIR/studies.
@@ -34,4 +34,4 @@ def demo(folder: Path, **given: Any) -> None:
     # The working folder's config describes the user's own captures, so the demo reads one only when asked.
     usual = demo_options(folder)
     options = command_options(given, **usual) if given["config"] else Options.parse(usual)
-    run_report(write_demo(folder), options, destinations, given["config"])
+    run_report(write_demo(folder), options, destinations, given["config"], full)

@@ -42,7 +42,11 @@ config = click.option(
 )
 
 requests_output = _output("--requests-out", "table_path", "Write the request table, as .csv or .parquet.")
-report_outputs = _all(page_outputs("NAME.report.html"), requests_output)
+report_outputs = _all(
+    page_outputs("NAME.report.html"),
+    requests_output,
+    click.option("--full", is_flag=True, help="Print every finding and table, not only the first screen."),
+)
 
 
 def _flag(name: str, declared: Option) -> Callable[[Command], Command]:

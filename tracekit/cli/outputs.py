@@ -24,7 +24,9 @@ def progress() -> Iterator[Callable[[str], None]]:
         yield status.update
 
 
-def deliver_result(make: Callable[[], Made], destinations: dict[str, Path], inputs: Sequence[Path] = ()) -> Made:
+def deliver_result(
+    make: Callable[[], Made], destinations: dict[str, Path], inputs: Sequence[Path] = (), **show: bool
+) -> Made:
     """Standard output carries either one of the outputs or the summary, never both."""
     check_outputs(destinations, inputs)
     with progress() as stage:
@@ -34,7 +36,8 @@ def deliver_result(make: Callable[[], Made], destinations: dict[str, Path], inpu
         write_outputs(result, destinations)
     written = [str(path) for path in destinations.values()]
     if "-" not in written:
-        result.show(sys.stdout)
+        result.show(sys.stdout, **show)
         if written:
-            print(f"\nWrote {printable(', '.join(written))}")
+            more = ". Open it to dig in, or add --full to print every table." if show == {"full": False} else ""
+            print(f"\nWrote {printable(', '.join(written))}{more}")
     return result

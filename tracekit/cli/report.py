@@ -13,7 +13,7 @@ from tracekit.options.options import Options
 @click.command()
 @click.argument("capture", type=flags.PATH)
 @flags.report_options
-def report(capture: Path, **given: Any) -> None:
+def report(capture: Path, full: bool, **given: Any) -> None:
     """Says where each request's time went, and writes an HTML report.
 
     CAPTURE is an Nsight Systems .sqlite export, plain or compressed with gzip or zstd, or an .nsys-rep or .qdrep
@@ -23,12 +23,12 @@ def report(capture: Path, **given: Any) -> None:
 
     stem = re.sub(r"(\.(sqlite3?|nsys-rep|qdrep|gz|zstd?))+$", "", capture.name)
     destinations = flags.take_destinations(given, html=Path(f"{stem}.report.html"))
-    run_report(capture, command_options(given), destinations, given["config"])
+    run_report(capture, command_options(given), destinations, given["config"], full)
 
 
-def run_report(capture: Path, options: Options, destinations: dict[str, Path], config: Path | None) -> None:
+def run_report(capture: Path, options: Options, destinations: dict[str, Path], config: Path | None, full: bool) -> None:
     from tracekit.api.report import analyze_file
     from tracekit.api.settings import inputs_of
     from tracekit.cli.outputs import deliver_result
 
-    deliver_result(lambda: analyze_file(capture, options), destinations, inputs_of(options, capture, config))
+    deliver_result(lambda: analyze_file(capture, options), destinations, inputs_of(options, capture, config), full=full)

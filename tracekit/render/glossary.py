@@ -1,19 +1,48 @@
-"""What each term and cause means, in a few words."""
+"""The field's word for each term and cause, and what it means."""
+
+_WORDS = {
+    "dwell": "batch wait",
+    "host_pre": "host before launch",
+    "queue": "queueing",
+    "launch": "launch latency",
+    "transfer_in": "H2D copy",
+    "kernel": "kernels",
+    "device_memory": "D2D copy and memset",
+    "transfer_out": "D2H copy",
+    "host_gap": "host gap",
+    "host_post": "host after GPU",
+    "transfer": "H2D and D2H copy",
+    "profiler": "profiler overhead",
+    "staging": "pageable staging",
+    "dependency": "unseen dependency",
+    "sync": "return from sync",
+    "blocked": "host waiting",
+    "host_work": "host code",
+    "unknown": "unknown cause",
+    "host_sync": "host in a sync",
+    "host_late": "late launch",
+}
+
+
+def word(key: str) -> str:
+    """What people read for a frozen key, such as "H2D copy" for `transfer_in`."""
+    return _WORDS.get(key, key.replace("_", " "))
+
 
 TERM_MEANINGS = {
     "dwell": "waiting for a batch to start",
     "host_pre": "host work before the first launch",
     "queue": "waiting while the GPU runs other work",
     "launch": "waiting for an idle GPU to start submitted work",
-    "transfer_in": "copying to the GPU",
+    "transfer_in": "H2D copies",
     "kernel": "running kernels",
-    "communication": "communicating between GPUs",
-    "device_memory": "copying and setting memory on the GPU",
-    "transfer_out": "copying from the GPU",
-    "host_gap": "the host being late with the next launch",
+    "communication": "communication between GPUs",
+    "device_memory": "D2D copies and memsets",
+    "transfer_out": "D2H copies",
+    "host_gap": "waiting for the host to launch the next operation",
     "host_post": "host work after the last operation",
 }
-CATEGORIES = {"call": "CUDA call", "os_call": "OS call", "range": "NVTX range", "function": "sampled"}
+CATEGORIES = {"call": "CUDA call", "os_call": "OS call", "range": "range", "function": "sampled"}
 IDLE_MEANINGS = {
     "profiler": "the profiler was flushing its buffers",
     "staging": "the driver was staging a pageable copy",

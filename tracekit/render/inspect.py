@@ -60,7 +60,7 @@ def inspection_document(inspection: Inspection) -> Document:
         "tracekit inspect",
         statements=[],
         sections=[_contents(inspection), _ranges(inspection)],
-        warnings=inspection.warnings,
+        warnings=wording.other_warnings(inspection.warnings),
         basis="simulated" if capture.simulated else None,
         about=about,
     )

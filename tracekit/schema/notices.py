@@ -59,6 +59,9 @@ WARNING_CODES = (
     "ncu_not_joined",
     # Comparisons
     "method_differs",
+    "outside_units_moved",
+    "missing_ranks",
+    "runs_kept_apart",
     "gpu_differs",
     "gpus_differ",
     "driver_differs",

@@ -24,6 +24,19 @@ class Verdict(Record):
     device: int | None
 
 
+class UnitTime(Record):
+    """The one time of a unit of work, as a mean, with parts that sum to it.
+
+    For a `step` they are the busiest GPU's time by kind and its idle time by cause. For `latency` they are the terms.
+    """
+
+    kind: Literal["step", "latency"]
+    time_ns: int
+    parts_ns: dict[str, int]
+    # How many units the mean is over.
+    count: int
+
+
 class Summary(Record):
     """Everything that a report says, as plain typed data. Times are integer nanoseconds.
 
@@ -57,6 +70,7 @@ class Summary(Record):
     kind: Literal["report"] = "report"
     # Summaries that do not state their method are of the first.
     method: int = 1
+    headline: UnitTime | None = None
     labels: dict[str, str] = field(default_factory=dict)
     ttft_deadline_ns: int | None = None
     tpot_deadline_ns: int | None = None

@@ -17,6 +17,7 @@ from tracekit.analysis.energy.account import Account
 from tracekit.analysis.energy.report import summarize_energy, summarize_outcomes
 from tracekit.analysis.figures import shares
 from tracekit.analysis.findings.evidence import Evidence
+from tracekit.analysis.headline import summarize_headline
 from tracekit.analysis.health import capture_notices, diagnose, request_notices
 from tracekit.analysis.host.offload import offload_candidates
 from tracekit.analysis.host.sites import summarize_site
@@ -72,6 +73,7 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
         tracekit_version=VERSION,
         command=report_command(analysis, options),
         method=METHOD,
+        headline=summarize_headline(analysis),
         labels=dict(options.label),
         ttft_deadline_ns=options.ttft_deadline,
         tpot_deadline_ns=options.tpot_deadline,

@@ -1,14 +1,11 @@
-"""The report in Markdown, short enough for a pull-request comment."""
+"""Lays a document out as Markdown, short enough for a pull-request comment."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tracekit.core.text import printable
-from tracekit.render import power as energy
-from tracekit.render.document import Document
-from tracekit.render.report import explanations, kernels, tables, wording
+from tracekit.render.document import LEADING_ADVICE, Advice, Document, Listing, Statement
 from tracekit.schema.notices import Notice
-from tracekit.schema.summary import Summary
 
 # An underscore inside a word is plain text, and term names are full of them.
 _SPECIAL = re.compile(r"[\\`*\[\]<>|~&#@$]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.|:(?=//)")
@@ -18,7 +15,7 @@ def escape(text: str) -> str:
     return _SPECIAL.sub(r"\\\g<0>", printable(text))
 
 
-def table(listing: tables.Listing) -> str:
+def table(listing: Listing) -> str:
     if not listing.rows:
         return ""
     rule = ["--:" if header.startswith(">") else "---" for header in listing.headers]
@@ -30,45 +27,31 @@ def table(listing: tables.Listing) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
-def statement(one: wording.Statement) -> str:
-    return f"**{escape(one.label)}: {escape(one.headline)}.** {escape(one.evidence)}"
+def _statement(statement: Statement) -> str:
+    return f"**{escape(statement.label)}: {escape(statement.headline)}.** {escape(statement.evidence)}"
 
 
-def explanation(labelled: tuple[str, str]) -> str:
-    return f"**{escape(labelled[0])}.** {escape(labelled[1])}"
+def _notices(label: str, notices: Iterable[Notice]) -> str:
+    return "\n".join(f"- {label}: {escape(notice.message)}" for notice in notices)
 
 
-def warning_list(warnings: Iterable[Notice]) -> str:
-    return "\n".join(f"- Warning: {escape(warning.message)}" for warning in wording.other_warnings(warnings))
+def _advice(advice: Sequence[Advice]) -> str:
+    return "\n".join(
+        f"{number}. **{escape(finding.title)}** ({escape(finding.gain)}). {escape(finding.fix)}"
+        for number, finding in enumerate(advice[:LEADING_ADVICE], 1)
+    )
 
 
 def document_markdown(document: Document) -> str:
-    blocks = [f"## {escape(document.heading)}", *map(statement, document.statements)]
-    for section in document.brief_sections:
-        blocks += [*map(explanation, section.lines), *map(table, section.brief_listings())]
-    return "\n\n".join(filter(None, [*blocks, warning_list(document.warnings)])) + "\n"
-
-
-def report_markdown(summary: Summary) -> str:
-    requests = summary.requests
     blocks = [
-        f"## {escape(summary.capture.file)}{' (simulated)' if summary.capture.simulated else ''}",
-        escape(wording.source_sentence(requests)) if requests.count else "",
-        *map(
-            statement,
-            [
-                *wording.statements(summary),
-                *energy.statements(summary.energy, summary.outcomes),
-                *kernels.statements(summary),
-            ],
-        ),
-        "\n".join(
-            f"{number}. **{escape(one.title)}** ({wording.gain(one)}). {escape(one.fix)}"
-            for number, one in enumerate(summary.findings[:3], 1)
-        ),
-        " \N{MIDDLE DOT} ".join(f"{name} **{value}**" for name, value in wording.key_figures(requests)),
-        *map(table, (tables.terms(requests), tables.ranks(requests), tables.devices(summary.devices))),
-        *map(explanation, explanations.labelled(summary)),
-        warning_list(summary.warnings),
+        f"## {escape(document.heading)}",
+        *map(escape, document.about),
+        _notices("Caution", document.cautions),
+        *map(_statement, document.statements),
+        _advice(document.advice) or escape(document.no_advice),
     ]
+    for section in document.brief_sections:
+        blocks += [f"**{escape(label)}.** {escape(sentence)}" for label, sentence in section.lines]
+        blocks += map(table, section.brief_listings())
+    blocks.append(_notices("Warning", document.warnings))
     return "\n\n".join(filter(None, blocks)) + "\n"

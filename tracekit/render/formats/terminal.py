@@ -1,45 +1,67 @@
-"""Terminal building blocks that never read a name as markup."""
+"""Lays a document out for a terminal. No name is read as markup, and no name or number is cut."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
 from rich import box
+from rich.cells import cell_len
+from rich.columns import Columns
 from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from tracekit.core.text import printable
-from tracekit.render.document import Document, Section
-from tracekit.render.report.wording import Statement, other_warnings
+from tracekit.render.document import LEADING_ADVICE, Advice, Document, Listing, Statement
 from tracekit.schema.notices import Notice
 
-_WIDTH_WHEN_PIPED, _WIDEST_LABEL = 120, 30
+_WIDTH_WHEN_PIPED = 120
+_WIDEST_LABEL = 30
+_BETWEEN_COLUMNS = 3
 
 
-def open_console(stream: TextIO) -> Console:
-    return Console(
+def print_document(document: Document, stream: TextIO, full: bool = True) -> None:
+    """Without `full`, only the first screen and the warnings."""
+    console = Console(
         file=stream, markup=False, highlight=False, emoji=False, width=None if stream.isatty() else _WIDTH_WHEN_PIPED
     )
+    blocks = [block for block in _blocks(document, console.width, full) if not _is_empty(block)]
+    with console.capture() as captured:
+        for block in blocks:
+            console.print(block)
+            console.print()
+        if document.next_step:
+            sentence, command = document.next_step
+            console.print(_text("Next: ", "bold") + _text(sentence, "not bold"))
+            # Left to the terminal to wrap, so that it can be copied whole.
+            console.print(_text(f"  {command}"), soft_wrap=True)
+    lines = [line.rstrip() for line in captured.get().rstrip().splitlines()]
+    stream.write("\n".join(lines) + "\n")
 
 
-def text(content: str, style: str = "") -> Text:
+def _blocks(document: Document, width: int, full: bool) -> Iterator[RenderableType]:
+    yield Group(_text(document.heading, "bold"), *(_text(line, "dim") for line in document.about))
+    yield _notices("Caution", document.cautions)
+    yield _statements(document.statements[:1], document.statements[1:], document.parts_line())
+    if document.advice:
+        yield _advice(document.advice, full)
+    elif document.no_advice:
+        yield _text(document.no_advice)
+    for section in document.brief_sections if full else ():
+        yield _labelled((_text(label, "bold"), _text(sentence)) for label, sentence in section.lines)
+        yield from (_table(listing, width) for listing in section.brief_listings())
+    yield _notices("Warning", document.warnings)
+
+
+def _is_empty(block: RenderableType) -> bool:
+    return isinstance(block, Table) and not block.row_count
+
+
+def _text(content: str, style: str = "") -> Text:
     return Text(printable(content), style)
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    """A header that starts with > aligns its column to the right."""
-    built = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim")
-    for header in headers:
-        numeric = header.startswith(">")
-        built.add_column(
-            text(header.lstrip(">")), justify="right" if numeric else "left", no_wrap=numeric, overflow="fold"
-        )
-    for row in rows:
-        built.add_row(*map(text, row))
-    return built
-
-
-def labelled(rows: Iterable[tuple[Text, RenderableType]]) -> Table:
+def _labelled(rows: Iterable[tuple[Text, RenderableType]]) -> Table:
     """Text with a hanging label."""
     grid = Table.grid(padding=(0, 2))
     grid.add_column(max_width=_WIDEST_LABEL, overflow="fold")
@@ -49,42 +71,77 @@ def labelled(rows: Iterable[tuple[Text, RenderableType]]) -> Table:
     return grid
 
 
-def print_blocks(console: Console, blocks: Iterable[RenderableType]) -> None:
-    """Prints the blocks that have content, a blank line apart, without padding lines to the full width."""
-    filled = [block for block in blocks if not isinstance(block, Table) or block.row_count]
-    with console.capture() as captured:
-        for block in filled:
-            console.print(block)
-            console.print()
-    lines = [line.rstrip() for line in captured.get().rstrip().splitlines()]
-    console.file.write("\n".join(lines) + "\n")
+def _notices(label: str, notices: Iterable[Notice]) -> Table:
+    return _labelled((_text(label, "yellow"), _text(notice.message)) for notice in notices)
 
 
-def statement_block(statements: Iterable[Statement]) -> Table:
-    return labelled(
-        (text(one.label, "bold"), text(f"{one.headline}. ", "bold cyan") + text(one.evidence, "not bold default"))
-        for one in statements
-    )
+def _statements(first: Sequence[Statement], rest: Sequence[Statement], parts: str) -> Table:
+    def row(statement: Statement) -> tuple[Text, RenderableType]:
+        answer = _text(f"{statement.headline}. ", "bold cyan") + _text(statement.evidence, "not bold default")
+        return _text(statement.label, "bold"), answer
+
+    split = [(_text("Made of", "bold"), _text(parts))] if parts else []
+    return _labelled([*map(row, first), *split, *map(row, rest)])
 
 
-def explanation_block(explanations: Iterable[tuple[str, str]]) -> Table:
-    return labelled((text(label, "bold"), text(sentence)) for label, sentence in explanations)
+def _advice(advice: Sequence[Advice], full: bool) -> Table:
+    shown = advice if full else advice[:LEADING_ADVICE]
+    rows: list[tuple[Text, RenderableType]] = []
+    for number, finding in enumerate(shown, 1):
+        lines = [
+            _text(finding.title, "bold") + _text(f" ({finding.gain})", "not bold green"),
+            _text(" ".join(finding.evidence if full else finding.evidence[:2]), "dim"),
+            _text(f"Fix: {finding.fix}"),
+        ]
+        if full and finding.whatif:
+            lines.append(_text(f"Model it: {finding.whatif}", "dim"))
+        rows.append((_text(f"{number}."), Group(*lines)))
+    if others := advice[len(shown) :]:
+        rows.append((_text("+"), _text("; ".join(finding.title for finding in others))))
+    return _labelled(rows)
 
 
-def warning_block(warnings: Iterable[Notice]) -> Table:
-    return labelled((text("warning", "yellow"), text(warning.message)) for warning in other_warnings(warnings))
+def _table(listing: Listing, width: int) -> Table:
+    widths = _column_widths(listing, width)
+    if widths is None:
+        return _stacked(listing)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim")
+    for header, column_width in zip(listing.headers, widths, strict=True):
+        justify_right = header.startswith(">")
+        table.add_column(_text(header.lstrip(">")), justify="right" if justify_right else "left", width=column_width)
+    for row in listing.rows:
+        table.add_row(*map(_text, row))
+    return table
 
 
-def section_blocks(section: Section) -> Iterator[RenderableType]:
-    yield explanation_block(section.lines)
-    yield from (table(*listing) for listing in section.brief_listings())
+def _column_widths(listing: Listing, width: int) -> list[int] | None:
+    """Columns of words wrap between them, widest first, until the table fits. None if it cannot."""
+    natural, least = [], []
+    for place, header in enumerate(listing.headers):
+        title = printable(header.lstrip(">"))
+        cells = [printable(row[place]) for row in listing.rows]
+        unbreakable = cells if header.startswith(">") else [word for cell in cells for word in cell.split()]
+        natural.append(max(map(cell_len, [title, *cells, " "])))
+        least.append(max(map(cell_len, [*title.split(), *unbreakable, " "])))
+    room = width - _BETWEEN_COLUMNS * (len(natural) - 1)
+    if sum(least) > room:
+        return None
+    for _ in range(sum(natural) - room):
+        widest = max(range(len(natural)), key=lambda place: natural[place] * (natural[place] > least[place]))
+        natural[widest] -= 1
+    return natural
 
 
-def print_document(document: Document, stream: TextIO) -> None:
-    blocks = [
-        Group(text(document.heading, "bold"), *map(text, document.about)),
-        statement_block(document.statements),
-        *(block for section in document.brief_sections for block in section_blocks(section)),
-        warning_block(document.warnings),
-    ]
-    print_blocks(open_console(stream), blocks)
+def _stacked(listing: Listing) -> Table:
+    """A table that is too wide, as one paragraph for each row."""
+    grid = Table.grid()
+    grid.add_column(overflow="fold")
+    for first, *cells in listing.rows:
+        grid.add_row(_text(f"{listing.headers[0].lstrip('>')} ", "dim") + _text(first, "not dim bold"))
+        facts = [
+            _text(f"{header.lstrip('>')} ", "dim") + _text(cell, "not dim")
+            for header, cell in zip(listing.headers[1:], cells, strict=True)
+            if cell
+        ]
+        grid.add_row(Padding(Columns(facts, padding=(0, 3)), (0, 0, 0, 2)))
+    return grid

@@ -1,28 +1,12 @@
 """Tables as plain cells, for the terminal and Markdown. A header that starts with > marks a column of figures."""
 
-from typing import NamedTuple
-
 from tracekit.core.units import duration, percent
+from tracekit.render import glossary
+from tracekit.render.document import Listing as Listing
+from tracekit.render.document import name_cell
 from tracekit.render.report import explanations, wording
 from tracekit.schema.devices import Device, Pipeline
 from tracekit.schema.requests import Requests
-from tracekit.trace.kernel_names import short_name
-
-
-class Shortened(str):
-    """A cell with a kernel's short name. The page opens it to the `full` one."""
-
-    full: str
-
-    def __new__(cls, full: str) -> "Shortened":
-        cell = super().__new__(cls, short_name(full, 50))
-        cell.full = full
-        return cell
-
-
-class Listing(NamedTuple):
-    headers: list[str]
-    rows: list[list[str]]
 
 
 def terms(requests: Requests) -> Listing:
@@ -42,7 +26,7 @@ def terms(requests: Requests) -> Listing:
 
 def largest_terms(times: dict[str, int]) -> str:
     leading = sorted(times.items(), key=lambda item: -item[1])[:3]
-    return ", ".join(f"{term} {percent(time, sum(times.values()))}" for term, time in leading if time)
+    return ", ".join(f"{glossary.word(term)} {percent(time, sum(times.values()))}" for term, time in leading if time)
 
 
 def phases(requests: Requests) -> Listing:
@@ -89,7 +73,11 @@ def causes(listed: list[Device]) -> Listing:
     def leading(times: dict[str, int]) -> str:
         ranked = sorted(times.items(), key=lambda item: -item[1])[:3]
         return (
-            ", ".join(f"{cause} {duration(time)}" for cause, time in ranked if time and 20 * time >= ranked[0][1])
+            ", ".join(
+                f"{glossary.word(cause)} {duration(time)}"
+                for cause, time in ranked
+                if time and 20 * time >= ranked[0][1]
+            )
             or "none"
         )
 
@@ -97,7 +85,7 @@ def causes(listed: list[Device]) -> Listing:
         [f"GPU {one.id}", leading(one.idle_ns), leading(one.exposed_copy_ns), duration(one.hidden_copy_ns)]
         for one in listed
     ]
-    return Listing(["device", "idle", "exposed copying", ">hidden"], rows)
+    return Listing(["GPU", "idle", "copies that no kernel hides", ">hidden"], rows)
 
 
 def devices(listed: list[Device]) -> Listing:
@@ -106,4 +94,7 @@ def devices(listed: list[Device]) -> Listing:
     for device in listed:
         whole = device.end_ns - device.start_ns
         rows.append([f"GPU {device.id}", duration(whole), *(percent(device.time_ns[kind], whole) for kind in kinds)])
-    return Listing(["device", ">span", *(f">{kind}" for kind in kinds)], rows)
+    return Listing(["GPU", ">first to last operation", *(f">{glossary.word(kind)}" for kind in kinds)], rows)
+
+
+Shortened = name_cell

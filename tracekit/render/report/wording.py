@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tracekit.core.units import change, counted, duration, percent, plural, significant
+from tracekit.render.document import Statement as Statement
 from tracekit.render.glossary import IDLE_MEANINGS, TERM_MEANINGS
 from tracekit.schema.capture import Capture
 from tracekit.schema.devices import Device
@@ -18,6 +19,9 @@ from tracekit.trace.kernel_names import short_name
 NO_FINDINGS = "No fix that a trace can show would gain 1%."
 # These change how the verdict should be read, so the page repeats them beside it.
 GRAVE_WARNINGS = (
+    "damaged_records",
+    "clock_offset",
+    "implausible_power",
     "low_ownership",
     "no_whole_requests",
     "ranges_do_not_launch",
@@ -30,15 +34,6 @@ GRAVE_WARNINGS = (
     "ncu_not_joined",
     "counts_unmatched",
 )
-
-
-class Statement(NamedTuple):
-    """`term` picks the colour."""
-
-    label: str
-    headline: str
-    evidence: str
-    term: str | None = None
 
 
 class TermRow(NamedTuple):
@@ -54,6 +49,15 @@ class TermRow(NamedTuple):
 
 def unit_noun(requests: Requests) -> str:
     return "run" if requests.source == "capture" else requests.unit
+
+
+def busiest_device(summary: Summary) -> Device:
+    return next(device for device in summary.devices if device.id == summary.verdict.device)
+
+
+def gpu_name(summary: Summary) -> str:
+    """The busiest GPU, as a sentence names it."""
+    return f"GPU {summary.verdict.device}" if len(summary.devices) > 1 else "the GPU"
 
 
 def request_flag(pattern: str) -> str:
@@ -233,7 +237,11 @@ def other_warnings(warnings: Iterable[Notice]) -> list[Notice]:
 def gain(finding: Finding) -> str:
     if finding.improves == "reliability":
         return "a risk, not a cost"
-    return f"up to {percent(finding.gain_share)} of {'latency' if finding.improves == 'latency' else 'the run'}"
+    whole = "latency" if finding.improves == "latency" else "the time"
+    likely, most = finding.likely_gain_share, percent(finding.gain_share)
+    if likely is None or percent(likely) == most:
+        return f"saves up to {most} of {whole}"
+    return f"likely saves {percent(likely)} of {whole}, at most {most}"
 
 
 def replayed(finding: Finding) -> str:

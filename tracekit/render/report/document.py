@@ -1,0 +1,90 @@
+"""The report, as the one document that the terminal, Markdown and the page all show."""
+
+from collections.abc import Iterator, Sequence
+
+from tracekit.render import power
+from tracekit.render.document import Advice, Document, Part, Section, Statement
+from tracekit.render.report import devices, kernels, latency, steps, tables, wording
+from tracekit.schema.findings import Finding
+from tracekit.schema.summary import Summary
+
+
+def report_document(summary: Summary, capture: str, extra: Sequence[Section] = ()) -> Document:
+    """`capture` is how a command names the capture, with its flags. `extra` sections need more than a summary."""
+    capture_facts, requests = summary.capture, summary.requests
+    about = [wording.capture_sentence(capture_facts, summary.devices)]
+    if requests.count or requests.truncated:
+        about.append(wording.source_sentence(requests))
+    warnings = wording.other_warnings(summary.warnings)
+    advice = [_advice(finding, capture) for finding in summary.findings]
+    return Document(
+        title=capture_facts.file,
+        command=summary.command,
+        basis="simulated" if capture_facts.simulated else None,
+        about=about,
+        cautions=[warning for warning in warnings if warning.code in wording.GRAVE_WARNINGS],
+        statements=list(_statements(summary)),
+        parts=_parts(summary),
+        advice=advice,
+        minor_advice=[_advice(finding, capture) for finding in summary.minor_findings],
+        no_advice=wording.NO_FINDINGS if summary.devices else "",
+        sections=[*_sections(summary), *extra],
+        warnings=[warning for warning in warnings if warning.code not in wording.GRAVE_WARNINGS],
+        next_step=_next_step(summary, advice, capture),
+    )
+
+
+def _statements(summary: Summary) -> Iterator[Statement]:
+    diagnosis, headline = summary.capture.diagnosis, summary.headline
+    if diagnosis:
+        yield Statement("Capture", "No GPU work", f"{diagnosis.found} {diagnosis.cause}")
+    if headline and headline.kind == "step":
+        yield steps.statement(summary, headline)
+    elif summary.requests.count or not diagnosis:
+        yield from latency.statements(summary)
+    yield from power.statements(summary.energy, summary.outcomes)
+    yield from kernels.statements(summary)
+
+
+def _parts(summary: Summary) -> list[Part]:
+    headline = summary.headline
+    if headline is None:
+        return []
+    return steps.parts(headline) if headline.kind == "step" else latency.parts(headline)
+
+
+def _sections(summary: Summary) -> Iterator[Section]:
+    requests, headline = summary.requests, summary.headline
+    title = f"Where a {wording.unit_noun(requests)}'s time goes"
+    if headline and headline.kind == "step":
+        yield Section(title, "The parts add up to the whole.", listings=[steps.listing(summary, headline)])
+    elif headline:
+        yield Section(title, "The terms add up to the latency.", listings=[latency.listing(requests)])
+    yield Section("Prefill and decode", listings=[tables.phases(requests)])
+    yield Section("Ranks", listings=[tables.ranks(requests)])
+    yield from kernels.sections(summary)
+    yield from devices.sections(summary)
+
+
+def _advice(finding: Finding, capture: str) -> Advice:
+    start, end = finding.start_ns, finding.end_ns
+    return Advice(
+        rule=finding.rule,
+        title=finding.title,
+        gain=wording.gain(finding),
+        evidence=finding.evidence,
+        fix=finding.fix,
+        whatif=f"tracekit whatif {capture} {finding.whatif}" if finding.whatif else None,
+        place=None if start is None or end is None else (start, end),
+    )
+
+
+def _next_step(summary: Summary, advice: Sequence[Advice], capture: str) -> tuple[str, str]:
+    if summary.capture.diagnosis:
+        return summary.capture.diagnosis.remedy, ""
+    if not summary.requests.count:
+        return "See what the capture holds:", f"tracekit inspect {capture}"
+    if advice and advice[0].whatif:
+        return "Model the first fix before you make it:", advice[0].whatif
+    first = "Make the first fix" if advice else "After your next change"
+    return f"{first}, record again, and compare:", f"tracekit diff {capture} NEW_CAPTURE"

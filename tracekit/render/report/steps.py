@@ -1,0 +1,137 @@
+"""The headline of work that runs in a closed loop: how long a step takes, and what binds it."""
+
+from collections.abc import Iterator
+
+from tracekit.core.units import duration, percent, plural, significant
+from tracekit.render import glossary
+from tracekit.render.document import Cell, Listing, Part, Statement
+from tracekit.render.report.wording import busiest_device, gpu_name, unit_noun
+from tracekit.schema.summary import Summary, UnitTime
+from tracekit.schema.vocabulary import TRANSFERS, IdleCause, Kind
+
+# Smaller parts of a step are left out of its table.
+_LEAST_LISTED_SHARE = 0.0005
+# A second cause of idle time is named from this share of a step.
+_LEAST_NAMED_SHARE = 0.1
+# Steps are uneven where the slowest tenth take this many times the median.
+_UNEVEN_RATIO = 2
+_LEAST_STEPS_TO_COMPARE = 10
+
+_HOST_CAUSES = ("allocation", "module_load", "sync", "blocked", "host_work")
+_BOUNDS = {
+    "kernel": "kernel-bound",
+    "communication": "communication-bound",
+    "transfer_in": "bound by H2D copies",
+    "transfer_out": "bound by D2H copies",
+    "device_memory": "bound by D2D copies and memsets",
+    "host_work": "host-bound",
+    "launch": "launch-bound",
+    "dependency": "waiting on something outside the trace",
+    "profiler": "dominated by the profiler's own overhead",
+}
+_WHILE = {
+    "profiler": "while the profiler flushes its buffers",
+    "staging": "while the driver stages pageable copies",
+    "launch": "in the short gaps before launched work starts",
+    "dependency": "while launched work waits for something that the trace does not show",
+    "allocation": "while the host allocates or frees memory",
+    "module_load": "while code is loaded or compiled",
+    "sync": "while the host returns from a synchronisation",
+    "blocked": "while the host waits",
+    "no_request": "while no request is open",
+    "host_work": "while the host runs its own code",
+    "unknown": "before operations whose launch was not recorded",
+}
+
+
+def idle_ns(headline: UnitTime) -> int:
+    return sum(time for part, time in headline.parts_ns.items() if part in IdleCause.labels())
+
+
+def binding_part(summary: Summary, headline: UnitTime) -> str:
+    """The key of what sets the step time. Copies count even where kernels hide them, since the link can still bind."""
+    parts = headline.parts_ns
+    scored = busiest_device(summary).throughput
+    working = {kind.label: parts[kind.label] for kind in Kind}
+    working |= {kind.label: scored.scores_ns[kind.label] // headline.count for kind in TRANSFERS}
+    waiting = {
+        "host_work": sum(parts[cause] for cause in _HOST_CAUSES),
+        "launch": parts["launch"] + parts["unknown"],
+        "dependency": parts["dependency"],
+        "profiler": parts["profiler"],
+    }
+    rivals = waiting if sum(waiting.values()) > max(working.values()) else working
+    return max(rivals, key=rivals.__getitem__)
+
+
+def statement(summary: Summary, headline: UnitTime) -> Statement:
+    bound = binding_part(summary, headline)
+    noun = unit_noun(summary.requests)
+    sentences = [_where_time_goes(summary, headline, bound)]
+    if noun == "run":
+        label = "GPU time"
+        sentences.insert(0, "That is from its first operation to its last.")
+    else:
+        label = f"{noun.capitalize()} time"
+        sentences += _unevenness(summary)
+    time = duration(headline.time_ns)
+    if summary.requests.count > 1:
+        time += f" ({significant(1e9 / headline.time_ns)} {plural(noun)}/s)"
+    return Statement(label, f"{time}, {_BOUNDS[bound]}", " ".join(sentences), bound)
+
+
+def _where_time_goes(summary: Summary, headline: UnitTime, bound: str) -> str:
+    parts, whole = headline.parts_ns, headline.time_ns
+    gpu = gpu_name(summary)
+    idle = f"idle {percent(idle_ns(headline), whole)} of the time"
+    if bound in IdleCause.labels():
+        return f"{gpu[0].upper()}{gpu[1:]} is {idle}{_idle_causes(summary, headline)}."
+    busy = f"Kernels run {percent(parts['kernel'], whole)} of the time"
+    if bound != "kernel":
+        exposed = f"{percent(parts[bound], whole)} of the time goes to {glossary.TERM_MEANINGS[bound]}"
+        busy = f"{exposed} with no kernel running. Kernels run {percent(parts['kernel'], whole)}"
+    causes = _idle_causes(summary, headline) if idle_ns(headline) >= _LEAST_NAMED_SHARE * whole else ""
+    return f"{busy}, and {gpu} is idle {percent(idle_ns(headline), whole)}{causes}."
+
+
+def _idle_causes(summary: Summary, headline: UnitTime) -> str:
+    parts = headline.parts_ns
+    first, second, *_ = sorted(IdleCause.labels(), key=lambda cause: -parts[cause])
+    if parts[second] < _LEAST_NAMED_SHARE * headline.time_ns:
+        return f", mostly {_WHILE[first]}"
+    shares = (f"{percent(parts[cause], headline.time_ns)} {_WHILE[cause]}" for cause in (first, second))
+    return f": {' and '.join(shares)}"
+
+
+def _unevenness(summary: Summary) -> Iterator[str]:
+    cycles = summary.series.cycles
+    times = sorted(cycles.cycle_ns)
+    if cycles.block_size > 1 or len(times) < _LEAST_STEPS_TO_COMPARE:
+        return
+    slowest = times[-(len(times) // 10) :]
+    ratio = sum(slowest) / len(slowest) / max(times[len(times) // 2], 1)
+    if ratio >= _UNEVEN_RATIO:
+        nouns = plural(summary.requests.unit)
+        yield f"The {nouns} are uneven: the slowest tenth take {significant(ratio)} times the median."
+
+
+def label_of(part: str) -> str:
+    return f"idle: {glossary.word(part)}" if part in IdleCause.labels() else glossary.word(part)
+
+
+def parts(headline: UnitTime) -> list[Part]:
+    return [Part(key, label_of(key), time) for key, time in headline.parts_ns.items() if time]
+
+
+def listing(summary: Summary, headline: UnitTime) -> Listing:
+    rows = [
+        [
+            Cell(label, colour=key),
+            duration(time),
+            Cell(percent(time, headline.time_ns), colour=key, share=time / headline.time_ns),
+            key,
+        ]
+        for key, label, time in sorted(parts(headline), key=lambda part: -part.time_ns)
+        if time >= _LEAST_LISTED_SHARE * headline.time_ns
+    ]
+    return Listing(["GPU time", f">per {unit_noun(summary.requests)}", ">share", "key"], [list(row) for row in rows])
