@@ -25,6 +25,7 @@ from tracekit.analysis.latency.sweep import sweep
 from tracekit.analysis.serving.outcomes import Population, Traffic
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask, median
 from tracekit.core.blocks import release_memory
+from tracekit.core.errors import UsageError
 from tracekit.core.intervals import Intervals, Lanes, concat, gaps, intersect, union
 from tracekit.schema.vocabulary import Kind, Term, Truncation
 
@@ -82,10 +83,12 @@ class Analysis:
         return Traffic(counted, met, start, end)
 
     def _outcomes(self, requests: Requests, spans: Intervals, chosen: Mask) -> Population:
-        log, deadline = self.logs.requests, self.alignment.options.deadline
+        log, options = self.logs.requests, self.alignment.options
         if log and requests.log_row is not None:
-            return Population.of_log(log.frame[requests.log_row[chosen]], deadline)
-        return Population.of_spans(spans[chosen], deadline)
+            return Population.from_log(log.frame[requests.log_row[chosen]], options)
+        if options.ttft_deadline or options.tpot_deadline:
+            raise UsageError("TTFT and TPOT come from the client's log. Give it with --request-log.")
+        return Population.of_spans(spans[chosen], options.deadline)
 
     @cached_property
     def turn_begins(self) -> int:

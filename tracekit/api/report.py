@@ -7,8 +7,8 @@ from tracekit.api.outputs import PathLike
 from tracekit.api.results import Result
 from tracekit.api.settings import options_of
 from tracekit.options.options import Options
+from tracekit.read.capture import open_capture
 from tracekit.read.listing import is_summary_file
-from tracekit.read.nsys.capture import read_capture
 from tracekit.read.tabular.text import read_utf8
 from tracekit.schema.saved import MOST_SUMMARY_BYTES, decode_summary
 from tracekit.schema.summary import AnyRun
@@ -17,7 +17,7 @@ from tracekit.trace.trace import Trace
 
 def load(path: PathLike) -> Trace:
     """Reads a capture: `.sqlite`, plain or compressed, or an `.nsys-rep` or `.qdrep` if nsys is at hand."""
-    return read_capture(Path(path))
+    return open_capture(Path(path))
 
 
 def load_summary(path: PathLike) -> AnyRun:
@@ -26,7 +26,7 @@ def load_summary(path: PathLike) -> AnyRun:
 
 
 def analyze_file(path: Path, options: Options) -> Result:
-    return Result(read_capture(path, options.window), options)
+    return Result(open_capture(path, options.window), options)
 
 
 def summary_of(path: Path, options: Options) -> AnyRun:

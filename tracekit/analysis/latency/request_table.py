@@ -39,7 +39,7 @@ def request_table(analysis: Analysis, account: Account | None) -> pl.DataFrame:
     }
     log, table = analysis.logs.requests, pl.DataFrame(columns)
     if log and requests.log_row is not None:
-        outcomes = outcome_table(Population.of_log(log.frame[requests.log_row], deadline), None)
+        outcomes = outcome_table(Population.from_log(log.frame[requests.log_row], alignment.options), None)
         table = table.with_columns(outcomes.drop("id", "start_ns", "latency_ns"))
     return table.with_columns(_energy_columns(account)) if account else table
 
@@ -60,4 +60,5 @@ def _energy_columns(account: Account) -> list[pl.Series | pl.Expr]:
         return []
     short = pl.col("latency_ns") < max(meter.resolution_ns for meter in account.charged)
     basis = pl.when(short | account.apportioned).then(pl.lit("apportioned")).otherwise(pl.lit("measured"))
-    return [pl.Series("energy_j", account.by_request, nan_to_null=True), basis.alias("energy_basis")]
+    parts = [pl.Series(f"{part}_energy_j", joules, nan_to_null=True) for part, joules in account.by_part.items()]
+    return [pl.Series("energy_j", account.by_request, nan_to_null=True), *parts, basis.alias("energy_basis")]

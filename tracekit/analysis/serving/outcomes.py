@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from tracekit.core.arrays import AFTER_ALL, Mask, median
+from tracekit.core.errors import UsageError
 from tracekit.core.intervals import Intervals, RunningTotal, depth
 from tracekit.core.ratios import ratio
-from tracekit.options.options import Window
+from tracekit.options.options import Options, Window
 from tracekit.schema.energy import Outage
 
 _SUCCESSES_PER_BIN, _COLLAPSED_SHARE, _LEAST_BINS, _MOST_BINS = 20, 0.25, 3, 100_000
@@ -40,6 +41,20 @@ class Population:
         )
         late = correct & (spans.lengths > frame["deadline_ns"].fill_null(deadline or AFTER_ALL).to_numpy())
         return Population(spans, completed, correct, late, retried, fallback, frame)
+
+    @staticmethod
+    def from_log(frame: pl.DataFrame, options: Options) -> "Population":
+        """A success meets every SLO that is set. A request's own deadline comes before the general one."""
+        population = Population.of_log(frame, options.deadline)
+        late = population.late
+        for flag, limit, times in (
+            ("--ttft-deadline", options.ttft_deadline, frame["time_to_first_token_ns"]),
+            ("--tpot-deadline", options.tpot_deadline, time_per_output_token(frame) if options.tpot_deadline else None),
+        ):
+            if limit and times is not None:
+                _require_times(flag, times, population.completed)
+                late = late | (population.correct & (times > limit).fill_null(False).to_numpy())
+        return replace(population, late=late)
 
     def __len__(self) -> int:
         return len(self.spans)
@@ -152,3 +167,19 @@ def find_outages(population: Population) -> list[Outage]:
         if stalled or lost + fallback >= _SUCCESSES_PER_BIN / 2:
             outages.append(Outage(start, end, lost, fallback, energy_j=None))
     return outages
+
+
+def time_per_output_token(frame: pl.DataFrame) -> pl.Series:
+    """Each logged request's TPOT: its time after the first token, over its later tokens. Null with none of those."""
+    decoding = pl.col("end_ns") - pl.col("start_ns") - pl.col("time_to_first_token_ns")
+    from_count = pl.when(pl.col("tokens") > 1).then(decoding // (pl.col("tokens") - 1))
+    from_gaps = pl.col("inter_token_ns").list.mean().cast(pl.Int64)
+    return frame.select(pl.coalesce(from_count, from_gaps)).to_series()
+
+
+def _require_times(flag: str, times: pl.Series, completed: Mask) -> None:
+    if completed.any() and not times.count():
+        raise UsageError(
+            f"{flag}: the request log does not hold that time. TTFT needs a column first_token, and TPOT needs a "
+            "column tokens as well."
+        )
