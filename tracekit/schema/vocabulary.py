@@ -129,6 +129,11 @@ class Truncation(Labelled):
     CAPTURE_EDGE = 2
     WINDOW = 3
     UNSERVED = 4
+    DAMAGED = 5
+    # A range that launched nothing.
+    NO_WORK = 6
+    WARM_UP = 7
+    OTHER_PHASE = 8
 
 
 TRANSFERS = (Kind.TRANSFER_IN, Kind.TRANSFER_OUT)

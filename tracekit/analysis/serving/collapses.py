@@ -1,4 +1,4 @@
-"""Finds the stretches in which goodput collapsed: outages, in which requests fail, and overloads, in which they wait."""
+"""Finds where goodput collapsed: outages, in which requests fail, and overloads, in which they wait."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
