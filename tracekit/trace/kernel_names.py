@@ -4,6 +4,8 @@ import itertools
 import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,39 +15,105 @@ COMMUNICATION_KERNELS = ("nccl*", "nvshmem*", "cross_device_reduce*", "deep_ep*"
 
 # ncu drops the first bracket where it shortens a namespace, and Numba tags a name with its ABI.
 _ANONYMOUS = re.compile(r"(?:\(anonymous namespace\)|<?unnamed>)::|\[(?:abi:)?v\d[\w,:]*\]|\[abi:\w+\]")
+# Its condition may hold a < or > that is no bracket.
+_CONDITIONAL_RETURN = re.compile(r"^[\w:]*enable_if<.*?>::type ")
+_SIGNATURE = re.compile(r"(?:[\w:]*enable_if<.*>::type )?[\w:]+(<.*>)?(::\w+)?\(.*\)(?: \[clone .*\])?$")
 # PyTorch and CUTLASS launch everything through a few generic kernels, and name the real work in a template argument.
-_GENERIC = re.compile(r"\w*elementwise_kernel\w*|reduce_kernel|multi_tensor_apply_kernel|[Kk]ernel\d?|device_kernel")
-_WORK = re.compile(r"\b(?:cutlass_\w+|\w+Functor\w*|\w+_(?:kernel|cuda|impl|functor)\w*|\w+Ops?)\b")
-_PLUMBING = re.compile(r"gpu_kernel\w*|\w*naryFunctor")
+_GENERIC = re.compile(
+    r"\w*elementwise_kernel\w*|reduce_kernel|multi_tensor_apply_kernel|[Kk]ernel\d?|device_kernel|kentry|_kernel_agent"
+)
+# How that work may be named, best first.
+_WORK = (
+    re.compile(r"\b(?:cutlass\w*_\d\w+|cutlass_(?:tensorop|simt)\w+|\w*(?:fprop|dgrad|wgrad)\w*)\b"),
+    re.compile(r"\b(?:\w+Functor\w*|\w+_(?:kernel|cuda|impl|functor)\w*|\w+Ops|\w+Agent)\b"),
+    re.compile(r"\b\w*(?:Fwd|Bwd|Gemm|Convolution|Reduce)\w*\b|\b\w+Op\b"),
+    # The function that holds a lambda.
+    re.compile(r"(\w+)\([^()]*\)::[\[{]lambda"),
+)
+_PLUMBING = re.compile(r"gpu_kernel\w*|\w*naryFunctor|cutlass_cudnn\w*|gpu_index_kernel|operator")
+# In a mangled name a word follows its length. Literals and back-references hold digits too, and are stepped over.
+_MANGLED_WORD = re.compile(r"L[a-z]n?\d+E|[ST][0-9A-Z]*_|(?<=[E_])\dE(?![a-z])|(?P<type>DF16[b_])|(?P<length>\d+)")
+_MANGLED_TYPES = {"DF16b": "bfloat16", "DF16_": "half"}
+_REMEMBERED_NAMES = 1 << 14
+
+
+class NameParts(NamedTuple):
+    """A kernel's name in three pieces. The last two keep their brackets, and are empty where the name has none."""
+
+    function: str
+    arguments: str
+    parameters: str
+
+
+def _unmangled(name: str) -> str:
+    """A rough reading of a name that the profiler left mangled: its function, and the words among its arguments."""
+    words: list[str] = []
+    function_words, place = 0, len("_ZN" if name.startswith("_ZN") else "_Z")
+    while found := _MANGLED_WORD.search(name, place):
+        length = int(found["length"] or 0)
+        if length and found.start() == place and function_words == len(words):
+            function_words += 1
+        if length or found["type"]:
+            words.append(name[found.end() : found.end() + length] if length else _MANGLED_TYPES[found["type"]])
+        place = found.end() + length
+    function = "::".join(word for word in words[:function_words] if not word.startswith("_GLOBAL__N"))
+    if not function:
+        return name
+    return f"void {function}<{', '.join(words[function_words:])}>()"
+
+
+@lru_cache(_REMEMBERED_NAMES)
+def parts_of(name: str) -> NameParts:
+    """Splits a C++ signature, and drops its return type. Any other text is all function."""
+    text = _ANONYMOUS.sub("", _unmangled(name) if name.startswith("_Z") else name)
+    text = _CONDITIONAL_RETURN.sub("void ", text)
+    # The profiler cuts very long names short, so brackets may never close.
+    depth, function, arguments = 0, "", ""
+    tokens = re.split(r"([<>(])", text)
+    for place, token in enumerate(tokens):
+        if depth or token == "<":
+            arguments += token
+            depth += (token == "<") - (token == ">")
+        elif token == "(" and function and not function.endswith(" "):
+            return NameParts(function.rpartition(" ")[2], arguments, "".join(tokens[place:]))
+        else:
+            function += token
+    return NameParts(function.removeprefix("void ").strip() or name, arguments, "")
 
 
 def qualified_name(name: str) -> str:
     """The function with its namespaces, but with no return type, template arguments or parameters."""
-    # The profiler cuts very long names short, so brackets may never close.
-    depth, outer = 0, []
-    for token in re.split(r"([<>])", _ANONYMOUS.sub("", name)):
-        if not depth and token != "<":
-            outer.append(token)
-        depth = max(depth + (token == "<") - (token == ">"), 0)
-    text = "".join(outer)
-    head, parenthesis, _ = text.partition("(")
-    if parenthesis and head and not head.endswith(" "):
-        return head.rpartition(" ")[2]
-    return text.removeprefix("void ").strip() or name
+    return parts_of(name).function
+
+
+def identity(name: str) -> str:
+    """What stays of a name when only its signature changes: the function, and the work that a generic one launches."""
+    if not _is_signature(name):
+        return name
+    function, arguments, _ = parts_of(name)
+    last = function.rpartition("::")[2] or name
+    if not _GENERIC.fullmatch(last):
+        return last
+    work = next(filter(None, (_work_in(arguments, pattern) for pattern in _WORK)), None)
+    launcher = function if last == "kernel" or (last == "Kernel" and not work) else last
+    return f"{launcher}<{work}>" if work else launcher
+
+
+def _is_signature(name: str) -> bool:
+    return name.startswith(("void ", "_Z")) or bool(_SIGNATURE.match(_ANONYMOUS.sub("", name)))
+
+
+def _work_in(arguments: str, pattern: re.Pattern[str]) -> str | None:
+    return next((word for word in pattern.findall(arguments) if not _PLUMBING.fullmatch(word)), None)
 
 
 def short_name(name: str, limit: int = 70) -> str:
     """A name that fits a table cell. Text that is not a C++ signature is only cut to length."""
-    short = name
-    if name.startswith("void ") or re.match(r"[\w:]+(<.*>)?(::\w+)?\(.*\)$", _ANONYMOUS.sub("", name)):
-        short = qualified_name(name).rpartition("::")[2] or name
-        if _GENERIC.fullmatch(short):
-            arguments = _WORK.findall(name.partition(f"{short}<")[2])
-            work = next((word for word in arguments if not _PLUMBING.fullmatch(word)), None)
-            if work:
-                short = f"{short}<{work}>"
-            elif short.lower() == "kernel":
-                short = qualified_name(name)
+    short = identity(name)
+    launcher, bracket, work = short.partition("<")
+    if len(short) > limit and bracket and _is_signature(name):
+        # The work tells two kernels apart, and their launcher does not.
+        short = f"elementwise<{work}" if "elementwise" in launcher else work.removesuffix(">")
     return short if len(short) <= limit else short[: limit - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 

@@ -1,1 +1,1 @@
-"""Kernel time by name."""
+"""Kernel time by name and by class."""

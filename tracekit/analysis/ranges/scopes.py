@@ -1,0 +1,223 @@
+"""Nests every range, across threads, and finds the one around each launch.
+
+A *scope* is one call of a range, or a stretch that tracekit adds: a backward pass, or the life of a loader's thread.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tracekit.align.alignment import Alignment
+from tracekit.analysis.ranges.threads import ThreadRoles
+from tracekit.core.arrays import Ints, Mask, run_heads, search, take
+from tracekit.core.columns import numbers
+from tracekit.core.intervals import Intervals, concat, enclosing
+from tracekit.trace.roles import Category
+
+# What stands in `Scopes.family` for a scope that is no range.
+BACKWARD = -1
+INFERRED_BACKWARD = -2
+LOADER_THREAD = -3
+
+# A range nested deeper than this is a runaway recursion, and counts as part of its ancestor.
+MOST_DEPTH = 100
+_BACKWARD_OPERATOR = r"^autograd::engine::evaluate_function|^torch::autograd::|^[\w:]+Backward\d*$"
+
+
+@dataclass(frozen=True)
+class Scopes:
+    """Sorted by thread and then start, outer ones first. Every array but `of_op` has one entry for each scope."""
+
+    # On the threads' axis.
+    spans: Intervals
+    thread: Ints
+    # A family of range names, or one of the three constants above.
+    family: Ints
+    # The row of `activity.ranges`, or -1.
+    range_row: Ints
+    # The scope around it, which for a helper's outermost ones is on another thread; -1 for none.
+    parent: Ints
+    # For each operation, the innermost scope around its launch call; -1 for none.
+    of_op: Ints
+    roles: ThreadRoles
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    @cached_property
+    def levels(self) -> list[Ints]:
+        """The scopes at each depth, from the roots down."""
+        depth = _depths(self.parent).astype(np.uint8)
+        return np.split(np.argsort(depth, kind="stable").astype(np.int32), np.cumsum(np.bincount(depth))[:-1])
+
+    def with_children(self, own: Ints) -> Ints:
+        """Each scope's own value plus those of all the scopes inside it."""
+        total = own.astype(np.int64)
+        for level in reversed(self.levels[1:]):
+            np.add.at(total, self.parent[level], total[level])
+        return total
+
+    def inside(self, chosen: Mask) -> Mask:
+        """The chosen scopes, and all the scopes inside them."""
+        inside = chosen.copy()
+        for level in self.levels[1:]:
+            inside[level] |= inside[self.parent[level]]
+        return inside
+
+
+def find_scopes(alignment: Alignment) -> Scopes:
+    """Algorithm: nest the ranges of each thread; add the backward passes and the loaders; nest again; and hang what
+    is left outermost on a helper under the scope that is open on its leader."""
+    activity = alignment.activity
+    threads, ranges = activity.threads, activity.ranges
+    rows = _usable_ranges(alignment)
+    spans, thread, family = ranges.placed(rows), ranges.thread[rows], alignment.families.of_range[rows]
+    parent = _containers(spans)
+
+    is_launch = np.zeros(len(activity.calls) + 1, bool)
+    is_launch[activity.ops.call] = True
+    calls = np.flatnonzero(is_launch[:-1])
+    launch_thread = activity.calls.thread[calls]
+    launch_at = activity.calls.spans.start[calls] + threads.axis.shift[launch_thread]
+
+    is_backward = _backward_operators(alignment)[family]
+    roles = ThreadRoles(alignment, np.bincount(thread[is_backward], minlength=len(threads)) > 0)
+    plain = Scopes(spans, thread, family, rows, parent, rows[:0], roles)
+    added = [
+        _loader_threads(alignment, roles),
+        _backward_passes(alignment, plain, is_backward, launch_at, launch_thread),
+    ]
+    for extra_spans, extra_thread, extra_family in added:
+        if len(extra_spans):
+            # An added scope goes before the range that it starts with, and after any longer one that starts with it.
+            at = _place_among(spans, extra_spans)
+            spans = Intervals(np.insert(spans.start, at, extra_spans.start), np.insert(spans.end, at, extra_spans.end))
+            thread, family = np.insert(thread, at, extra_thread), np.insert(family, at, extra_family)
+            rows = np.insert(rows, at, -1)
+    if len(spans) > len(parent):
+        parent = _containers(spans)
+    _unnest_concurrent(parent, family, ~take(numbers(ranges.table, "pushed"), rows, True))
+
+    hanging = np.flatnonzero((parent < 0) & (roles.leader[thread] >= 0))
+    parent[hanging] = enclosing(spans, on_leader(alignment, roles, thread[hanging], spans.start[hanging]))
+    of_launch = enclosing(spans, launch_at)
+    bare = np.flatnonzero((of_launch < 0) & (roles.leader[launch_thread] >= 0))
+    of_launch[bare] = enclosing(spans, on_leader(alignment, roles, launch_thread[bare], launch_at[bare]))
+    of_call = np.full(len(is_launch), -1, np.int32)
+    of_call[calls] = of_launch
+    return Scopes(spans, thread, family, rows, parent, of_call[activity.ops.call], roles)
+
+
+def on_leader(alignment: Alignment, roles: ThreadRoles, helper: Ints, placed: Ints) -> Ints:
+    """Moves instants on the threads' axis from helper threads to the threads that they work for."""
+    shift = alignment.activity.threads.axis.shift
+    time = placed - shift[helper]
+    return time + shift[roles.leader_at(helper, time)]
+
+
+def _usable_ranges(alignment: Alignment) -> Ints:
+    """The rows of the ranges that closed, since an unclosed one would claim the rest of its thread."""
+    rows = np.flatnonzero(alignment.activity.range_closed).astype(np.int32)
+    spans = alignment.activity.ranges.placed(rows)
+    # No range lies deeper than the number that are open as it starts.
+    may_be_deep = np.maximum.accumulate(spans.end)[:-MOST_DEPTH] >= spans.end[MOST_DEPTH:]
+    return rows[_depths(_containers(spans)) < MOST_DEPTH] if may_be_deep.any() else rows
+
+
+def _containers(spans: Intervals) -> Ints:
+    """For intervals sorted by start: the nearest earlier one that lasts at least as long, or -1."""
+    parent = np.arange(-1, len(spans) - 1, dtype=np.int32)
+    parent[1:][spans.end[1:] > np.maximum.accumulate(spans.end)[:-1]] = -1
+    active = np.flatnonzero(parent >= 0)
+    while len(active):
+        active = active[spans.end[parent[active]] < spans.end[active]]
+        parent[active] = parent[parent[active]]
+    return parent
+
+
+def _depths(parent: Ints) -> Ints:
+    """How many ancestors each scope has. Each round doubles the distance that a scope has climbed."""
+    depth, ancestor = (parent >= 0).astype(np.int32), parent.copy()
+    active = np.flatnonzero(ancestor >= 0)
+    while len(active):
+        reached = ancestor[active]
+        depth[active] += depth[reached]
+        ancestor[active] = ancestor[reached]
+        active = active[ancestor[active] >= 0]
+    return depth
+
+
+def _unnest_concurrent(parent: Ints, family: Ints, may_overlap: Mask) -> None:
+    """Makes siblings of start/end ranges of one family, such as two requests, where one happens to span the other."""
+    active = np.flatnonzero(may_overlap)
+    while len(active := active[(parent[active] >= 0) & (family[parent[active]] == family[active])]):
+        parent[active] = parent[parent[active]]
+
+
+def _place_among(spans: Intervals, added: Intervals) -> Ints:
+    at = search(spans.start, added.start)
+    active = np.flatnonzero(at < len(spans))
+    while len(active):
+        longer = (spans.start[at[active]] == added.start[active]) & (spans.end[at[active]] > added.end[active])
+        at[active[longer]] += 1
+        active = active[longer & (at[active] < len(spans))]
+    return at
+
+
+def _backward_operators(alignment: Alignment) -> Mask:
+    """Which families are operators of PyTorch's backward pass."""
+    families, activity = alignment.families, alignment.activity
+    name = np.full(len(families), -1)
+    operators = activity.range_category == Category.OPERATOR
+    name[families.of_range[operators]] = activity.ranges.name[operators]
+    found = name >= 0
+    found[found] = families._stems.gather(name[found]).str.contains(_BACKWARD_OPERATOR).to_numpy()
+    return found
+
+
+def _loader_threads(alignment: Alignment, roles: ThreadRoles) -> tuple[Intervals, Ints, Ints]:
+    thread = np.flatnonzero(roles.is_loader)
+    return alignment.activity.threads.axis.extents[thread], thread, np.full(len(thread), LOADER_THREAD)
+
+
+def _backward_passes(
+    alignment: Alignment, plain: Scopes, is_backward: Mask, launch_at: Ints, launch_thread: Ints
+) -> tuple[Intervals, Ints, Ints]:
+    """The spans, threads and families of the backward passes.
+
+    A pass is made of the outermost backward operators, and of whatever else is outermost on autograd's thread.
+    It lasts while they stay under one range and the step's own thread launches nothing else.
+    """
+    roles, spans = plain.roles, plain.spans
+    if not (is_backward.any() or roles.runs_backward.any()):
+        return Intervals.of(), launch_at[:0], launch_at[:0]
+    in_backward = plain.inside(is_backward | roles.runs_backward[plain.thread])
+    outermost = np.flatnonzero(in_backward & ~take(in_backward, plain.parent, False))
+    launch_scope = enclosing(spans, launch_at)
+    bare = (launch_scope < 0) & roles.runs_backward[launch_thread]
+    other_launches = launch_at[~bare & ~take(in_backward, launch_scope, False)]
+
+    parts = concat([spans[outermost], Intervals(launch_at[bare], launch_at[bare] + 1)])
+    order = np.argsort(parts.start, kind="stable")
+    parts, thread = parts[order], np.append(plain.thread[outermost], launch_thread[bare])[order]
+    around = np.append(plain.parent[outermost], launch_scope[bare])[order]
+    seen_at = parts.start.copy()
+    helping = np.flatnonzero(roles.leader[thread] >= 0)
+    seen_at[helping] = on_leader(alignment, roles, thread[helping], parts.start[helping])
+    around[helping] = enclosing(spans, seen_at[helping])
+
+    heads = np.flatnonzero(run_heads(thread, around, search(other_launches, seen_at)))
+    heads_kept = ~_named_backward(alignment, take(plain.range_row, around[heads], -1))
+    passes = Intervals(parts.start[heads], np.maximum.reduceat(parts.end, heads) if len(heads) else parts.end)
+    has_operators = np.isin(thread[heads], np.unique(plain.thread[is_backward]))
+    family = np.where(has_operators, BACKWARD, INFERRED_BACKWARD)
+    return passes[heads_kept], thread[heads][heads_kept], family[heads_kept]
+
+
+def _named_backward(alignment: Alignment, range_row: Ints) -> Mask:
+    """Which of these ranges the program itself calls `backward`, so that a second node would only repeat it."""
+    named = range_row >= 0
+    names = alignment.families._stems.gather(alignment.activity.ranges.name[range_row[named]])
+    named[named] = (names == "backward").to_numpy()
+    return named
