@@ -59,7 +59,7 @@ def test_by_time_takes_the_last_batch_that_finished_or_all_of_them():
     last = sketch.analyze(request="r", batch="b")
     assert terms(last) == [BATCH | {"dwell": 150, "host_post": 65}, BATCH | {"dwell": 90, "host_post": 3}]
     every = sketch.analyze(request="r", batch="b", membership="all")
-    assert terms(every)[0] == {"dwell": 90, "host_pre": 10, "launch": 10, "kernel": 80, "host_gap": 15, "host_post": 65}
+    assert terms(every)[0] == {"dwell": 50, "host_pre": 10, "launch": 10, "kernel": 80, "host_gap": 55, "host_post": 65}
     assert "dwell_unknown" in warnings(every) - warnings(last)
 
 

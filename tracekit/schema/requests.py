@@ -31,7 +31,7 @@ class TailDetail(Record):
 
 
 class TailPattern(Record):
-    """`kind` is warm_up, stretch, bytes, batch_size or thread."""
+    """`kind` is warm_up, stretch, bursts, bytes, batch_size, thread, or column for one of the request log's."""
 
     kind: str
     text: str
@@ -101,6 +101,19 @@ class Deadline(Record):
     goodput_per_s: float | None
 
 
+class Tokens(Record):
+    """A token server's latency, split at the first token. Sums over `count` requests, by term and `behind_prefill`.
+
+    `behind_prefill` is time in which other requests' prompts were prefilled. It is absent unless the steps' names tell.
+    All host time inside and between steps is `host_gap`. `later_tokens` is null unless the log counts tokens.
+    """
+
+    count: int
+    first_token_ns: dict[str, int]
+    decoding_ns: dict[str, int]
+    later_tokens: int | None
+
+
 class Requests(Record):
     """`family` is the commonest name of the ranges that own the work, with # for each number."""
 
@@ -128,3 +141,4 @@ class Requests(Record):
     batches: Batches | None
     ranks: Ranks | None
     candidates: list[Candidate]
+    tokens: Tokens | None = None

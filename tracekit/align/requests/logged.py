@@ -3,7 +3,8 @@
 import numpy as np
 
 from tracekit.align.events.activity import Activity
-from tracekit.align.requests.membership import by_time
+from tracekit.align.requests.admission import admission_times, step_members
+from tracekit.align.requests.by_time import by_time
 from tracekit.align.requests.requests import Requests, served_by, tie_by_ids
 from tracekit.align.units.choice import RangeSet
 from tracekit.align.units.families import Families
@@ -38,7 +39,12 @@ def from_log(
         else None
     )
     tied = membership is not None
-    membership = membership or by_time(spans, unknown, owners, kept, every, pooled=True)
+    if membership is None:
+        served = spans
+        if every and (members := step_members(activity, families, owners)):
+            first_token = (log.frame["start_ns"] + log.frame["time_to_first_token_ns"]).fill_null(-1).to_numpy()[rows]
+            served = Intervals(admission_times(spans, first_token, owners, members.prefill > 0, kept), spans.end)
+        membership = by_time(served, unknown, owners, kept, every, pooled=True)
     # Under continuous batching, a request that reaches past the capture has batches that were not recorded.
     slack = int(np.median(owners.spans.lengths)) if len(owners) else 0
     cut = (spans.start < info.start_ns - slack) | (spans.end > last[rows] + slack)

@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 
 from tracekit.align.events.activity import Activity
+from tracekit.align.requests.by_ids import by_ids
+from tracekit.align.requests.by_time import by_time
 from tracekit.align.requests.ids import group_values, listed_ids, own_ids
-from tracekit.align.requests.membership import Membership, by_ids, by_time
+from tracekit.align.requests.membership import Membership
 from tracekit.align.units.attribution import range_spans
 from tracekit.align.units.choice import RangeSet
 from tracekit.align.units.families import Families
@@ -24,21 +26,27 @@ _TAGGED_SHARE = 0.9
 
 @dataclass(frozen=True)
 class Requests:
-    """In order of start. `owner` is the request itself, or its last batch, or -1.
-
-    The cycle is measured along `lane`, between values of `beat`: the start of the request, or of its first rank.
-    """
+    """The requests, in order of start. Every array has one entry for each, and -1 stands for none."""
 
     id: pl.Series
+    # On the capture's clock.
     spans: Intervals
     pid: Ints
+    # A row of `Activity.threads`.
     thread: Ints
+    # The row of `Activity.ranges` that marks it.
     range_row: Ints
+    # A `Truncation`: why it is left out of the statistics.
     truncation: Ints
+    # A row of `Owners`: the request itself, or its last batch.
     owner: Ints
+    # The cycle is measured between requests of one lane, from `beat` to `beat`.
     lane: Ints
+    # The start of the request, or of its first rank.
     beat: Ints
+    # Only where requests are apart from the batches that own the work.
     membership: Membership | None = None
+    # Its row of the request log.
     log_row: Ints | None = None
 
     def __len__(self) -> int:

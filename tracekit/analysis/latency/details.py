@@ -19,6 +19,7 @@ class Reason(Labelled):
     HOST_CODE = 6
     WAITING_FOR_A_BATCH = 7
     AFTER_THE_BATCH = 8
+    BETWEEN_BATCHES = 9
 
 
 class Detail(NamedTuple):

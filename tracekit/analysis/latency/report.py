@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from tracekit.align.alignment import Alignment
+from tracekit.align.requests.admission import step_members
 from tracekit.align.units.candidates import Candidate
 from tracekit.align.units.families import Families
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.figures import by_term, distribution, shares
 from tracekit.analysis.latency.cadence import cycles
 from tracekit.analysis.latency.tail import summarize_tail
+from tracekit.analysis.serving.tokens import summarize_tokens
 from tracekit.core.arrays import factorize, largest, max_by, min_by
 from tracekit.schema.records import LONGEST_NAME
 from tracekit.schema.requests import Batches, Deadline, Group, Groups, Period, Phase, Rank, Ranks, Requests
@@ -61,6 +63,7 @@ def summarize_requests(analysis: Analysis) -> Requests:
         ),
         phases=_phases(analysis),
         tail=summarize_tail(analysis),
+        tokens=summarize_tokens(analysis),
         deadline=deadline,
         batches=_batches(alignment),
         ranks=_ranks(analysis),
@@ -125,14 +128,12 @@ def _batches(alignment: Alignment) -> Batches | None:
 
 def _phases(analysis: Analysis) -> list[Phase]:
     """Steps by whether their requests are in prefill, in decode or both, where a stack's range names tell."""
-    alignment, preset = analysis.alignment, analysis.alignment.source.preset
-    if not preset or not preset.phases:
+    alignment = analysis.alignment
+    stated = step_members(alignment.activity, alignment.families, alignment.owners)
+    if stated is None:
         return []
     rows = np.flatnonzero(alignment.counted_owners & alignment.steps.slowest(alignment.owners))
-    names = alignment.families.names.gather(analysis.activity.ranges.name[alignment.owners.range_row[rows]])
-    members = np.array(
-        [names.str.extract(preset.phases, group).cast(int, strict=False).fill_null(0) for group in (1, 2)]
-    )
+    members = np.array(stated)[:, rows]
     prefill, decode = members > 0
     return [
         Phase(

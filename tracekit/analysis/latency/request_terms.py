@@ -6,12 +6,12 @@ from typing import Protocol
 import numpy as np
 
 from tracekit.align.alignment import Alignment
-from tracekit.align.requests.membership import Membership, share_out
+from tracekit.align.requests.membership import Membership, Shares, share_out
 from tracekit.analysis.latency.details import Reason
 from tracekit.analysis.latency.segments import Segments
 from tracekit.core.arrays import Ints, Mask, prefix_sums, run_heads, run_tails, sum_by
 from tracekit.core.blocks import block_slices
-from tracekit.core.intervals import Intervals, Lanes, RunningTotal, concat, depth
+from tracekit.core.intervals import Intervals, Lanes, RunningTotal, concat, depth, union
 from tracekit.schema.vocabulary import Term
 
 # Takes spans on the owners' axis, with their owners, and gives the time that a group's requests spend in each.
@@ -85,9 +85,24 @@ class Shared:
         unserved = membership.batch_counts() == 0
         self._unbatched = requests.spans.lengths * unserved
         self._dwell = requests.spans.lengths - served - self._after - self._unbatched
+        self._between = np.zeros(len(requests), np.int64)
+        self._between[request[self._first]] = self._between_batches(alignment, shares, served)
+        self._dwell -= self._between
         if not alignment.source.batched:
             # The time before a logged request reaches its own range is not a wait for a batch.
             self._unbatched, self._dwell = self._unbatched + self._dwell, np.zeros_like(self._dwell)
+
+    def _between_batches(self, alignment: Alignment, shares: Shares, served: Ints) -> Ints:
+        """For each request with a batch, the host's time from one of its batches to the next.
+
+        It was admitted by then, so it only waits for a batch while one runs without it, as after a pre-emption.
+        """
+        admitted = Intervals(shares.paired.start[self._first], shares.paired.end[self._last])
+        outside_own = admitted.lengths - served[self._membership.request[self._first]]
+        if alignment.source.membership != "ids" or not outside_own.any():
+            return outside_own
+        in_any_batch = RunningTotal(union(alignment.owners.spans)).within(admitted)
+        return np.minimum(outside_own, admitted.lengths - in_any_batch)
 
     def _over_chain(self, values: Ints) -> Ints:
         running, between = prefix_sums(values), self._membership.between
@@ -96,6 +111,7 @@ class Shared:
     def _own_waits(self) -> list[tuple[Term, Reason, Ints]]:
         return [
             (Term.DWELL, Reason.WAITING_FOR_A_BATCH, self._dwell),
+            (Term.HOST_GAP, Reason.BETWEEN_BATCHES, self._between),
             (Term.HOST_POST, Reason.AFTER_THE_BATCH, self._after),
             (Term.HOST_PRE, Reason.HOST_CODE, self._unbatched),
         ]

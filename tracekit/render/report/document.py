@@ -36,12 +36,12 @@ def report_document(summary: Summary, capture: str, extra: Sequence[Section] = (
 
 def _statements(summary: Summary) -> Iterator[Statement]:
     diagnosis, headline = summary.capture.diagnosis, summary.headline
-    if diagnosis:
-        yield Statement("Capture", "No GPU work", f"{diagnosis.found} {diagnosis.cause}")
     if headline and headline.kind == "step":
         yield steps.statement(summary, headline)
     elif summary.requests.count or not diagnosis:
         yield from latency.statements(summary)
+    if diagnosis:
+        yield Statement("Capture", "No GPU work", f"{diagnosis.found} {diagnosis.cause}")
     yield from power.statements(summary.energy, summary.outcomes)
     yield from kernels.statements(summary)
 

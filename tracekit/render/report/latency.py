@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tracekit.core.units import duration, percent, plural, significant
-from tracekit.render import glossary
+from tracekit.render import glossary, outcomes
 from tracekit.render.document import Cell, Listing, Part, Statement
 from tracekit.render.report.wording import busiest_device, detail_name, gpu_name, leading_details, term_rows, unit_noun
 from tracekit.schema.requests import Requests, Tail
@@ -18,6 +18,8 @@ _NOTABLE_EXCESS = 0.1
 _LEAST_TERM_SHARE = 0.1
 _LEAST_DETAIL_SHARE = 0.5
 _MOST_TAIL_TERMS = 3
+# Smaller parts of TTFT and TPOT are not named.
+_LEAST_TOKEN_SHARE = 0.01
 # In a run shorter than this many latencies, filling and draining the pipeline would dominate the rate.
 _LEAST_LATENCIES_FOR_A_RATE = 10
 
@@ -36,6 +38,7 @@ _WAITS = {"host": "the host", "launch": "launches to take effect", "arrivals": "
 
 def statements(summary: Summary) -> Iterator[Statement]:
     yield _latency(summary)
+    yield from _tokens(summary)
     if summary.verdict.throughput:
         yield _throughput(summary, summary.verdict.throughput)
     tail = summary.requests.tail
@@ -44,10 +47,7 @@ def statements(summary: Summary) -> Iterator[Statement]:
 
 
 def _percentiles(requests: Requests) -> str:
-    latency = requests.latency_ns
-    if requests.count == 1:
-        return duration(latency.p50)
-    return ", ".join(f"{name} {duration(getattr(latency, name))}" for name in ("p50", "p95", "p99"))
+    return duration(requests.latency_ns.p50) if requests.count == 1 else outcomes.percentiles(requests.latency_ns)
 
 
 def _latency(summary: Summary) -> Statement:
@@ -93,6 +93,31 @@ def _lateness(summary: Summary) -> Iterator[str]:
         yield f"{late:,} ({percent(late, requests.count)}) miss the SLO of {limit}."
 
 
+def _tokens(summary: Summary) -> Iterator[Statement]:
+    tokens = summary.requests.tokens
+    for statement in outcomes.token_statements(summary.outcomes):
+        if tokens and statement.label == "TTFT":
+            statement = statement._replace(evidence=_made_of("The mean", tokens.first_token_ns, tokens.count))
+        elif tokens and tokens.later_tokens:
+            statement = statement._replace(evidence=_made_of("The mean token", tokens.decoding_ns, tokens.later_tokens))
+        yield statement
+
+
+def _made_of(subject: str, sums: dict[str, int], count: int) -> str:
+    whole = sum(sums.values())
+    words = {
+        "dwell": "waiting for admission",
+        "behind_prefill": "behind other requests' prefills",
+        "host_gap": "on the host",
+    }
+    listed = ", ".join(
+        f"{duration(time / count)} {words.get(key) or f'of {glossary.word(key)}'}"
+        for key, time in sorted(sums.items(), key=lambda item: -item[1])
+        if time >= _LEAST_TOKEN_SHARE * whole > 0
+    )
+    return f"{subject} takes {duration(whole / count)}: {listed}." if listed else ""
+
+
 def _throughput(summary: Summary, stage: str) -> Statement:
     requests, scored = summary.requests, busiest_device(summary).throughput
     span = scored.end_ns - scored.start_ns
@@ -125,7 +150,7 @@ def _tail(requests: Requests, tail: Tail) -> Statement:
         if excess >= _LEAST_TERM_SHARE * tail.excess_ns
     ]
     traits = "; ".join(pattern.text for pattern in tail.patterns)
-    shared = f"What sets them apart: {traits}." if traits else "Nothing that was recorded sets them apart."
+    shared = f"What sets them apart: {traits}." if traits else "No trait that was recorded sets them apart."
     headline = f"The slowest {plural(requests.unit)} take {duration(tail.excess_ns)} more than the median"
     return Statement("Tail", headline, f"That is {', '.join(parts)}. {shared}", leading[0][0])
 
