@@ -17,11 +17,15 @@ from tracekit.analysis.device.module_loads import module_loads
 from tracekit.analysis.device.throughput import DeviceLoad
 from tracekit.analysis.host.view import HostView
 from tracekit.analysis.kernels import totals
+from tracekit.analysis.kernels.classes import KernelClasses
 from tracekit.analysis.latency.cadence import cycles
 from tracekit.analysis.latency.details import Details
 from tracekit.analysis.latency.groups import form_groups, queued_behind
 from tracekit.analysis.latency.request_terms import charging_for
 from tracekit.analysis.latency.sweep import sweep
+from tracekit.analysis.ranges.counted import counted_host_time, counted_operations
+from tracekit.analysis.ranges.times import RangeTimes
+from tracekit.analysis.ranges.tree import RangeTree
 from tracekit.analysis.serving.outcomes import Population, Traffic
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask, median
 from tracekit.core.blocks import release_memory
@@ -111,6 +115,9 @@ class Analysis:
         requests, owners = self.requests, self.alignment.owners
         spans = concat([requests.spans[requests.counted], owners.spans[self.alignment.counted_owners]])
         span = (int(spans.start.min()), int(spans.end.max())) if len(spans) else (BEFORE_ALL, AFTER_ALL)
+        # Requests that arrive keep the lulls between them, unless some stretch of the run is left out.
+        has_holes = np.isin(requests.truncation, (Truncation.DAMAGED, Truncation.OTHER_PHASE)).any()
+        stretches = self.alignment.stretches if len(spans) and (has_holes or not requests.membership) else None
         no_request = gaps(union(self.alignment.arrivals.spans)) if self.alignment.arrivals else Intervals.of()
         return [
             DeviceLoad(
@@ -120,6 +127,7 @@ class Analysis:
                 copy_causes(device, self.activity, self.host, self.dependencies),
                 span,
                 no_request,
+                stretches,
             )
             for device in self.devices.selected.values()
         ]
@@ -138,6 +146,28 @@ class Analysis:
     @cached_property
     def chosen_calls(self) -> Mask:
         return totals.chosen_calls(self.alignment)
+
+    @cached_property
+    def tree(self) -> RangeTree:
+        return RangeTree(self.alignment)
+
+    @cached_property
+    def classes(self) -> KernelClasses:
+        return KernelClasses(self.alignment, self.tree)
+
+    @cached_property
+    def _counted_host_time(self) -> Intervals:
+        return counted_host_time(self.alignment)
+
+    @cached_property
+    def counted_operations(self) -> Mask:
+        """The operations of the counted units, and of their loader."""
+        roles = self.tree.scopes.roles
+        return counted_operations(self.alignment, self.chosen_operations, roles, self._counted_host_time)
+
+    @cached_property
+    def range_times(self) -> RangeTimes:
+        return RangeTimes(self.alignment, self.tree, self.counted_operations, self._counted_host_time, self.loads)
 
     @cached_property
     def kernels(self) -> pl.DataFrame:

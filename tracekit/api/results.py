@@ -15,6 +15,7 @@ from tracekit.analysis.aligned_tables import aligned_tables
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.energy.account import open_account
 from tracekit.analysis.latency.request_table import request_table
+from tracekit.analysis.ranges.report import range_tree_frame
 from tracekit.analysis.timeline.timeline import build_timeline
 from tracekit.api.logs import RunOutputs, read_logs, read_profiles
 from tracekit.api.outputs import PathLike
@@ -67,6 +68,11 @@ class Result(RunOutputs):
     def kernels(self) -> pl.DataFrame:
         """Kernels and whole-graph launches by name, longest in total first."""
         return self._analysis.kernels
+
+    @cached_property
+    def range_tree(self) -> pl.DataFrame:
+        """Kernel, host and GPU idle time by range, summed over the counted units. Children follow their parent."""
+        return range_tree_frame(self._analysis.range_times)
 
     @property
     def copies(self) -> pl.DataFrame:

@@ -4,11 +4,11 @@ from typing import Literal
 
 from msgspec import field
 
-from tracekit.schema.capture import Capture
+from tracekit.schema.capture import Capture, Coverage, RunPhase
 from tracekit.schema.devices import Device, Pipeline
 from tracekit.schema.energy import Energy, Outcomes, PowerSummary
 from tracekit.schema.findings import Finding, HostSite, OffloadCandidate
-from tracekit.schema.kernels import CopyTiming, GpuActivity, Kernels, Timing
+from tracekit.schema.kernels import CopyTiming, GpuActivity, Kernels, RangeNode, Timing
 from tracekit.schema.notices import Notice
 from tracekit.schema.records import Record, Share
 from tracekit.schema.requests import Requests
@@ -71,6 +71,9 @@ class Summary(Record):
     # Summaries that do not state their method are of the first.
     method: int = 1
     headline: UnitTime | None = None
+    range_tree: list[RangeNode] = field(default_factory=list)
+    run_phases: list[RunPhase] = field(default_factory=list)
+    coverage: Coverage | None = None
     labels: dict[str, str] = field(default_factory=dict)
     ttft_deadline_ns: int | None = None
     tpot_deadline_ns: int | None = None

@@ -22,8 +22,10 @@ from tracekit.analysis.health import capture_notices, diagnose, request_notices
 from tracekit.analysis.host.offload import offload_candidates
 from tracekit.analysis.host.sites import summarize_site
 from tracekit.analysis.kernels.gpu_activity import summarize_gpu_activity
+from tracekit.analysis.kernels.report import summarize_kernels, summarize_ranges
 from tracekit.analysis.latency.report import summarize_requests
 from tracekit.analysis.latency.series import summarize_series
+from tracekit.analysis.phases import summarize_coverage, summarize_phases
 from tracekit.analysis.roofline.report import summarize_roofline
 from tracekit.analysis.serving.outcomes import Traffic
 from tracekit.core.blocks import together
@@ -32,7 +34,7 @@ from tracekit.core.version import VERSION
 from tracekit.options.options import Options
 from tracekit.schema.capture import Capture, Counts
 from tracekit.schema.energy import PowerSummary
-from tracekit.schema.kernels import CopyTiming, Kernels, KernelTiming, Timing
+from tracekit.schema.kernels import CopyTiming, Timing
 from tracekit.schema.notices import Notice
 from tracekit.schema.records import LONGEST_NAME, METHOD, SCHEMA
 from tracekit.schema.requests import Requests
@@ -42,14 +44,14 @@ from tracekit.schema.vocabulary import Record
 from tracekit.summary.findings import summarize_findings
 from tracekit.trace.counters import Counted
 
-_MOST_KERNELS, _MOST_CALLS, _MOST_BACKGROUND, _MOST_ROOFLINE = 200, 100, 10, 50
+_MOST_CALLS, _MOST_BACKGROUND, _MOST_ROOFLINE = 100, 10, 50
 
 
 def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Counted] = ()) -> Summary:
     def totals() -> tuple[Requests, Capture, pl.DataFrame, pl.DataFrame]:
         return summarize_requests(analysis), _capture(analysis), analysis.kernels, analysis.calls
 
-    (requests, capture, kernels, calls), _ = together(totals, lambda: analysis.loads)
+    (requests, capture, _, calls), _ = together(totals, lambda: analysis.loads)
     notices = [*request_notices(analysis), *capture_notices(analysis.activity, analysis.chosen_operations)]
     options = analysis.alignment.options
     traffic = analysis.traffic.since(analysis.turn_begins)
@@ -74,6 +76,8 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
         command=report_command(analysis, options),
         method=METHOD,
         headline=summarize_headline(analysis),
+        run_phases=summarize_phases(analysis),
+        coverage=summarize_coverage(analysis),
         labels=dict(options.label),
         ttft_deadline_ns=options.ttft_deadline,
         tpot_deadline_ns=options.tpot_deadline,
@@ -87,11 +91,8 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
         ),
         requests=requests,
         devices=[summarize_device(load) for load in analysis.loads],
-        kernels=Kernels(
-            names=len(kernels),
-            total_ns=int(kernels["total_ns"].sum()),
-            top=msgspec.convert(_rows(kernels, _MOST_KERNELS), list[KernelTiming]),
-        ),
+        kernels=summarize_kernels(analysis),
+        range_tree=summarize_ranges(analysis),
         copies=msgspec.convert(analysis.copies.to_dicts(), list[CopyTiming]),
         calls=msgspec.convert(_rows(calls, _MOST_CALLS), list[Timing]),
         background=shares((("range", name, time) for name, time in background), sum(analysis.background.values())),
@@ -149,6 +150,8 @@ def _capture(analysis: Analysis) -> Capture:
         exporter_version=info.exporter_version,
         driver_version=info.driver_version,
         diagnosis=diagnose(activity),
+        recorder=info.recorder.name,
+        how_to_record={str(topic): advice for topic, advice in info.recorder.advice.items()},
     )
 
 
