@@ -34,6 +34,10 @@ _PLUMBING = re.compile(r"gpu_kernel\w*|\w*naryFunctor|cutlass_cudnn\w*|gpu_index
 # In a mangled name a word follows its length. Literals and back-references hold digits too, and are stepped over.
 _MANGLED_WORD = re.compile(r"L[a-z]n?\d+E|[ST][0-9A-Z]*_|(?<=[E_])\dE(?![a-z])|(?P<type>DF16[b_])|(?P<length>\d+)")
 _MANGLED_TYPES = {"DF16b": "bfloat16", "DF16_": "half"}
+_TOKEN = re.compile(r"[A-Za-z0-9]+")
+# nsys writes each number among template arguments with its type, as in (int)4.
+_CAST = re.compile(r"\([\w ]+\)(?=-?\d)")
+_LONGEST_MARK = 20
 _REMEMBERED_NAMES = 1 << 14
 
 
@@ -117,6 +121,37 @@ def short_name(name: str, limit: int = 70) -> str:
     return short if len(short) <= limit else short[: limit - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 
+def short_names(names: Sequence[str], limit: int = 70) -> list[str]:
+    """Short names for one list. Where two would read the same, each gains the first word that sets it apart."""
+    shorts = [short_name(name, limit) for name in names]
+    alike: dict[str, dict[str, list[str]]] = {}
+    for name, short in zip(names, shorts, strict=True):
+        alike.setdefault(short, {})[name] = _TOKEN.findall(_CAST.sub("", name))
+
+    def told_apart(name: str, short: str) -> str:
+        if len(alike[short]) == 1:
+            return short
+        mark = f" [{_difference(name, alike[short])}]"
+        return short_name(name, limit - len(mark)) + mark
+
+    return [told_apart(name, short) for name, short in zip(names, shorts, strict=True)]
+
+
+def _difference(name: str, tokens_by_name: dict[str, list[str]]) -> str:
+    """A token of this name that its look-alikes lack, a word if possible; or else its place among them."""
+    others = {token for other, tokens in tokens_by_name.items() if other != name for token in tokens}
+    unique = sorted((token for token in tokens_by_name[name] if token not in others), key=str.isdigit)
+    return unique[0][:_LONGEST_MARK] if unique else f"#{list(tokens_by_name).index(name) + 1}"
+
+
+def search_pattern(name: str) -> str:
+    """A regular expression that finds a kernel in its whole name: by its function, or the work that this launches."""
+    function, bracket, launched = identity(name).partition("<")
+    word = launched.removesuffix(">") if bracket and _is_signature(name) else function
+    # The profiler ends a name that it cut short with dots.
+    return re.escape(word.rstrip(".") or name).replace("\\ ", " ")
+
+
 def signature(name: str) -> tuple[str, str]:
     """The function, and its template arguments without what nsys and ncu spell differently."""
     plain = re.sub(r"\w+::", "", _ANONYMOUS.sub("", name))
@@ -124,7 +159,7 @@ def signature(name: str) -> tuple[str, str]:
     rest = plain.partition(function)[2]
     depths = itertools.accumulate((letter == "<") - (letter == ">") for letter in rest)
     end = next((place for place, depth in enumerate(depths) if not depth), len(rest))
-    arguments = re.sub(r"\([\w ]+\)(?=-?\d)|(?<=\d)[uUlL]+\b|\s", "", rest[: end + 1]) if end else ""
+    arguments = re.sub(r"(?<=\d)[uUlL]+\b|\s", "", _CAST.sub("", rest[: end + 1])) if end else ""
     return function, re.sub(r"\bfalse\b", "0", re.sub(r"\btrue\b", "1", arguments))
 
 

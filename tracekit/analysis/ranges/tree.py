@@ -10,11 +10,13 @@ from tracekit.align.alignment import Alignment
 from tracekit.analysis.ranges.scopes import BACKWARD, INFERRED_BACKWARD, LOADER_THREAD, find_scopes
 from tracekit.core.arrays import Ints, Mask, factorize, max_by, min_by, take
 from tracekit.schema.kernels import LOADER, NO_RANGE, PATH_SEPARATOR
+from tracekit.trace.kernel_names import short_name
 
 # The node of the operations that were launched outside every range.
 NO_RANGE_NODE = 0
 # No layer's name needs more, and a path repeats the names of all its ancestors.
 _LONGEST_LABEL = 200
+_LABEL_IN_A_SENTENCE = 60
 _ADDED_LABELS = {BACKWARD: "backward", INFERRED_BACKWARD: "backward", LOADER_THREAD: LOADER}
 # One more than these, so that every family is a positive number, and 0 is left for `NO_RANGE_NODE`.
 _FAMILY_OFFSET = len(_ADDED_LABELS) + 1
@@ -103,6 +105,10 @@ class RangeTree:
 
     def path_text(self, node: int) -> str:
         return PATH_SEPARATOR.join(self.path(node))
+
+    def short_path(self, node: int) -> str:
+        """The end of a node's path, as a sentence can quote it."""
+        return PATH_SEPARATOR.join(short_name(label, _LABEL_IN_A_SENTENCE) for label in self.path(node)[-2:])
 
     def with_children(self, own: Ints) -> Ints:
         """Each node's own value plus those of all the nodes under it."""
