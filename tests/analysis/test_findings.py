@@ -5,7 +5,6 @@ import pytest
 import tracekit
 from tests.sketch import IN, OUT, Sketch, analyze, save
 from tracekit.analysis.kernels.occupancy import theoretical_occupancy
-from tracekit.schema.findings import RULES
 from tracekit.simulate.faults import pipeline
 from tracekit.simulate.machine import MS, US, Machine, Timing
 from tracekit.simulate.orchid import orchid
@@ -131,7 +130,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", CASES)
 def test_a_rule_fires_and_stays_quiet(rule):
     fires, quiet, words = CASES[rule]
     # This rule costs the requests nothing, so it is always folded away.
@@ -140,7 +139,7 @@ def test_a_rule_fires_and_stays_quiet(rule):
     finding = next(one for one in findings if one.rule == rule)
     assert words in " ".join([finding.title, *finding.evidence, finding.fix])
     assert finding.start_ns <= finding.end_ns and 0 <= finding.gain_share <= 1
-    assert [one.gain_ns for one in findings] == sorted((one.gain_ns for one in findings), reverse=True)
+    assert [one.likely_gain_ns for one in findings] == sorted((one.likely_gain_ns for one in findings), reverse=True)
     assert rule not in [one.rule for one in getattr(analyze(quiet()).summary, listed)]
 
 

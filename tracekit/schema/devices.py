@@ -4,13 +4,17 @@ from tracekit.schema.records import Basis, Record
 
 
 class Throughput(Record):
-    """Each stage's score over the span of the requests. Stages that overlap both score."""
+    """Each stage's score over the span of the requests. Stages that overlap both score.
+
+    `span_ns` is the scored time: from start to end, less units that are left out. It is null in older summaries.
+    """
 
     start_ns: int
     end_ns: int
     scores_ns: dict[str, int]
     idle_ns: dict[str, int]
     verdict: str | None
+    span_ns: int | None = None
 
 
 class Device(Record):

@@ -6,28 +6,24 @@ from typing import Any, NamedTuple
 
 
 class Link(NamedTuple):
+    """Rates are for one direction. `bytes_per_s` is what large pinned copies reach."""
+
     name: str
     bytes_per_s: float
+    nominal_bytes_per_s: float
 
 
-# NVLink-C2C carries 450 GB/s each way on paper. Copies reach less, since the CPU's memory limits them.
-_NVLINK_C2C = Link("NVLink-C2C", 300e9)
-_GRACE_SUPERCHIP = r"\bG[HB][23]00\b"
-# Sixteen lanes of the PCIe generation that a GPU has, by the least compute capability with that generation.
-_PCIE = (
-    (9, Link("16-lane PCIe 5", 50e9)),
-    (8, Link("16-lane PCIe 4", 24e9)),
-    (3, Link("16-lane PCIe 3", 12e9)),
-)
-# These share the host's memory, or have a link that is narrow by design.
-_NO_USUAL_LINK = r"Orin|Xavier|Tegra|Thor|\bGB10\b|Laptop|Max-Q"
+# Copies stay well below the nominal rate, since the CPU's memory limits them.
+_NVLINK_C2C = Link("NVLink-C2C", 300e9, 450e9)
+_PCIE = {3: Link("PCIe 3 x16", 12e9, 16e9), 4: Link("PCIe 4 x16", 24e9, 32e9), 5: Link("PCIe 5 x16", 50e9, 64e9)}
+# Laptop GPUs and the smaller desktop ones have fewer than 16 lanes by design.
+_NARROW = r"Laptop|Max-Q|RTX (3050|[45]0[56]0)|\bA2\b"
 
 
 def usual_link(facts: Mapping[str, Any]) -> Link | None:
     """The link that a GPU with these facts is built for. None where it has none, or the capture cannot tell."""
-    name = facts.get("name") or ""
-    if re.search(_GRACE_SUPERCHIP, name):
+    if facts.get("link") == "nvlink_c2c":
         return _NVLINK_C2C
-    if not facts.get("bus_id") or re.search(_NO_USUAL_LINK, name):
+    if facts.get("link") != "pcie" or re.search(_NARROW, facts.get("name") or ""):
         return None
-    return next((link for major, link in _PCIE if (facts.get("compute_major") or 0) >= major), None)
+    return _PCIE.get(facts.get("pcie_generation") or 0)

@@ -27,5 +27,6 @@ def summarize_device(load: DeviceLoad) -> Device:
             scores_ns=load.scores_ns,
             idle_ns={cause.label: time for cause, time in load.idle_ns.items()},
             verdict=load.verdict,
+            span_ns=load.span_ns,
         ),
     )

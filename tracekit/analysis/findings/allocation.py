@@ -1,25 +1,55 @@
-"""Memory that is allocated or freed while the device waits."""
+"""Memory that is allocated, freed or pinned while the GPU waits."""
 
 from collections.abc import Iterator
 
-from tracekit.analysis.findings.advice import Advice, Gain, longest
-from tracekit.analysis.findings.calls import by_name, calls_during
+from tracekit.analysis.findings.advice import Advice, longest
 from tracekit.analysis.findings.evidence import Evidence
+from tracekit.analysis.findings.phrases import (
+    calls_by_name,
+    location_lines,
+)
+from tracekit.analysis.host.sites import mpi_times
+from tracekit.analysis.host.whereabouts import Whereabouts
+from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import IdleCause
-from tracekit.trace.roles import ALLOCATING
+from tracekit.trace.roles import ALLOCATING, has_role
+
+# A pool or a reused buffer still has to be filled once.
+_LIKELY_SHARE = 0.9
+_POOL_SPEEDUP = 10
 
 
 def find(evidence: Evidence) -> Iterator[Advice]:
     idle = evidence.load.idle(IdleCause.ALLOCATION)
-    if len(idle.row):
-        yield Advice(
-            "The GPU idles while memory is allocated or freed",
-            [
-                f"{by_name(evidence, calls_during(evidence, idle, *ALLOCATING))} leave it idle for "
-                f"{evidence.share(idle.spans.total)}."
-            ],
-            "Allocate and pin buffers once, before the first request, and reuse them; or use a pool "
-            "such as cudaMallocAsync.",
-            Gain(idle.spans.total, idle.spans.total, ""),
-            longest(idle.spans),
+    if not len(idle.row):
+        return
+    where = Whereabouts.during(evidence.analysis, idle)
+    rows = evidence.analysis.host.calls.during(where.cover).row
+    rows = rows[has_role(evidence.activity.call_role[rows], *ALLOCATING)]
+    idle_ns = idle.spans.total
+    mpi = mpi_times(where)
+    if where.is_most(sum(time for _, time in mpi)):
+        title = f"The GPU idles while MPI sets up its buffers, in {' and '.join(name for name, _ in mpi[:2])}"
+        fix = (
+            "MPI allocates and registers memory when it first sends from a buffer. Do one exchange before the work "
+            "that matters, and reuse the same buffers."
         )
+    else:
+        title = "The GPU idles while memory is allocated or freed"
+        fix = evidence.words.choose(
+            "Allocate and pin buffers once, before the loop, and reuse them; or use a pool such as cudaMallocAsync.",
+            pytorch="PyTorch's caching allocator is missing its cache. Drop calls of torch.cuda.empty_cache(), keep "
+            "shapes fixed or set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, and reuse pinned buffers.",
+            directives="Map the arrays once, in a data region around the loop, so that no construct allocates them.",
+        )
+    yield Advice(
+        title,
+        [
+            f"It idles for {evidence.share(idle_ns)} in {calls_by_name(evidence.activity.calls, rows)}.",
+            *location_lines(where),
+        ],
+        fix,
+        evidence.host_gain(idle_ns, round(_LIKELY_SHARE * idle_ns), "nine tenths of these calls go"),
+        longest(idle.spans),
+        whatif=Changes(host_speedup=tuple((name, _POOL_SPEEDUP) for name, _ in where.calls[:2])),
+    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tracekit.analysis.findings.advice import Advice, Gain
+from tracekit.analysis.findings.advice import Advice
 from tracekit.analysis.findings.evidence import Evidence
 from tracekit.core.arrays import median, take
 from tracekit.core.units import duration, percent
@@ -10,7 +10,8 @@ from tracekit.schema.vocabulary import Term
 
 
 def find(evidence: Evidence) -> Iterator[Advice]:
-    dwell, requests = int(evidence.terms[Term.DWELL]), evidence.analysis.requests
+    requests = evidence.analysis.requests
+    dwell = int(evidence.terms[Term.DWELL])
     if not dwell or evidence.alignment.source.membership == "all":
         return
     sizes = take(evidence.alignment.batch_sizes, requests.owner[evidence.whole], 0)
@@ -24,7 +25,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
             f"{percent(evidence.load.busy_ns, evidence.load.span_ns)} of the time.",
         ],
         "Shorten the batching delay or the batch. Smaller batches cost throughput, so check the headroom first.",
-        Gain(evidence.latency_gain(dwell), evidence.latency_gain(dwell), ""),
+        evidence.latency_gain(dwell, dwell // 2, "the wait is halved"),
         evidence.worst_request(Term.DWELL),
         improves="latency",
     )

@@ -1,95 +1,138 @@
-"""Blocking copies and synchronisations that keep the host from running ahead of the device."""
+"""Blocking copies and synchronisations that keep the host from running ahead of the GPU."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.analysis.findings.advice import Advice, Gain, longest
-from tracekit.analysis.findings.calls import by_name
+from tracekit.analysis.findings.advice import Advice, longest
+from tracekit.analysis.findings.claims import Claim
 from tracekit.analysis.findings.evidence import Evidence
-from tracekit.core.arrays import Ints, factorize, latest_by_key, sum_by, take
-from tracekit.core.intervals import RunningTotal, merge
-from tracekit.core.units import counted
-from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, CopyCause, IdleCause, Kind
-from tracekit.trace.roles import BLOCKING, Role, has_role, roles_of
+from tracekit.analysis.findings.overlap import (
+    LIKELY_HIDDEN_SHARE,
+    exposed_copies,
+    exposure_lines,
+    replay_overlap,
+)
+from tracekit.analysis.findings.phrases import (
+    calls_by_name,
+    function_lines,
+)
+from tracekit.analysis.host.sites import host_sites, in_long_gaps
+from tracekit.analysis.host.whereabouts import Whereabouts
+from tracekit.core.intervals import Pieces, RunningTotal, merge, touches, union
+from tracekit.core.units import counted, duration
+from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, CopyCause
+
+# Results are still needed at some point, so some waits stay.
+_LIKELY_SHARE = 0.75
 
 
 def find(evidence: Evidence) -> Iterator[Advice]:
-    activity, ops = evidence.activity, evidence.ops
-    blocking = has_role(roles_of(activity.calls.names), *BLOCKING)[activity.calls.name]
-    # A pageable copy to the host returns only when the data is there, whatever the call's name.
-    readbacks = ops.call[ops.pageable & (ops.kind == Kind.TRANSFER_OUT)]
-    blocking[readbacks[readbacks >= 0]] = True
-    frees = np.flatnonzero(activity.call_role == Role.FREE)
-    busy_time = RunningTotal(evidence.load.timeline.busy)
-    blocking[frees[busy_time.within(activity.calls.spans[frees]) > LAUNCH_LIMIT_NS]] = True
-    calls = np.flatnonzero(blocking & evidence.analysis.chosen_calls)
-    if not len(calls):
+    claims, waits = evidence.claims, evidence.waits
+    if not len(waits.spans) and not len(claims.returning.row):
         return
-    exposed, hideable = evidence.overlap_gain(CopyCause.HOST_SYNC)
-    drains, drained_ns = _drains(evidence, calls, busy_time)
-    spans = activity.calls.spans[calls]
-    during = (spans.end > evidence.load.start) & (spans.start < evidence.load.end)
-    calls = calls[during] if during.any() else calls
-    lines = [f"The host blocks in {by_name(evidence, calls)}."]
-    if drained_ns:
-        lines.append(
-            f"The GPU's queue runs empty in {counted(len(drains), 'wait')}. It then idles for "
-            f"{evidence.share(drained_ns)} "
-            "of host work that could have been done during the wait."
-        )
-    if hideable:
-        lines += evidence.exposure_lines(exposed)
-    if hideable > drained_ns:
+    exposed = exposed_copies(evidence, CopyCause.HOST_SYNC)
+    late = claims.late(Claim.BLOCKING_CALLS)
+    # The return from a wait is this rule's in any gap, unless packing tiny copies would remove that wait.
+    returning = claims.within(claims.returning, *(claim for claim in Claim if claim != Claim.TINY_COPIES))
+    restarting = merge(claims.launching(Claim.BLOCKING_CALLS), claims.staging_of_small_copies(Claim.BLOCKING_CALLS))
+    idle = merge(late, returning, restarting)
+    # Had it not waited, the host could have got ahead by at most the time for which it waited.
+    waited_ns = evidence.load.time_in(union(waits.spans))
+    avoidable_ns = min(idle.spans.total, waited_ns + restarting.spans.total)
+
+    lines = [f"The host waits for the GPU in {_waits_by_name(evidence)}."] if len(waits.spans) else []
+    if len(idle.row):
+        lines += _idle_lines(evidence, idle, late, returning)
+    if exposed.hideable_ns:
+        lines += exposure_lines(evidence, exposed)
+    gain = evidence.host_gain(
+        idle.spans.total + exposed.hideable_ns,
+        round(_LIKELY_SHARE * avoidable_ns + LIKELY_HIDDEN_SHARE * exposed.hideable_ns),
+        "the host runs ahead through three quarters of these waits",
+    )
+    if exposed.hideable_ns > idle.spans.total:
         title = "Blocking copies and waits keep kernels from overlapping the copies"
-        fix = (
-            "Copy asynchronously on a second stream, in chunks if need be, and order the work with "
-            "events instead of waits."
-        )
+        place = longest(exposed.pieces.spans)
+        yield Advice(title, lines, _copy_fix(evidence), gain, place, whatif=replay_overlap(evidence))
+    elif _waits_for_other_gpu(evidence, returning, idle):
+        fix = "Launch the work of every GPU before waiting for any, or give each GPU a host thread of its own."
+        yield Advice("The host waits for another GPU, and leaves this one idle", lines, fix, gain, longest(idle.spans))
     else:
-        title = "The host waits for the GPU, then leaves it idle"
-        fix = (
-            "Queue the next work before waiting, or wait less often: read results back asynchronously and use them "
-            "one step later. Reading any value on the host, even to print it, is a wait, and so is freeing memory."
-        )
-    place = (
-        longest(exposed.spans)
-        if hideable > drained_ns
-        else longest(activity.calls.spans[drains], activity.calls.spans[calls])
+        place = longest(idle.spans, waits.spans)
+        yield Advice("The host waits for the GPU, then leaves it idle", lines, _wait_fix(evidence), gain, place)
+
+
+def _waits_by_name(evidence: Evidence) -> str:
+    """The waits in the scored time, or all if it has none."""
+    activity, waits = evidence.activity, evidence.waits
+    scored = touches(waits.spans, evidence.load.cover)
+    shown = scored if scored.any() else ~scored
+    calls = calls_by_name(activity.calls, waits.calls[shown[: len(waits.calls)]])
+    if not len(waits.os_calls):
+        return calls
+    return ", ".join(filter(None, [calls_by_name(activity.os_calls, waits.os_calls), calls]))
+
+
+def _idle_lines(evidence: Evidence, idle: Pieces, late: Pieces, returning: Pieces) -> Iterator[str]:
+    analysis, waits, draining = evidence.analysis, evidence.waits, evidence.claims.draining_waits
+    yield (
+        f"The GPU then idles for {evidence.share(idle.spans.total)} in {counted(len(np.unique(idle.row)), 'gap')}: "
+        f"{duration(returning.spans.total)} until the wait returns, and the rest until the next launch starts."
     )
-    yield Advice(
-        title,
-        lines,
-        fix,
-        Gain(hideable + drained_ns, hideable + drained_ns, ""),
-        place,
-        whatif=evidence.replay_overlap() if hideable > drained_ns else None,
+    if len(waits.os_calls):
+        yield "Those OS calls end just after the GPU's work does, so that is what they wait for."
+    waiting = evidence.activity.threads.axis.place(waits.thread[draining], waits.spans[draining])
+    if place := _place(Whereabouts(analysis, union(waiting))):
+        yield f"The waits are in {place}."
+    if late.spans.total > idle.spans.total / 2:
+        sites = host_sites(analysis, evidence.load, in_long_gaps(evidence.load, late))
+        if sites and (place := sites[0].name or _place(sites[0].where)):
+            yield f"After them the host is in {place} for {evidence.share(sites[0].where.time_ns)}."
+        if sites:
+            yield from function_lines(sites[0].where)
+
+
+def _place(where: Whereabouts) -> str:
+    """The innermost function or range, with the operator that holds most of the time."""
+    if not where.time_ns:
+        return ""
+    operators = [name for name, time in where.operators if where.is_most(time)]
+    return ", in ".join([*operators, *([where.python_function] if where.python_function else where.ranges[-1:])])
+
+
+def _waits_for_other_gpu(evidence: Evidence, returning: Pieces, idle: Pieces) -> bool:
+    """Whether most of the idle time is in waits, far longer than a return takes, while another GPU works."""
+    whole, here = evidence.analysis.devices.whole, evidence.load.timeline.device
+    long = returning.spans[returning.spans.lengths > LAUNCH_LIMIT_NS]
+    if not len(long):
+        return False
+    elsewhere = union(*(timeline.busy for device, timeline in whole.items() if device != here))
+    return int(RunningTotal(elsewhere).within(long).sum()) > idle.spans.total / 2
+
+
+def _copy_fix(evidence: Evidence) -> str:
+    return evidence.words.choose(
+        "Use cudaMemcpyAsync from pinned memory on a second stream, in chunks if need be, and order the work with "
+        "events instead of waits.",
+        pytorch="Copy the next batch while this one computes: pin_memory=True, and .to(device, non_blocking=True) "
+        "on a second torch.cuda.Stream.",
+        jax="Put the next batch on the GPU with jax.device_put while this one computes.",
+        directives="Make the updates asynchronous (async in OpenACC, nowait in OpenMP), in chunks if need be.",
     )
 
 
-def _drains(evidence: Evidence, calls: Ints, busy_time: RunningTotal) -> tuple[Ints, int]:
-    """The calls during which the device ran dry, and the idle time after them that the host could have avoided.
-
-    Had it not waited, the host could have got ahead by at most the time for which it waited.
-    """
-    ops, busy = evidence.ops, evidence.load.timeline.busy
-    thread, spans = evidence.activity.calls.thread[calls], evidence.activity.calls.spans[calls]
-    # A long stay in a wait, with this device idle, is a wait for another device.
-    returning = evidence.load.idle(IdleCause.SYNC)
-    late = merge(
-        evidence.load.idle(IdleCause.HOST_WORK, IdleCause.BLOCKED),
-        returning.where(returning.spans.lengths <= LAUNCH_LIMIT_NS),
+def _wait_fix(evidence: Evidence) -> str:
+    return evidence.words.choose(
+        "Queue the next work before waiting, and synchronise only where the host needs a result: kernels on one "
+        "stream already run in order. Read results back asynchronously, and use them one step later.",
+        pytorch="Remove synchronisations from the step: .item(), .cpu(), print or `if` on a tensor, boolean masks and "
+        "copies without non_blocking=True all wait. torch.cuda.set_sync_debug_mode('warn') finds them.",
+        server="Prepare the next batch while the GPU runs this one, with the server's asynchronous or overlap "
+        "scheduler.",
+        jax="Dispatch the next step before reading this one's result: call block_until_ready() or convert to NumPy "
+        "only every few steps, or put several steps into one jax.lax.scan.",
+        tensorrt="Enqueue the next inference before waiting for this one, with a second set of buffers.",
+        directives="Each construct waits for its kernel. Make them asynchronous (async in OpenACC, nowait in OpenMP), "
+        "and wait only where the host needs a result.",
     )
-    opened = take(busy.end, np.searchsorted(busy.end, late.spans.start, "right") - 1, 0)
-    call = latest_by_key(thread, spans.start, ops.thread[late.row], opened)
-    caused = (call >= 0) & (spans.end[call] >= opened)
-    count = len(evidence.activity.threads)
-    # An OS wait may be a lull between requests, which a lead built up over earlier calls cannot shorten.
-    asleep = RunningTotal(evidence.load.idle(IdleCause.BLOCKED).spans).within(late.spans[caused])
-    drains, after = factorize(call[caused])
-    slept = np.minimum(sum_by(after, asleep, len(drains)), spans[drains].lengths)
-    awake = sum_by(thread[call[caused]], late.spans[caused].lengths - asleep, count)
-    idle = awake + sum_by(thread[drains], slept, count)
-    blamed = idle[thread] > 0
-    waited = sum_by(thread[blamed], busy_time.within(spans[blamed].clip(evidence.load.start, evidence.load.end)), count)
-    return calls[drains], int(np.minimum(idle, waited).sum())

@@ -2,20 +2,27 @@
 
 from collections.abc import Iterator
 
-from tracekit.analysis.findings.advice import Advice, Gain, longest
+from tracekit.analysis.findings.advice import Advice, longest
 from tracekit.analysis.findings.evidence import Evidence
+from tracekit.analysis.findings.overlap import (
+    exposed_copies,
+    exposure_lines,
+    overlap_gain,
+    replay_overlap,
+)
 from tracekit.schema.vocabulary import CopyCause
 
 
 def find(evidence: Evidence) -> Iterator[Advice]:
-    exposed, gain = evidence.overlap_gain(CopyCause.DEFAULT_STREAM)
-    if gain:
+    exposed = exposed_copies(evidence, CopyCause.DEFAULT_STREAM)
+    if exposed.hideable_ns:
         yield Advice(
             "The legacy default stream makes copies and kernels on other streams take turns",
-            evidence.exposure_lines(exposed),
-            "Keep work off the default stream, create streams with cudaStreamNonBlocking, "
-            "or compile with --default-stream per-thread.",
-            Gain(gain, gain, ""),
-            longest(exposed.spans),
-            whatif=evidence.replay_overlap(),
+            exposure_lines(evidence, exposed),
+            evidence.words.choose(
+                "Keep work off the default stream, or create the other streams with cudaStreamNonBlocking."
+            ),
+            overlap_gain(evidence, exposed),
+            longest(exposed.pieces.spans),
+            whatif=replay_overlap(evidence),
         )

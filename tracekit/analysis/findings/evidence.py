@@ -7,44 +7,105 @@ import numpy as np
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.device.throughput import DeviceLoad
 from tracekit.analysis.findings.advice import Gain
-from tracekit.analysis.host.sites import Site, host_sites
-from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, max_by
-from tracekit.core.intervals import Intervals, Pieces, depth, overlaps, union
-from tracekit.core.units import counted, duration, percent
-from tracekit.options.changes import Changes
-from tracekit.schema.vocabulary import TRANSFERS, CopyCause, IdleCause, Kind, Record, Term
+from tracekit.analysis.findings.claims import Claim, IdleClaims
+from tracekit.analysis.findings.lateness import Lateness, explain_site
+from tracekit.analysis.findings.pace import Pace
+from tracekit.analysis.findings.words import Words
+from tracekit.analysis.host.cold_start import ColdStart, cold_start
+from tracekit.analysis.host.gpu_waits import GpuWaits, gpu_waits
+from tracekit.analysis.host.occupation import Occupation
+from tracekit.analysis.host.sites import Site, host_sites, in_long_gaps, late_pieces
+from tracekit.analysis.kernels.stack import Stack
+from tracekit.core.arrays import Ints, Mask
+from tracekit.core.intervals import Pieces
+from tracekit.core.units import duration, percent
+from tracekit.schema.vocabulary import Kind, Record, Term
 from tracekit.trace.kernel_names import short_name
-from tracekit.trace.roles import BLOCKING, Role, has_role
+
+# Where the GPU waits this share of the run for a loader's workers, they alone set the pace: any saving elsewhere
+# only lengthens that wait. Below it their prefetch queue is sometimes full, and a part of the saving stays.
+_LOADER_BOUND_SHARE = 0.25
+# A limit that takes less than this off a likely gain is not worth a mention.
+_NOTABLE_LOSS = 0.05
+NAME_LENGTH = 50
 
 
 class Evidence:
-    """The analysis, and its busiest device over the span of the requests."""
+    """The analysis, and its busiest device over the time that the counted units of work cover."""
 
     def __init__(self, analysis: Analysis, load: DeviceLoad) -> None:
-        self.analysis, self.load = analysis, load
-        self.activity, self.ops, self.alignment = analysis.activity, analysis.activity.ops, analysis.alignment
+        self.analysis = analysis
+        self.load = load
+        self.activity = analysis.activity
+        self.ops = analysis.activity.ops
+        self.alignment = analysis.alignment
+        self.recorder = analysis.activity.trace.info.recorder
         source = analysis.alignment.source
         self.unit = "run" if source.name == "capture" else source.unit
+        # The requests in the statistics, their number, and their latency by term.
         self.whole = analysis.groups.everyone
-        self.terms: Ints = analysis.terms[self.whole].sum(axis=0)
         self.count = int(np.count_nonzero(self.whole))
+        self.terms: Ints = analysis.terms[self.whole].sum(axis=0)
 
     @cached_property
-    def sites(self) -> list[Site]:
-        return host_sites(self.analysis, self.load)
+    def words(self) -> Words:
+        return Words(self.analysis, self.load)
+
+    @property
+    def stack(self) -> Stack:
+        return self.words.stack
 
     @cached_property
     def owner_count(self) -> int:
-        """Batches, or else requests, that launched something in the span."""
-        return max(int(np.count_nonzero(self.alignment.counted_owners & self.alignment.owners.has_work)), 1)
+        """Batches, or else requests, that launched something on this device in the span."""
+        owners = self.alignment.owners
+        here = np.zeros(len(owners) + 1, bool)
+        here[owners.of_op[self.load.timeline.rows]] = True
+        return max(int(np.count_nonzero(self.alignment.counted_owners & here[:-1])), 1)
 
     @cached_property
     def graphs_hide_kernels(self) -> bool:
-        of_span = self.ops.record[self.load.rows] == Record.GRAPH
-        return (
-            bool(of_span.any())
-            and 2 * self.ops.spans[self.load.rows][of_span].total > self.load.running_ns[Kind.KERNEL]
-        )
+        graphs = self.operations(self.ops.record[self.load.rows] == Record.GRAPH)
+        return self.ops.spans[graphs].total > self.load.running_ns[Kind.KERNEL] / 2
+
+    @cached_property
+    def waits(self) -> GpuWaits:
+        return gpu_waits(self.analysis, self.load)
+
+    @cached_property
+    def cold_start(self) -> ColdStart | None:
+        return cold_start(self.analysis)
+
+    @cached_property
+    def pace(self) -> Pace:
+        return Pace(self.analysis, self.load, self.waits, self.owner_count)
+
+    @cached_property
+    def claims(self) -> IdleClaims:
+        return IdleClaims(self.analysis, self.load, self._late, self.waits, self.owner_count, self.cold_start)
+
+    @cached_property
+    def _late(self) -> Pieces:
+        return late_pieces(self.analysis, self.load)
+
+    @cached_property
+    def sites(self) -> list[Site]:
+        """Where the host was in all long gaps, whichever rule claims them."""
+        return host_sites(self.analysis, self.load, in_long_gaps(self.load, self._late))
+
+    @cached_property
+    def lateness(self) -> list[Lateness]:
+        """The sites of the gaps that no other rule claims, each with what held the thread up."""
+        late = self.claims.late(Claim.LATE_HOST)
+        is_all = late.spans.total == sum(site.where.time_ns for site in self.sites)
+        sites = self.sites if is_all else host_sites(self.analysis, self.load, late)
+        return [explain_site(site, late, self.words, self.pace) for site in sites]
+
+    @cached_property
+    def loader_wait_ns(self) -> int:
+        """The idle time in which the host waits for a loader or a decoder that runs beside it."""
+        feeders = (Occupation.LOADER, Occupation.DECODER)
+        return sum(late.site.where.time_ns for late in self.lateness if late.occupation in feeders and late.is_waiting)
 
     def share(self, nanoseconds: int) -> str:
         return f"{duration(nanoseconds)} ({percent(nanoseconds, self.load.span_ns)})"
@@ -55,69 +116,36 @@ class Evidence:
         return rows if len(self.load.cover) == 1 else rows[self.load.scores(self.ops.spans.start[rows])]
 
     def name_of(self, op: int) -> str:
-        return short_name(self.ops.names[self.ops.name[op]], 50)
+        return short_name(self.ops.names[self.ops.name[op]], NAME_LENGTH)
 
-    @cached_property
-    def _backlog(self) -> Intervals | None:
-        """Where arrivals are known: when two batches were ready or running, without which nothing can overlap."""
-        requests, owners = self.analysis.requests, self.alignment.owners
-        if not requests.membership or requests.membership.batch_counts().max(initial=0) > 1:
-            return None
-        ready = max_by(requests.membership.batch, requests.spans.start[requests.membership.request], len(owners))
-        cover, count = depth(Intervals(ready, owners.work_end)[ready > BEFORE_ALL].nonempty())
-        return cover[count > 1]
+    def kernel_gain(self, bound_ns: int, saved_ns: int, assumes: str) -> Gain:
+        """The gain of a fix that is expected to take `saved_ns` off the GPU's work, and at most `bound_ns`.
 
-    def overlap_gain(self, *causes: CopyCause) -> tuple[Pieces, int]:
-        """Exposed copying with these causes, and how much of it overlap could hide."""
-        exposed = self.load.exposed(*causes)
-        if self._backlog is not None:
-            shared = overlaps(exposed.spans, self._backlog)
-            exposed = Pieces(shared.spans, exposed.row[shared.left])
-        if not len(exposed.row) or not self.load.overlap_can_help:
-            return exposed, 0
-        return exposed, min(exposed.spans.total, self.load.overlap_bound_ns, self._host_slack_ns)
+        Less work shortens the run only until the host, or its loader, becomes the limit.
+        """
+        gain = self.host_gain(bound_ns, saved_ns, assumes)
+        if gain.likely_ns <= self.pace.host_slack_ns:
+            return gain
+        return _limited(Gain(bound_ns, saved_ns, assumes), self.pace.host_slack_ns, "the host")
 
-    @cached_property
-    def _host_slack_ns(self) -> int:
-        """A host that starves the device sets the cadence, so overlap wins only the time that it spends waiting."""
-        load, calls = self.load, self.activity.calls
-        if 20 * (load.idle_ns[IdleCause.HOST_WORK] + load.idle_ns[IdleCause.BLOCKED]) < load.span_ns:
-            return load.span_ns
-        waits = calls.spans[has_role(self.activity.call_role, *BLOCKING, Role.PAGEABLE_COPY, Role.FREE)]
-        # The last wait only drains the pipeline.
-        return union(waits.clip(load.start, load.end))[: -1 if self.count > 2 else None].total
+    def host_gain(self, bound_ns: int, saved_ns: int, assumes: str) -> Gain:
+        """The gain of a fix that removes idle time, which only a loader beside the launching thread can limit."""
+        kept = max(1 - self.loader_wait_ns / (_LOADER_BOUND_SHARE * self.load.span_ns), 0)
+        likely_ns = min(round(saved_ns * kept), self.pace.loader_slack_ns)
+        return _limited(Gain(bound_ns, saved_ns, assumes), likely_ns, "the data loader")
 
-    @cached_property
-    def already_overlaps(self) -> bool:
-        """Whether most of what could run beside a copy does. Advice to add streams would then be wrong."""
-        hidden = self.load.copying_ns - self.load.exclusive(*TRANSFERS).spans.total
-        return 2 * hidden > min(self.load.copying_ns, self.load.running_ns[Kind.KERNEL])
-
-    def replay_overlap(self, pin_memory: bool = False) -> Changes | None:
-        """Overlap is replayed between requests, so it needs a few."""
-        return Changes(overlap=self.count > 2, pin_memory=pin_memory) if self.count > 2 or pin_memory else None
-
-    def exposure_lines(self, exposed: Pieces) -> list[str]:
-        copies = counted(len(np.unique(exposed.row)), "copy")
-        return [
-            f"{copies} ran with no kernel beside them for {self.share(exposed.spans.total)}.",
-            f"Perfect overlap would save at most {self.share(self.load.overlap_bound_ns)}.",
-        ]
-
-    def latency_gain(self, nanoseconds: int) -> int:
-        """A saving in summed latency, as the same share of the span, so that all findings rank on one scale."""
-        return self.load.span_ns * nanoseconds // max(int(self.terms.sum()), 1)
+    def latency_gain(self, bound_ns: int, saved_ns: int, assumes: str) -> Gain:
+        """Savings in summed latency, as the same shares of the span, so that all findings rank on one scale."""
+        latency_ns = max(int(self.terms.sum()), 1)
+        return Gain(self.load.span_ns * bound_ns // latency_ns, self.load.span_ns * saved_ns // latency_ns, assumes)
 
     def worst_request(self, term: Term) -> tuple[int, int]:
         row = int(np.argmax(self.analysis.terms[:, term] * self.whole))
         spans = self.analysis.requests.spans
         return int(spans.start[row]), int(spans.end[row])
 
-    def kernel_gain(self, bound_ns: int, saved_ns: int, assumes: str) -> Gain:
-        """The gain of a fix that is expected to take `saved_ns` off the kernels, and at most `bound_ns`.
 
-        Faster kernels shorten the run only until the host, or its loader, becomes the limit.
-        """
-        if saved_ns <= self._host_slack_ns:
-            return Gain(bound_ns, saved_ns, assumes)
-        return Gain(bound_ns, self._host_slack_ns, f"{assumes}, until the host becomes the limit")
+def _limited(gain: Gain, likely_ns: int, limit: str) -> Gain:
+    notable = likely_ns < (1 - _NOTABLE_LOSS) * gain.likely_ns
+    assumes = f"{gain.assumes}, and that {limit} then limits the gain" if notable else gain.assumes
+    return Gain(gain.bound_ns, min(likely_ns, gain.bound_ns), assumes)

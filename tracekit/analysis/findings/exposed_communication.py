@@ -1,13 +1,17 @@
-"""Communication between devices with no kernel beside it."""
+"""Communication between GPUs with no kernel beside it."""
 
 from collections.abc import Iterator
 
-from tracekit.analysis.findings.advice import Advice, Gain, longest
+import numpy as np
+
+from tracekit.analysis.findings.advice import Advice, longest
 from tracekit.analysis.findings.evidence import Evidence
 from tracekit.core.arrays import sum_by
 from tracekit.core.units import duration
+from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import Kind
-from tracekit.trace.kernel_names import short_name
+
+_ASSUMED_SPEEDUP = 2
 
 
 def find(evidence: Evidence) -> Iterator[Advice]:
@@ -15,18 +19,34 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     exposed = load.exclusive(Kind.COMMUNICATION)
     if not len(exposed.row) or evidence.graphs_hide_kernels:
         return
-    total, running = exposed.spans.total, load.running_ns[Kind.COMMUNICATION]
-    leading = sum_by(ops.name[exposed.row], exposed.spans.lengths, len(ops.names)).argmax()
+    exposed_ns = exposed.spans.total
+    leading = int(sum_by(ops.name[exposed.row], exposed.spans.lengths, len(ops.names)).argmax())
+    example = exposed.row[np.argmax(ops.name[exposed.row] == leading)]
     lines = [
-        f"Communication runs for {duration(running)}, of which {evidence.share(total)} has no kernel beside it.",
-        f"Most of that is {short_name(ops.names[leading], 50)}.",
+        f"Communication runs for {duration(load.running_ns[Kind.COMMUNICATION])}, of which "
+        f"{evidence.share(exposed_ns)} has no kernel beside it."
     ]
-    if ops.computes[exposed.row].any():
-        lines.append("A collective also spends this time waiting for its slowest peer.")
+    if ops.computes[example]:
+        lines.append(f"The largest part is {evidence.name_of(example)}, which also waits there for its slowest peer.")
+        fix = evidence.words.choose(
+            "Run it on its own stream beside independent kernels, send less, and check whether one rank arrives late.",
+            pytorch="Check whether one rank arrives late (tracekit fleet). Then overlap more (DDP's bucket_cap_mb, "
+            "FSDP's prefetching, async_op=True), reduce in BF16, or accumulate gradients over more batches.",
+            server="Each layer waits for its collective. Check whether one rank arrives late (tracekit fleet), and "
+            "try less tensor parallelism with more replicas.",
+        )
+        whatif = Changes(class_speedup=(("communication", _ASSUMED_SPEEDUP),))
+    else:
+        lines.append("The largest part is copies between GPUs.")
+        fix = (
+            "Copy on a second stream beside independent kernels, send less, and enable peer access where there is any."
+        )
+        whatif = None
     yield Advice(
         "Communication is not hidden behind kernels",
         lines,
-        "Run it on its own stream beside independent kernels, send less, and check whether one rank arrives late.",
-        Gain(total, total, ""),
+        fix,
+        evidence.kernel_gain(exposed_ns, exposed_ns // _ASSUMED_SPEEDUP, "half of it is hidden or saved"),
         longest(exposed.spans),
+        whatif=whatif,
     )

@@ -22,7 +22,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         yield Advice(
             f"The GPU has long idle stretches outside the {plural(evidence.unit)}",
             [f"Gaps of over {duration(_LONG_NS)} come to {duration(idle.total)}. No verdict or gain counts them."],
-            "If start-up or another phase matters, study it with --window and a --request that covers it.",
+            "If start-up or another phase matters, study it with --phase or --window.",
             NO_GAIN,
             longest(idle),
         )

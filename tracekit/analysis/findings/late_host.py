@@ -1,77 +1,198 @@
-"""Host work or waiting that leaves the device with nothing to run."""
+"""Host work or waiting that leaves the GPU with nothing to run."""
 
-import re
 from collections.abc import Iterator
 
 from tracekit.analysis.findings.advice import Advice, Gain
 from tracekit.analysis.findings.evidence import Evidence
-from tracekit.analysis.host.sites import Site
+from tracekit.analysis.findings.lateness import Lateness
+from tracekit.analysis.findings.phrases import (
+    function_lines,
+    listed,
+    location_lines,
+    pattern_of,
+    shortened,
+)
+from tracekit.analysis.host.occupation import Occupation
+from tracekit.analysis.host.sites import mpi_times
 from tracekit.core.units import duration, percent, plural
 from tracekit.options.changes import Changes
-from tracekit.trace.kernel_names import short_name
+from tracekit.trace.recorder import Topic
+
+_ASSUMED_SPEEDUP = 2
+# A sampled function with this share of a site is named in the title.
+_DOMINANT_FUNCTION_SHARE = 0.25
+# Less time off the CPU than this is ordinary scheduling.
+_NOTABLE_OFF_CPU_SHARE = 0.1
+# A site with this share of its time in one stretch is a single event, and no cost of every step.
+_ONE_OFF_SHARE = 0.8
+
+# What the host does, as in "The GPU idles while the host ...", and the fix.
+_ADVICE = {
+    Occupation.DECODER: (
+        "waits for the video decoder",
+        "Decode ahead on another thread into a deeper queue, use more of the GPU's decoders at once, or lower the "
+        "resolution or frame rate. With a live source this is only the wait for the next frame.",
+    ),
+    Occupation.MPI: (
+        "is in MPI",
+        "Overlap the exchange with kernels: post MPI_Isend and MPI_Irecv, launch the work that needs no remote data, "
+        "then wait. Pass GPU buffers straight to a GPU-aware MPI, and check whether one rank arrives late.",
+    ),
+    Occupation.OTHER_RANKS: (
+        "waits for other ranks",
+        "Find the rank that arrives last (tracekit fleet), and take barriers and host collectives out of the step.",
+    ),
+    Occupation.COMPILER: (
+        "compiles",
+        "Run every input shape once before the work that matters, pad inputs to a few fixed shapes, and keep the "
+        "compiler's cache between runs.",
+    ),
+    Occupation.GARBAGE_COLLECTOR: (
+        "collects garbage",
+        "Call gc.freeze() after start-up, or turn the collector off and run it every few hundred steps.",
+    ),
+    Occupation.GIL: (
+        "waits for Python's GIL",
+        "Another Python thread holds the GIL. Move its work to a process of its own, or to code that releases the GIL.",
+    ),
+    Occupation.LOCK: (
+        "waits for a lock",
+        "Another thread holds a lock that the launching thread needs. Hold it for less time, or give each thread its "
+        "own data.",
+    ),
+    Occupation.FILE: (
+        "reads or writes files",
+        "Move the I/O to another thread: read ahead, and write results in the background or less often.",
+    ),
+    Occupation.SOCKET: (
+        "waits for another process or the network",
+        "Speed up the other side, or ask for the next item before this one's GPU work ends.",
+    ),
+    Occupation.SLEEP: (
+        "sleeps",
+        "Remove the sleep, or wait for an event instead of polling. If it paces the loop on purpose, nothing is wrong.",
+    ),
+    Occupation.DRIVER: (
+        "is in the driver",
+        "Look for driver work in the loop, such as mapping memory, creating handles or querying the GPU's state, and "
+        "do it once.",
+    ),
+    Occupation.OTHER_THREAD: (
+        "waits for another thread",
+        "Speed up the thread that it waits for, or let that thread work one step ahead.",
+    ),
+    Occupation.UNKNOWN_WAIT: (
+        "waits off the CPU",
+        "The thread is blocked, or has no free core. Move the wait off the launching thread.",
+    ),
+}
 
 
 def find(evidence: Evidence) -> Iterator[Advice]:
-    for site in evidence.sites:
-        waiting = 2 * sum(time for _, time in site.waits) > site.time_ns
-        yield Advice(
-            f"The GPU idles while the host {_activity(site, waiting)}",
-            list(_lines(evidence, site)),
-            _fix(site, waiting),
-            Gain(site.time_ns, site.time_ns, ""),
-            site.longest,
-            whatif=Changes(host_speedup=((_literal(site.name), 2),)) if site.name else None,
+    for late in evidence.lateness:
+        where = late.site.where
+        doing, fix = _advice(evidence, late)
+        saved_ns = where.time_ns - where.time_ns // _ASSUMED_SPEEDUP
+        if late.occupation in (Occupation.LOADER, Occupation.DECODER):
+            gain = Gain(where.time_ns, saved_ns, "the wait for input is halved")
+        else:
+            gain = evidence.host_gain(where.time_ns, saved_ns, "this time is halved")
+        title = f"The GPU idles while the host {doing}"
+        yield Advice(title, list(_lines(evidence, late)), fix, gain, where.longest, whatif=_whatif(late))
+
+
+def _advice(evidence: Evidence, late: Lateness) -> tuple[str, str]:
+    name, where = late.site
+    if late.occupation == Occupation.WORK:
+        return _work(evidence, late), _work_fix(evidence, late)
+    if late.occupation == Occupation.LOADER:
+        doing = "waits for the data loader" if late.is_waiting else "loads data"
+        fix = _loader_fix(evidence, late)
+    else:
+        doing, fix = _ADVICE[late.occupation]
+    if late.occupation == Occupation.MPI and (calls := mpi_times(where)):
+        return f"is in {' and '.join(call for call, _ in calls[:2])}", fix
+    if late.occupation == Occupation.UNKNOWN_WAIT and not where.os_calls:
+        fix = _to_see_more(evidence, fix, Topic.OS_CALLS)
+    place = where.python_function or name
+    return f"{doing}, in {place}" if place else doing, fix
+
+
+def _work(evidence: Evidence, late: Lateness) -> str:
+    name, where = late.site
+    if where.python_function:
+        return f"runs {where.python_function}"
+    if name:
+        return f"is in {name}"
+    if where.operators and where.is_most(where.operators[0][1]):
+        return f"is in {where.operators[0][0]}"
+    if where.sampled_functions and where.sampled_functions[0][1] > _DOMINANT_FUNCTION_SHARE * where.time_ns:
+        return f"runs {shortened(where.sampled_functions)[0][0]}"
+    if late.is_between_units:
+        return f"works between {plural(evidence.unit)}"
+    return f"works in {where.ranges[-1]}" if where.ranges else "does other work"
+
+
+def _work_fix(evidence: Evidence, late: Lateness) -> str:
+    name, where = late.site
+    fix = "Shorten this work, move it to the GPU, or do it on another thread while the GPU runs."
+    if name or where.python_function or where.sampled_functions:
+        return fix
+    has_frames = evidence.recorder.how_to_record(Topic.PYTHON_FRAMES) is not None
+    return _to_see_more(evidence, fix, Topic.PYTHON_FRAMES if has_frames else Topic.CPU_SAMPLES)
+
+
+def _to_see_more(evidence: Evidence, fix: str, topic: Topic) -> str:
+    how = evidence.recorder.how_to_record(topic)
+    return f"{fix} The capture does not show what it is. {how}" if how else fix
+
+
+def _loader_fix(evidence: Evidence, late: Lateness) -> str:
+    if evidence.pace.uses_dali:
+        return (
+            "Give the DALI pipeline more threads (num_threads) and a deeper queue (prefetch_queue_depth), move its "
+            "CPU operators to the GPU, or read from faster storage."
         )
-
-
-def _literal(label: str) -> str:
-    return re.sub(r"[\\.^$*+?{}\[\]|()]", r"\\\g<0>", label).replace("#", ".*")
-
-
-def _activity(site: Site, waiting: bool) -> str:
-    if site.name:
-        return f"is in {site.name}"
-    if waiting:
-        return f"waits in {site.waits[0][0]}"
-    if site.functions and 4 * site.functions[0][1] > site.time_ns:
-        return f"runs {short_name(site.functions[0][0], 50)}"
-    return f"does other work in {site.ranges[-1]}" if site.ranges else "does other work"
-
-
-def _lines(evidence: Evidence, site: Site) -> Iterator[str]:
-    def listed(shares: list[tuple[str, int]]) -> str:
-        large = [(name, time) for name, time in shares if 25 * time >= site.time_ns]
-        return ", ".join(f"{short_name(name, 50)} ({percent(time, site.time_ns)})" for name, time in large)
-
-    yield (
-        f"That is {evidence.share(site.time_ns)}, and the longest stretch is "
-        f"{duration(site.longest[1] - site.longest[0])}."
+    if late.is_waiting:
+        return evidence.words.choose(
+            "Give the loader more workers and a deeper prefetch queue, read from faster storage, or decode and "
+            "augment on the GPU.",
+            pytorch="Give the DataLoader more workers (num_workers, up to the free cores) with "
+            "persistent_workers=True, make each sample cheaper, or decode and augment on the GPU.",
+        )
+    return evidence.words.choose(
+        "The launching thread prepares each batch itself. Let loader workers prepare the next ones while the GPU runs.",
+        pytorch="The training thread prepares each batch itself. Give the DataLoader workers (num_workers=4 or more) "
+        "and pin_memory=True.",
     )
+
+
+def _lines(evidence: Evidence, late: Lateness) -> Iterator[str]:
+    where = late.site.where
+    longest_ns = where.longest[1] - where.longest[0]
+    yield f"That is {evidence.share(where.time_ns)}, and the longest stretch is {duration(longest_ns)}."
+    if late.inferred_from:
+        yield late.inferred_from
+    if evidence.count > 1 and longest_ns > _ONE_OFF_SHARE * where.time_ns:
+        yield f"It is one stall, and not a cost of every {evidence.unit}."
     serves = evidence.unit == "request" or evidence.alignment.source.continuous
-    if not site.ranges and serves and not evidence.alignment.arrivals:
+    if serves and late.is_between_units and not late.site.name and not evidence.alignment.arrivals:
         yield (
             f"This lies between {plural(evidence.unit)}, so it may only be a wait for arrivals; --request-log "
-            f"would tell."
+            "would tell."
         )
-    if len(site.ranges) > 1:
-        yield f"Ranges: {' > '.join(site.ranges)}."
-    if operators := listed(site.operators):
-        yield f"Framework operators: {operators}."
-    if waits := listed(site.waits):
-        yield f"OS calls: {waits}."
-    if functions := listed(site.functions):
-        yield f"Hottest sampled functions: {functions}."
-    if site.descheduled_ns and 10 * site.descheduled_ns > site.time_ns:
-        yield f"The thread was off the CPU for {percent(site.descheduled_ns, site.time_ns)} of it."
+    yield from location_lines(where)
+    if os_calls := listed(where.os_calls, where.time_ns):
+        yield f"OS calls: {os_calls}."
+    yield from function_lines(where)
+    if where.descheduled_ns and where.descheduled_ns > _NOTABLE_OFF_CPU_SHARE * where.time_ns:
+        yield f"The thread was off the CPU for {percent(where.descheduled_ns, where.time_ns)} of it."
 
 
-def _fix(site: Site, waiting: bool) -> str:
-    if waiting or 2 * (site.descheduled_ns or 0) > site.time_ns:
-        return (
-            "The thread is waiting, not computing. Speed up what feeds it (more loader workers, deeper prefetch, "
-            "faster I/O), or move the wait off the launching thread."
-        )
-    fix = "Shorten this work, or do it on another thread while the GPU runs the previous step."
-    if not (site.name or site.functions or site.operators):
-        fix += " To see what it is, add NVTX ranges or record with --sample=process-tree."
-    return fix
+def _whatif(late: Lateness) -> Changes | None:
+    if late.occupation == Occupation.LOADER:
+        return Changes(loader_speedup=_ASSUMED_SPEEDUP)
+    name, where = late.site
+    if name and not where.mpi_calls:
+        return Changes(host_speedup=((pattern_of(name), _ASSUMED_SPEEDUP),))
+    return None

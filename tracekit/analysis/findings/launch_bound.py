@@ -1,51 +1,108 @@
-"""Kernels so short that the host cannot launch them as fast as the device runs them."""
+"""Kernels so short that launching them takes longer than running them."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.analysis.findings.advice import Advice, Gain
+from tracekit.analysis.findings.advice import Advice
+from tracekit.analysis.findings.claims import Claim
 from tracekit.analysis.findings.evidence import Evidence
+from tracekit.analysis.findings.phrases import (
+    listed,
+)
+from tracekit.analysis.host.sites import host_sites, in_long_gaps
+from tracekit.analysis.host.whereabouts import Whereabouts
 from tracekit.core.arrays import median
+from tracekit.core.intervals import Pieces
 from tracekit.core.units import counted, duration
 from tracekit.options.changes import Changes
-from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, IdleCause
+from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS
 
-_SHORT_KERNEL_NS, _MANY = 50_000, 20
+_SHORT_KERNEL_NS = 50_000
+_FEWEST_GAPS = 20
+# Requests arrive one by one, so the gap before the first launch of each cannot be closed. A loop's can.
+_FEWEST_GAPS_PER_REQUEST = 2
 # Even a graph leaves about this much between two kernels.
-_LEAST_GAP_NS = 1_500
+_GRAPH_GAP_NS = 1_500
+# Longer gaps with less of the idle time than this are not worth describing.
+_NOTABLE_SHARE = 0.25
 
 
 def find(evidence: Evidence) -> Iterator[Advice]:
-    ops, load = evidence.ops, evidence.load
     if evidence.graphs_hide_kernels:
         return
-    first, count = load.timeline.rows.start, len(load.timeline.spans)
-    gap = np.zeros(count, np.int64)
-    for cause in (IdleCause.LAUNCH, IdleCause.HOST_WORK):
-        idle = load.idle(cause)
-        np.add.at(gap, idle.row - first, idle.spans.lengths)
-    # The host was the limit only if the device was already free, or nearly, when the kernel was submitted.
-    rows = np.flatnonzero((gap > _LEAST_GAP_NS) & (gap <= LAUNCH_LIMIT_NS))
-    op = rows + first
-    starved = ops.computes[op] & (ops.spans.start[op] - ops.submit[op] <= gap[rows] + _SHORT_KERNEL_NS)
-    kernels, lost = op[starved], gap[rows[starved]] - _LEAST_GAP_NS
-    # Requests arrive one by one, so their first launches cannot be joined. A loop's can.
-    if len(kernels) < max(_MANY, 2 * evidence.owner_count * (evidence.unit != "step")):
+    ops, load, claims = evidence.ops, evidence.load, evidence.claims
+    late = _outside_graphs(evidence, claims.late(Claim.LAUNCH_BOUND))
+    launching = _outside_graphs(evidence, claims.launching(Claim.LAUNCH_BOUND))
+    first = load.timeline.rows.start
+    gap_ns = np.zeros(len(load.timeline.spans), np.int64)
+    for pieces in (late, launching):
+        np.add.at(gap_ns, pieces.row - first, pieces.spans.lengths)
+    kernels = np.flatnonzero((gap_ns > _GRAPH_GAP_NS) & ops.computes[load.timeline.rows])
+    per_request = 0 if evidence.unit == "step" else _FEWEST_GAPS_PER_REQUEST * evidence.owner_count
+    if len(kernels) < max(_FEWEST_GAPS, per_request):
         return
-    usual = median(ops.spans[kernels].lengths)
-    if usual <= _SHORT_KERNEL_NS:
-        worst = kernels[lost.argmax()]
-        yield Advice(
-            "Small kernels finish faster than the host launches them",
-            [
-                f"The GPU waits for the launch of {counted(len(kernels), 'kernel')}, whose median length "
-                f"is {duration(usual)}.",
-                f"The median wait is {duration(median(lost) + _LEAST_GAP_NS)}, and all come to "
-                f"{evidence.share(int(lost.sum()))}.",
-            ],
-            "Capture the sequence in a CUDA graph, fuse the kernels, or use larger batches.",
-            Gain(int(lost.sum()), int(lost.sum()), ""),
-            (int(ops.spans.start[worst] - gap[worst - first]), int(ops.spans.end[worst])),
-            whatif=Changes(graph=True),
-        )
+    usual_kernel_ns = median(ops.spans[kernels + first].lengths)
+    usual_gap_ns = median(gap_ns[kernels])
+    idle_ns = late.spans.total + launching.spans.total
+    is_short = usual_kernel_ns <= max(_SHORT_KERNEL_NS, usual_gap_ns)
+    if not is_short and late.spans.total <= idle_ns / 2:
+        return
+
+    saved_ns = int((gap_ns[gap_ns > _GRAPH_GAP_NS] - _GRAPH_GAP_NS).sum())
+    lines = [
+        f"The GPU waits for the launch of {counted(len(kernels), 'kernel')}, whose median length is "
+        f"{duration(usual_kernel_ns)}.",
+        f"The median gap is {duration(usual_gap_ns)}, and all gaps come to {evidence.share(idle_ns)}.",
+        *_host_lines(evidence, late, idle_ns),
+    ]
+    # A kernel that was submitted long before it started was not held back by the host.
+    queued = ops.spans.start[kernels + first] - ops.submit[kernels + first] > gap_ns[kernels] + _SHORT_KERNEL_NS
+    if gap_ns[kernels[queued]].sum() > idle_ns / 2:
+        title = "Many small kernels each leave a gap on the GPU"
+    else:
+        title = f"{'Small kernels' if is_short else 'Kernels'} finish faster than the host launches them"
+    worst = int(gap_ns.argmax())
+    yield Advice(
+        title,
+        lines,
+        _fix(evidence),
+        evidence.host_gain(idle_ns, saved_ns, f"a graph shrinks each gap to {duration(_GRAPH_GAP_NS)}"),
+        (int(ops.spans.start[worst + first] - gap_ns[worst]), int(ops.spans.end[worst + first])),
+        whatif=Changes(graph=True),
+    )
+
+
+def _outside_graphs(evidence: Evidence, idle: Pieces) -> Pieces:
+    """Without the gaps before operations that a graph launches already."""
+    calls = evidence.activity.calls
+    graph_launches = [code for code, name in enumerate(calls.names) if name.endswith("GraphLaunch")]
+    return idle.where(~np.isin(calls.name[evidence.ops.call[idle.row]], graph_launches)) if graph_launches else idle
+
+
+def _host_lines(evidence: Evidence, late: Pieces, idle_ns: int) -> Iterator[str]:
+    """Where the host spends the longer gaps, if those matter."""
+    longer = in_long_gaps(evidence.load, late)
+    if longer.spans.total > _NOTABLE_SHARE * idle_ns:
+        where = Whereabouts.during(evidence.analysis, longer)
+        busiest = where.python_functions or [
+            (site.name, site.where.time_ns)
+            for site in host_sites(evidence.analysis, evidence.load, longer)
+            if site.name
+        ]
+        if names := listed(busiest or where.operators, where.time_ns):
+            yield f"In the gaps of over {duration(LAUNCH_LIMIT_NS)}, the host is in {names}."
+    if len(evidence.activity.trace.python_frames):
+        yield "Recording Python frames slows the host, so the gaps are shorter without the profiler."
+
+
+def _fix(evidence: Evidence) -> str:
+    return evidence.words.choose(
+        "Capture the sequence in a CUDA graph, fuse the kernels, or give each launch more work.",
+        pytorch="Use torch.compile(mode='reduce-overhead'), which fuses kernels and replays them as a graph, or "
+        "torch.cuda.graph; both need fixed shapes. A larger batch also helps.",
+        server="Run these steps as graphs: turn eager mode off, and let the captured sizes cover this batch.",
+        jax="Put more of the step into one jax.jit, and loops into jax.lax.scan.",
+        tensorrt="Capture the enqueue call in a CUDA graph (trtexec --useCudaGraph), or use a larger batch.",
+        directives="Merge adjacent loops into one construct, and launch them asynchronously (async or nowait).",
+    )

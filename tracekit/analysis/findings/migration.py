@@ -1,16 +1,24 @@
-"""Unified memory that moves between the host and the device."""
+"""Unified memory that moves between the host and the GPU."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from tracekit.analysis.device.exposure import LARGE_COPY_BYTES
-from tracekit.analysis.findings.advice import Advice, Gain, longest
+from tracekit.analysis.findings.advice import Advice, longest
 from tracekit.analysis.findings.evidence import Evidence
+from tracekit.analysis.findings.overlap import (
+    ASSUMES_HIDDEN,
+    LIKELY_HIDDEN_SHARE,
+)
+from tracekit.analysis.host.sites import before_migrations
 from tracekit.core.arrays import median
-from tracekit.core.intervals import union
+from tracekit.core.intervals import Intervals, intersect, subtract, touches, union
 from tracekit.core.units import counted, size
 from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, TRANSFERS, IdleCause
+
+# Prefetched arrays move at the link's rate, about this many times as fast as pages that are faulted in.
+_PREFETCH_SPEEDUP = 2
 
 
 def find(evidence: Evidence) -> Iterator[Advice]:
@@ -24,22 +32,41 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         f"{size(int(sizes.sum()))}."
     )
     small = median(sizes) < LARGE_COPY_BYTES
-    if not small and evidence.activity.calls.named("(cuda|cu)MemPrefetch.*").any():
+    if not small and evidence.activity.calls.named(r"\w+MemPrefetch.*").any():
         yield from _exposed_prefetches(evidence, moved)
         return
-    # A kernel that runs beside a migration is usually stalled on it, so that time counts too.
-    moving = union(ops.spans[migrations].clip(load.start, load.end))
-    before = load.idle(IdleCause.UNKNOWN)
-    faults = int(np.minimum(before.spans[ops.migration[before.row]].lengths, LAUNCH_LIMIT_NS).sum())
+    # A kernel that runs beside a migration is usually stalled on it, and may be for all of its time.
+    moving = intersect(union(ops.spans[migrations]), load.cover)
+    kernels = ops.spans[evidence.operations(ops.computes[load.rows])]
+    stalled_ns = load.time_in(union(moving, kernels[touches(kernels, moving)]))
+    faults_ns = _fault_gaps(evidence).total
     both_ways = all(kind in ops.kind[migrations] for kind in TRANSFERS)
     yield Advice(
         f"Unified memory migrates {'in small pieces' if small else 'back and forth' if both_ways else 'on demand'}",
-        [moved, f"They take {evidence.share(moving.total)}, and the short gaps before them {evidence.share(faults)}."],
-        "Prefetch whole arrays with cudaMemPrefetchAsync, keep the host off data that the GPU is "
-        "using, or copy explicitly.",
-        Gain(moving.total + faults, moving.total + faults, ""),
+        [
+            moved,
+            f"They take {evidence.share(moving.total)}, or {evidence.share(stalled_ns)} with the kernels that wait for "
+            f"them. The short gaps before them take {evidence.share(faults_ns)}.",
+        ],
+        evidence.words.choose(
+            "Prefetch whole arrays with cudaMemPrefetchAsync, keep the host off data that the GPU is using, "
+            "or copy explicitly."
+        ),
+        evidence.host_gain(
+            stalled_ns + faults_ns,
+            stalled_ns - stalled_ns // _PREFETCH_SPEEDUP + faults_ns,
+            "prefetching removes the gaps, and halves the migrations and the kernels that wait for them",
+        ),
         longest(moving),
     )
+
+
+def _fault_gaps(evidence: Evidence) -> Intervals:
+    """The last moments before each migration, in which a fault is served. A late host's time is not among them."""
+    before = evidence.load.idle(IdleCause.UNKNOWN)
+    spans = before.spans[evidence.ops.migration[before.row]]
+    serving = Intervals(np.maximum(spans.start, spans.end - LAUNCH_LIMIT_NS), spans.end)
+    return subtract(serving, before_migrations(evidence.analysis, evidence.load).spans)
 
 
 def _exposed_prefetches(evidence: Evidence, moved: str) -> Iterator[Advice]:
@@ -48,9 +75,9 @@ def _exposed_prefetches(evidence: Evidence, moved: str) -> Iterator[Advice]:
     spans = exposed.spans[evidence.ops.migration[exposed.row]]
     if len(spans):
         yield Advice(
-            "The device waits for prefetches of unified memory",
+            "The GPU waits for prefetches of unified memory",
             [moved, f"They run with no kernel beside them for {evidence.share(spans.total)}."],
             "Prefetch one step ahead on a second stream, or keep the data on the GPU between uses.",
-            Gain(spans.total, spans.total, ""),
+            evidence.kernel_gain(spans.total, round(LIKELY_HIDDEN_SHARE * spans.total), ASSUMES_HIDDEN),
             longest(spans),
         )

@@ -5,11 +5,26 @@ from collections.abc import Iterator
 import numpy as np
 
 from tracekit.analysis.device.exposure import pinned_rate
-from tracekit.analysis.findings.advice import Advice, Gain, longest
+from tracekit.analysis.device.link import usual_link
+from tracekit.analysis.findings.advice import Advice, longest
+from tracekit.analysis.findings.claims import Claim
 from tracekit.analysis.findings.evidence import Evidence
-from tracekit.core.units import counted, size
+from tracekit.analysis.findings.overlap import (
+    ASSUMES_HIDDEN,
+    LIKELY_HIDDEN_SHARE,
+    exposed_copies,
+    replay_overlap,
+)
+from tracekit.core.arrays import Ints
+from tracekit.core.intervals import Pieces, merge, subtract
+from tracekit.core.units import bandwidth, counted, size
 from tracekit.options.changes import Changes
-from tracekit.schema.vocabulary import TRANSFERS, CopyCause
+from tracekit.schema.vocabulary import TRANSFERS, CopyCause, IdleCause
+
+# Even a pinned copy of a few bytes takes this long.
+_FIXED_COST_NS = 2_000
+# With no rate to go by, pinned copies are taken to be this many times as fast.
+_UNKNOWN_LINK_SPEEDUP = 2
 
 
 def find(evidence: Evidence) -> Iterator[Advice]:
@@ -17,45 +32,89 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     copies = np.flatnonzero(ops.pageable & evidence.analysis.chosen_operations)
     if not len(copies):
         return
-    exposed, hideable = evidence.overlap_gain(CopyCause.PAGEABLE)
-    staging = load.staged_copies()
-    lines = [f"Pageable memory carries {size(int(ops.sizes(copies).sum()))} in {counted(len(copies), 'copy')}."]
-    if len(staging.row):
-        lines.append(f"The GPU idles for {evidence.share(staging.spans.total)} while the driver stages them.")
-    if hideable:
-        lines += evidence.exposure_lines(exposed)
-    alone, faster = _faster_if_pinned(evidence)
-    if faster:
-        lines.append(f"At the rate of this capture's pinned copies, they would take {evidence.share(faster)} less.")
-    overlaps = hideable > staging.spans.total
+    scored = evidence.operations(ops.pageable[load.rows])
+    copies = scored if len(scored) else copies
+    claimed = (evidence.claims.staging_of_small_copies(claim) for claim in (Claim.BLOCKING_CALLS, Claim.TINY_COPIES))
+    staging = subtract(load.idle(IdleCause.STAGING).spans, merge(*claimed).spans)
+    alone = load.exclusive(*TRANSFERS)
+    alone = alone.where(ops.pageable[alone.row])
+    faster_ns, rate_words = _saved_by_pinning(evidence, alone)
+    exposed = exposed_copies(evidence, CopyCause.PAGEABLE)
+    # Overlap can hide only what is left of the copies once they are faster.
+    left_share = 1 - faster_ns / max(alone.spans.total, 1)
+    hidden_ns = round(LIKELY_HIDDEN_SHARE * left_share * exposed.hideable_ns)
+
+    bound_ns = min(alone.spans.total, load.busy_ns - _least_copying_ns(evidence, scored)) + staging.total
+
+    moved = int(ops.sizes(copies).sum())
+    lines = [
+        f"Pageable memory carries {size(moved)} in {counted(len(copies), 'copy')}, "
+        f"at {bandwidth(moved, ops.spans[copies].total)}."
+    ]
+    if len(alone.row):
+        lines.append(f"They run with no kernel beside them for {evidence.share(alone.spans.total)}.")
+    if len(staging):
+        lines.append(f"The GPU idles for {evidence.share(staging.total)} while the driver stages them.")
     titles = {
-        "The GPU waits while pageable memory is staged": staging.spans.total,
-        "Pageable copies hold the host, so no kernel can overlap them": hideable,
-        "Pageable copies are slower than pinned ones": faster,
+        "Pageable copies are slower than pinned ones": faster_ns,
+        "The GPU waits while pageable memory is staged": staging.total,
+        "Pageable copies hold the host, so no kernel can overlap them": hidden_ns,
     }
     yield Advice(
         max(titles, key=titles.__getitem__),
         lines,
-        "Allocate the host buffers once as pinned memory (cudaMallocHost, or pin_memory=True)"
-        + (", and copy asynchronously on a stream of their own." if hideable else "."),
-        Gain(
-            max(hideable, min(hideable + faster, alone)) + staging.spans.total,
-            max(hideable, min(hideable + faster, alone)) + staging.spans.total,
-            "",
+        _fix(evidence, overlap=exposed.hideable_ns > 0),
+        evidence.kernel_gain(
+            bound_ns,
+            faster_ns + hidden_ns + staging.total,
+            f"pinned copies {rate_words}" + (f", and that {ASSUMES_HIDDEN}" if hidden_ns else ""),
         ),
-        longest(exposed.spans if overlaps else staging.spans, ops.spans[copies]),
-        whatif=evidence.replay_overlap(pin_memory=True) if hideable else Changes(pin_memory=True),
+        longest(alone.spans, staging, ops.spans[copies]),
+        whatif=replay_overlap(evidence, pin_memory=True) if exposed.hideable_ns else Changes(pin_memory=True),
     )
 
 
-def _faster_if_pinned(evidence: Evidence) -> tuple[int, int]:
-    """How long pageable copies have the device to themselves, and how much of that the pinned rate would save."""
-    ops, alone, saved = evidence.ops, 0, 0
+def _least_copying_ns(evidence: Evidence, copies: Ints) -> int:
+    """Pinned or not, the bytes of the busier direction cannot cross faster than the link's nominal rate."""
+    ops = evidence.ops
+    link = usual_link(evidence.load.timeline.facts)
+    most_bytes = max(int(ops.sizes(copies[ops.kind[copies] == kind]).sum()) for kind in TRANSFERS)
+    least_ns = round(most_bytes * 1e9 / link.nominal_bytes_per_s) if link else 0
+    # Copies that were faster than that show that the link is not the one that we took it for.
+    return least_ns if least_ns < evidence.load.copying_ns else 0
+
+
+def _saved_by_pinning(evidence: Evidence, alone: Pieces) -> tuple[int, str]:
+    """How much shorter these pieces of pageable copies would be if pinned, and the rate that this assumes."""
+    ops = evidence.ops
+    link = usual_link(evidence.load.timeline.facts)
+    saved_ns, rate_words = 0, "need no staging"
     for kind in TRANSFERS:
-        pieces = evidence.load.exclusive(kind)
-        pieces = pieces.where(ops.pageable[pieces.row])
-        alone += pieces.spans.total
-        if len(pieces.row) and (rate := pinned_rate(ops, kind)):
-            rows = np.unique(pieces.row)
-            saved += int(pieces.spans.total * max(1 - ops.sizes(rows).sum() * 1e9 / rate / ops.spans[rows].total, 0))
-    return alone, saved
+        pieces = alone.where(ops.kind[alone.row] == kind)
+        lengths = np.maximum(ops.spans[pieces.row].lengths, 1)
+        if rate := pinned_rate(ops, kind):
+            words = f"reach {bandwidth(rate, 1e9)}, as this capture's do"
+        elif link:
+            rate, words = (
+                round(link.bytes_per_s),
+                f"reach {bandwidth(link.bytes_per_s, 1e9)}, as is usual on {link.name}",
+            )
+        else:
+            words = "are twice as fast"
+        pinned_ns = ops.sizes(pieces.row) * 1e9 / rate if rate else lengths / _UNKNOWN_LINK_SPEEDUP
+        saved_share = np.maximum(1 - np.maximum(pinned_ns, _FIXED_COST_NS) / lengths, 0)
+        saved_here_ns = round(float(pieces.spans.lengths @ saved_share))
+        if saved_here_ns > saved_ns:
+            rate_words = words
+        saved_ns += saved_here_ns
+    return saved_ns, rate_words
+
+
+def _fix(evidence: Evidence, overlap: bool) -> str:
+    fix = evidence.words.choose(
+        "Allocate the host buffers as pinned memory (cudaMallocHost). Pinning is slow, so do it once and reuse them.",
+        pytorch="Use pinned memory: pin_memory=True in the DataLoader, or Tensor.pin_memory() on a buffer that is "
+        "reused, and copy with non_blocking=True.",
+        directives="Have the runtime pin the host arrays (-gpu=mem:separate:pinnedalloc with NVIDIA's compilers).",
+    )
+    return f"{fix} Then copy asynchronously, on a second stream." if overlap else fix

@@ -1,57 +1,66 @@
-"""Requests that wait behind other work on the device."""
+"""Requests that wait behind other work on the GPU."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.analysis.findings.advice import Advice, Gain
-from tracekit.analysis.findings.evidence import Evidence
+from tracekit.analysis.findings.advice import Advice
+from tracekit.analysis.findings.evidence import NAME_LENGTH, Evidence
 from tracekit.analysis.latency.details import Reason
 from tracekit.core.arrays import largest
 from tracekit.core.units import duration, percent, plural
 from tracekit.schema.vocabulary import Term
 from tracekit.trace.kernel_names import short_name
 
+_MOST_NAMES = 2
+
 
 def find(evidence: Evidence) -> Iterator[Advice]:
     analysis, unit = evidence.analysis, evidence.unit
     details = analysis.details_of("everyone")[Term.QUEUE]
-    background = int(details[Reason.BACKGROUND_WORK])
-    # For steps, a host that runs ahead of the device is healthy, and nobody waits for a single step.
-    peers = int(details[Reason.OTHER_REQUESTS]) if unit != "step" else 0
-    # Where requests own little, the background is more of the same work, and not an intruder.
-    if 2 * sum(analysis.background.values()) > sum(load.timeline.busy.total for load in analysis.loads):
-        background = 0
-    if background and unit == "step" and _is_own_background(evidence):
-        background = 0
-    if not background + peers:
+    # Steps and batches run in a closed loop. A host that runs ahead of the GPU, or a stack that double-buffers, is
+    # healthy there, and nobody waits for a single one.
+    peers_ns = int(details[Reason.OTHER_REQUESTS]) if unit == "request" else 0
+    background_ns = int(details[Reason.BACKGROUND_WORK])
+    if background_ns and not _background_intrudes(evidence):
+        background_ns = 0
+    waited_ns = background_ns + peers_ns
+    if not waited_ns:
         return
-    behind = analysis.queued_behind("everyone")
-    ahead = ", ".join(short_name(evidence.ops.names[one], 50) for one in largest(behind, 2))
-    if peers >= background:
-        title = f"{plural(unit).capitalize()} wait behind earlier {plural(unit)}"
-        fix = f"Keep fewer {plural(unit)} in flight, or add capacity. That cuts latency and does not raise throughput."
+    if peers_ns >= background_ns:
+        title = "Requests wait behind earlier requests"
+        fix = "Keep fewer requests in flight, or add capacity. That cuts latency and does not raise throughput."
     else:
         title = f"{plural(unit).capitalize()} wait behind background work"
         fix = f"Give the {plural(unit)} a high-priority stream, or move the background work to another time or GPU."
-    waited = background + peers
+    lines = [
+        f"The mean {unit} waits {duration(waited_ns / evidence.count)}, "
+        f"{percent(waited_ns, evidence.terms.sum())} of its latency."
+    ]
+    # The names are of all that the queue stood behind, so they fit only if most of that is counted here.
+    if waited_ns > details.sum() / 2:
+        ahead = largest(analysis.queued_behind("everyone"), _MOST_NAMES)
+        names = ", ".join(short_name(evidence.ops.names[name], NAME_LENGTH) for name in ahead)
+        lines.append(f"The GPU is then mostly running {names}.")
     yield Advice(
         title,
-        [
-            f"The mean {unit} waits {duration(waited / evidence.count)}, "
-            f"{percent(waited, evidence.terms.sum())} of its latency.",
-            # The names are of all that the queue stood behind, counted here or not.
-            *[f"The GPU is then mostly running {ahead}."] * (2 * waited > int(details.sum())),
-        ],
+        lines,
         fix,
-        Gain(evidence.latency_gain(waited), evidence.latency_gain(waited), ""),
+        evidence.latency_gain(waited_ns, waited_ns // 2, "the wait is halved"),
         evidence.worst_request(Term.QUEUE),
         improves="latency",
     )
 
 
-def _is_own_background(evidence: Evidence) -> bool:
-    """Whether the steps' threads launch most of it between their ranges, as part of the same loop."""
-    ops, owners = evidence.ops, evidence.alignment.owners
+def _background_intrudes(evidence: Evidence) -> bool:
+    """Whether the work that no unit owns is foreign to them, and not more of the same program."""
+    analysis, ops, owners = evidence.analysis, evidence.ops, evidence.alignment.owners
+    if sum(analysis.background.values()) > sum(load.timeline.busy.total for load in analysis.loads) / 2:
+        return False
+    if evidence.unit == "request":
+        return True
+    # A loop's own threads and its loader launch work between the ranges too.
+    own_threads = np.union1d(owners.thread, np.flatnonzero(evidence.pace.loader_threads))
     rows = evidence.operations(owners.of_op[evidence.load.rows] < 0)
-    return 2 * ops.spans[rows[np.isin(ops.thread[rows], np.unique(owners.thread))]].total > ops.spans[rows].total
+    own = np.isin(ops.thread[rows], own_threads) | (ops.thread[rows] < 0)
+    return ops.spans[rows[~own]].total > ops.spans[rows[own]].total

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from tracekit.analysis.device.exposure import large_pinned_copies
-from tracekit.analysis.findings.advice import Advice, Gain, longest
+from tracekit.analysis.device.link import Link, usual_link
+from tracekit.analysis.findings.advice import Advice, longest
 from tracekit.analysis.findings.evidence import Evidence
 from tracekit.core.arrays import Ints
 from tracekit.core.intervals import union
@@ -13,58 +14,69 @@ from tracekit.core.units import bandwidth, counted
 from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import TRANSFERS
 
-# What a 16-lane PCIe link of the GPU's generation delivers in practice, by the least compute capability that has it.
-_USUAL_BYTES_PER_S = ((9, 50e9, "PCIe 5"), (8, 24e9, "PCIe 4"), (3, 12e9, "PCIe 3"))
-_FAR_BELOW_USUAL, _FAR_BELOW_SEEN = 0.45, 0.6
+# A rate is a fault below these shares of the link's usual rate, and of what another GPU of the capture reaches.
+_FAR_BELOW_USUAL = 0.45
+_FAR_BELOW_SEEN = 0.6
+# A copy that would be over sooner than this at the usual rate is mostly fixed cost.
+_SHORTEST_TELLING_NS = 20_000
+# No link is taken to be faster than another GPU's by more than this.
+_HEADROOM = 4 / 3
 
 
 def find(evidence: Evidence) -> Iterator[Advice]:
     ops, load = evidence.ops, evidence.load
-    for kind, direction in zip(TRANSFERS, ("in", "out"), strict=True):
+    link = usual_link(load.timeline.facts)
+    for kind, direction, noun in zip(TRANSFERS, ("in", "out"), ("H2D", "D2H"), strict=True):
         copies = large_pinned_copies(ops, kind)
-        copies = copies[ops.spans[copies].lengths > 0]
-        here = copies[(copies >= load.rows.start) & (copies < load.rows.stop)]
+        least_bytes = link.bytes_per_s * _SHORTEST_TELLING_NS / 1e9 if link else 0
+        copies = copies[(ops.spans[copies].lengths > 0) & (ops.sizes(copies) >= least_bytes)]
+        here = copies[(ops.device[copies] == load.timeline.device) & load.scores(ops.spans.start[copies])]
         if not len(here):
             continue
-        # Copies that run at once share the link, so the rate is over the time in which any runs.
         rate = _rate(evidence, here)
-        reference, source = _reference(evidence, copies, rate)
-        if reference:
-            exposed = load.exclusive(kind)
-            exposed_ns = exposed.spans[np.isin(exposed.row, here)].total
-            yield Advice(
-                f"The link carries pinned copies {direction} at only {bandwidth(rate, 1e9)}",
-                [
-                    f"{counted(len(here), 'large copy')} reach {bandwidth(rate, 1e9)}; {source} "
-                    f"{bandwidth(reference, 1e9)}."
-                ],
-                "Check the link's width and generation (nvidia-smi -q), whether other GPUs share it, "
-                "and that the process "
-                "and its buffers are on the GPU's NUMA node (nvidia-smi topo -m, numactl).",
-                Gain(round(exposed_ns * (1 - rate / reference)), round(exposed_ns * (1 - rate / reference)), ""),
-                longest(ops.spans[here]),
-                whatif=Changes.parse({f"bandwidth_{direction}": f"{reference / 1e9:.1f}GB/s"}),
-            )
+        reference = _faster_gpu(evidence, copies, rate)
+        if not reference and link and rate < _FAR_BELOW_USUAL * link.bytes_per_s:
+            reference = link._replace(name=f"{link.name} usually gives about")
+        if not reference:
+            continue
+        exposed = load.exclusive(kind)
+        exposed_ns = exposed.spans[np.isin(exposed.row, here)].total
+        usual = bandwidth(reference.bytes_per_s, 1e9)
+        yield Advice(
+            f"Pinned {noun} copies reach only {bandwidth(rate, 1e9)}",
+            [f"{counted(len(here), 'large copy')} reach {bandwidth(rate, 1e9)}; {reference.name} {usual}."],
+            _fix(evidence),
+            evidence.kernel_gain(
+                round(exposed_ns * (1 - rate / reference.nominal_bytes_per_s)),
+                round(exposed_ns * (1 - rate / reference.bytes_per_s)),
+                f"the link can be brought to {usual}",
+            ),
+            longest(ops.spans[here]),
+            whatif=Changes.parse({f"bandwidth_{direction}": f"{reference.bytes_per_s / 1e9:.1f}GB/s"}),
+        )
 
 
 def _rate(evidence: Evidence, copies: Ints) -> float:
+    """Copies that run at once share the link, so the rate is over the time in which any runs."""
     return int(evidence.ops.sizes(copies).sum()) * 1e9 / union(evidence.ops.spans[copies]).total
 
 
-def _reference(evidence: Evidence, copies: Ints, rate: float) -> tuple[float, str]:
-    """A rate that the link should reach and its source, or 0 where the observed one is no cause for concern."""
-    ops, facts = evidence.ops, evidence.load.timeline.facts
-    by_device = {int(one): _rate(evidence, copies[ops.device[copies] == one]) for one in np.unique(ops.device[copies])}
-    by_device.pop(evidence.load.timeline.device)
-    if by_device and rate < _FAR_BELOW_SEEN * max(by_device.values()):
-        fastest = max(by_device, key=by_device.__getitem__)
-        return by_device[fastest], f"GPU {fastest} in this capture reaches"
-    # An integrated GPU has no bus id and no link, and a laptop's is narrow by design.
-    if facts.get("bus_id") and "Laptop" not in (facts.get("name") or ""):
-        for major, usual, generation in _USUAL_BYTES_PER_S:
-            if (facts.get("compute_major") or 0) >= major:
-                return (
-                    usual if rate < _FAR_BELOW_USUAL * usual else 0,
-                    f"a 16-lane {generation} link usually gives about",
-                )
-    return 0, ""
+def _faster_gpu(evidence: Evidence, copies: Ints, rate: float) -> Link | None:
+    """The link of the fastest other GPU, if that is far faster. Its name is the subject of a sentence."""
+    device = evidence.ops.device[copies]
+    others = [other for other in np.unique(device).tolist() if other != evidence.load.timeline.device]
+    rates = {other: _rate(evidence, copies[device == other]) for other in others}
+    fastest = max(rates, key=rates.__getitem__, default=None)
+    if fastest is None or rate >= _FAR_BELOW_SEEN * rates[fastest]:
+        return None
+    return Link(f"GPU {fastest} in this capture reaches", rates[fastest], _HEADROOM * rates[fastest])
+
+
+def _fix(evidence: Evidence) -> str:
+    placement = "that the process and its buffers are on the GPU's NUMA node (numactl)"
+    if evidence.load.timeline.facts.get("link") == "nvlink_c2c":
+        return f"Check {placement}, so that copies do not cross to another superchip's memory."
+    return (
+        f"Check the link's width and generation{evidence.words.monitor_hint}, whether other GPUs share it, "
+        f"and {placement}."
+    )

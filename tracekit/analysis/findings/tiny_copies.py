@@ -4,36 +4,51 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.analysis.findings.advice import Advice, Gain, longest
+from tracekit.analysis.findings.advice import Advice, longest
+from tracekit.analysis.findings.claims import Claim
 from tracekit.analysis.findings.evidence import Evidence
 from tracekit.core.arrays import median
+from tracekit.core.intervals import merge
 from tracekit.core.units import bandwidth, counted, size
-from tracekit.schema.vocabulary import TRANSFERS, IdleCause
+from tracekit.schema.vocabulary import TRANSFERS
 
-_TINY_BYTES, _MANY_PER_OWNER, _MANY = 64_000, 4, 16
+# Some of the values are needed before the others are ready, so they cannot be packed.
+_LIKELY_SHARE = 0.75
 
 
 def find(evidence: Evidence) -> Iterator[Advice]:
-    ops, load = evidence.ops, evidence.load
-    copies = evidence.operations(ops.crosses_link[load.rows] & ~ops.migration[load.rows])
-    copies = copies[ops.sizes(copies) <= _TINY_BYTES]
-    # Each batch still needs one copy each way.
-    needed = evidence.owner_count * len(np.unique(ops.kind[copies]))
-    if len(copies) < max(_MANY, _MANY_PER_OWNER * needed):
+    ops, load, claims = evidence.ops, evidence.load, evidence.claims
+    copies = claims.tiny_copies
+    if not len(copies):
         return
-    tiny = np.zeros(len(ops), bool)
-    tiny[copies] = True
-    parts = (load.exclusive(*TRANSFERS), load.idle(IdleCause.LAUNCH), load.idle(IdleCause.STAGING))
-    cost = sum(part.spans[tiny[part.row]].total for part in parts)
+    copying = load.exclusive(*TRANSFERS)
+    copying_ns = copying.spans[np.isin(copying.row, copies)].total
+    gaps = merge(
+        claims.late(Claim.TINY_COPIES),
+        claims.launching(Claim.TINY_COPIES),
+        claims.staging_of_small_copies(Claim.TINY_COPIES),
+        claims.within(claims.returning, Claim.TINY_COPIES),
+    )
+    cost_ns = copying_ns + gaps.spans.total
+    # Each unit of work still needs one copy each way.
+    needed = evidence.owner_count * len(np.unique(ops.kind[copies]))
     sizes = ops.sizes(copies)
     yield Advice(
         "Many tiny copies each pay a fixed cost",
         [
             f"{counted(len(copies), 'copy')} have a median size of {size(median(sizes))}, "
             f"and reach {bandwidth(int(sizes.sum()), ops.spans[copies].total)}.",
-            f"They and the gaps before them take {evidence.share(cost)}.",
+            f"They and the gaps before them take {evidence.share(cost_ns)}.",
         ],
-        "Pack the values into one pinned buffer and copy it once, or keep them on the GPU.",
-        Gain(cost * (len(copies) - needed) // len(copies), cost * (len(copies) - needed) // len(copies), ""),
+        evidence.words.choose(
+            "Pack the values into one pinned buffer and copy it once, or keep them on the GPU.",
+            pytorch="Create small tensors on the GPU, or once outside the loop, and read values back together "
+            "(torch.stack, then one .cpu()) instead of one .item() at a time.",
+        ),
+        evidence.host_gain(
+            cost_ns,
+            round(_LIKELY_SHARE * cost_ns * (1 - needed / len(copies))),
+            f"three quarters of the copies go, beyond one each way in each {evidence.unit}",
+        ),
         longest(ops.spans[copies]),
     )

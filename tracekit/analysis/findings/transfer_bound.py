@@ -4,40 +4,98 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.analysis.findings.advice import Advice, Gain, longest
+from tracekit.analysis.findings.advice import Advice, longest
+from tracekit.analysis.findings.claims import Claim
 from tracekit.analysis.findings.evidence import Evidence
+from tracekit.analysis.findings.overlap import (
+    already_overlaps,
+)
+from tracekit.core.arrays import Ints
+from tracekit.core.intervals import merge
 from tracekit.core.units import bandwidth, percent, size
-from tracekit.schema.vocabulary import TRANSFERS, Kind
+from tracekit.options.changes import Changes
+from tracekit.schema.vocabulary import TRANSFERS, IdleCause, Kind
 
-_WORDS = {"transfer_in": "to the GPU", "transfer_out": "from the GPU", "transfer": "to and from the GPU"}
+_DIRECTIONS = {"transfer_in": "to the GPU", "transfer_out": "from the GPU", "transfer": "to and from the GPU"}
+_STAGES = {
+    "kernel": "Kernels take",
+    "communication": "Communication takes",
+    "transfer_in": "H2D copies take",
+    "transfer_out": "D2H copies take",
+    "device_memory": "Copies within the GPU take",
+}
+# With less than this share of the bytes in other memory, the copies count as pinned.
+_STRAY_SHARE = 0.01
+# Data makes a round trip if what comes back is within this share of what went in, in a loop of this many units.
+_ROUND_TRIP_TOLERANCE = 0.1
+_FEWEST_ROUND_TRIPS = 3
+# How many times less is copied once the data stays on the GPU, and with a narrower type.
+_RESIDENT_FACTOR = 10
+_NARROWER_FACTOR = 2
 
 
 def find(evidence: Evidence) -> Iterator[Advice]:
     load, ops = evidence.load, evidence.ops
-    (stage, time), (runner_up, next_time), *_ = sorted(load.stages_ns.items(), key=lambda item: -item[1])
-    if stage not in _WORDS or load.verdict not in _WORDS:
+    (stage, stage_ns), (runner_up, runner_up_ns), *_ = sorted(load.stages_ns.items(), key=lambda item: -item[1])
+    if stage not in _DIRECTIONS or load.verdict not in _DIRECTIONS:
         return
     kinds = TRANSFERS if stage == "transfer" else (Kind[stage.upper()],)
     copies = evidence.operations(np.isin(ops.kind[load.rows], kinds))
-    sizes = ops.sizes(copies)
-    moved, pageable = int(sizes.sum()), int(sizes[ops.pageable[copies]].sum())
-    pinned = 100 * int(sizes[~ops.pinned[copies]].sum()) < moved
+    moved = int(ops.sizes(copies).sum())
     lines = [
-        f"Copying {_WORDS[stage]} takes {evidence.share(time)}: {size(moved)} at {bandwidth(moved, time)}. "
-        f"The next busiest stage, {runner_up}, takes {evidence.share(next_time)}.",
-        "The memory is pinned already." if pinned else f"{percent(pageable, moved)} of the bytes are pageable.",
+        f"Copying {_DIRECTIONS[stage]} takes {evidence.share(stage_ns)}: {size(moved)} at "
+        f"{bandwidth(moved, stage_ns)}. {_STAGES[runner_up]} {evidence.share(runner_up_ns)}.",
+        *_memory_lines(evidence, copies),
         f"Overlap can save at most {evidence.share(load.overlap_bound_ns)}.",
     ]
     if stage == "transfer":
         lines.append("This GPU has one copy engine, so the two directions take turns.")
-    outlook = "even perfect overlap leaves it the bottleneck" if load.overlap_can_help else "overlap cannot help"
+
+    if _makes_round_trips(evidence):
+        title = f"Copying binds: as much data comes back from the GPU as goes to it, in every {evidence.unit}"
+        factor, assumes = _RESIDENT_FACTOR, "it is the same data, and nine tenths of it can stay on the GPU"
+        fix = evidence.words.choose(
+            "Keep the data on the GPU: copy it in once before the loop, and back once after it.",
+            directives="Keep the arrays on the GPU, with a data region around the loop (acc data, omp target data).",
+        )
+    else:
+        outlook = "even perfect overlap leaves it the bottleneck" if load.overlap_can_help else "overlap cannot help"
+        title = f"Copying {_DIRECTIONS[stage]} binds, and {outlook}"
+        factor, assumes = _NARROWER_FACTOR, "half as many bytes are copied"
+        fix = (
+            "Move fewer bytes: keep data on the GPU between uses, send a narrower type or a compressed form, "
+            "or do more work on each byte that crosses."
+        )
+    copying_ns = sum(load.exclusive_ns[kind] for kind in TRANSFERS)
+    gaps = merge(evidence.claims.late(Claim.TRANSFER_BOUND), evidence.claims.launching(Claim.TRANSFER_BOUND))
+    bound_ns = copying_ns + load.idle_ns[IdleCause.STAGING] + gaps.spans.total
     yield Advice(
-        f"Copying {_WORDS[stage]} binds, and {outlook}",
+        title,
         lines,
-        "Pin the host memory, which copies faster. "
-        * (2 * pageable > moved)
-        + "Move fewer bytes: keep data on the GPU between uses, send a narrower type or a compressed form, "
-        "or do more work on each byte that crosses.",
-        Gain(time - next_time, time - next_time, ""),
+        fix,
+        evidence.kernel_gain(bound_ns, copying_ns - copying_ns // factor, assumes),
         longest(ops.spans[copies]),
+        whatif=Changes(speedup=(("memcpy", factor),)),
+    )
+
+
+def _memory_lines(evidence: Evidence, copies: Ints) -> Iterator[str]:
+    ops = evidence.ops
+    sizes = ops.sizes(copies)
+    if sizes[~ops.pinned[copies]].sum() < _STRAY_SHARE * sizes.sum():
+        yield "The memory is pinned already."
+    elif pageable := int(sizes[ops.pageable[copies]].sum()):
+        yield f"{percent(pageable, int(sizes.sum()))} of the bytes are pageable."
+
+
+def _makes_round_trips(evidence: Evidence) -> bool:
+    """Requests, and copies that already overlap kernels, bring new data each time."""
+    ops, load = evidence.ops, evidence.load
+    sent, returned = (int(ops.sizes(evidence.operations(ops.kind[load.rows] == kind)).sum()) for kind in TRANSFERS)
+    is_balanced = abs(sent - returned) <= _ROUND_TRIP_TOLERANCE * sent
+    return (
+        is_balanced
+        and evidence.unit != "request"
+        and evidence.count >= _FEWEST_ROUND_TRIPS
+        and not already_overlaps(evidence)
     )

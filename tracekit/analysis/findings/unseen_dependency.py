@@ -1,28 +1,130 @@
-"""Submitted work that an idle device does not start, for a reason outside that device's own rows."""
+"""Submitted work that an idle GPU does not start, for a reason outside that GPU's own operations."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from tracekit.analysis.findings.advice import Advice, Gain, longest
-from tracekit.analysis.findings.evidence import Evidence
-from tracekit.core.units import counted
-from tracekit.schema.vocabulary import IdleCause
+from tracekit.analysis.findings.advice import Advice, longest
+from tracekit.analysis.findings.evidence import NAME_LENGTH, Evidence
+from tracekit.analysis.findings.phrases import (
+    calls_by_name,
+    location_lines,
+)
+from tracekit.analysis.host.whereabouts import Whereabouts
+from tracekit.core.arrays import median
+from tracekit.core.columns import numbers
+from tracekit.core.intervals import Intervals, Pieces, RunningTotal, union
+from tracekit.core.units import counted, duration
+from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, IdleCause
+from tracekit.trace.kernel_names import short_name
+from tracekit.trace.roles import Role
 
 
 def find(evidence: Evidence) -> Iterator[Advice]:
     idle = evidence.load.idle(IdleCause.DEPENDENCY)
-    if len(idle.row):
-        held = evidence.name_of(idle.row[idle.spans.lengths.argmax()])
-        yield Advice(
-            "Submitted work waits on something outside this GPU's trace",
-            [
-                f"The GPU stays idle for {evidence.share(idle.spans.total)} with work submitted, before "
-                f"{counted(len(np.unique(idle.row)), 'operation')}. The longest wait is before {held}."
-            ],
-            "Look for a wait on another GPU, a host callback, graphics work, or another process on "
-            "the GPU (nvidia-smi). "
-            "Faster launches will not help.",
-            Gain(idle.spans.total, idle.spans.total, ""),
-            longest(idle.spans),
-        )
+    if not len(idle.row):
+        return
+    idle_ns = idle.spans.total
+    held = evidence.name_of(idle.row[idle.spans.lengths.argmax()])
+    title, cause_lines, fix = (
+        _host_callback(evidence, idle) or _other_gpu(evidence, idle) or _slow_call(evidence, idle) or _unknown(evidence)
+    )
+    yield Advice(
+        title,
+        [
+            f"The GPU stays idle for {evidence.share(idle_ns)} with work submitted, before "
+            f"{counted(len(np.unique(idle.row)), 'operation')}. The longest wait is before {held}.",
+            *cause_lines,
+        ],
+        fix,
+        evidence.host_gain(idle_ns, idle_ns // 2, "these waits are halved"),
+        longest(idle.spans),
+    )
+
+
+class _Cause(NamedTuple):
+    title: str
+    lines: list[str]
+    fix: str
+
+
+def _explains(cover: Intervals, idle: Pieces) -> bool:
+    return int(RunningTotal(cover).within(idle.spans).sum()) > idle.spans.total / 2
+
+
+def _host_callback(evidence: Evidence, idle: Pieces) -> _Cause | None:
+    table = evidence.activity.trace.host_callbacks
+    spans = Intervals(numbers(table, "start_ns"), numbers(table, "end_ns"))
+    if _explains(union(spans), idle):
+        waited = RunningTotal(idle.spans).within(spans)
+        name = table["name"][int(waited.argmax())].as_py()
+        lines = [f"{counted(int(np.count_nonzero(waited)), 'callback')} of {duration(median(spans.lengths))} each."]
+    elif _follows_callback_call(evidence, idle):
+        name, lines = None, ["A host function was put into a stream just before the operations that wait."]
+    else:
+        return None
+    return _Cause(
+        f"The GPU waits for the host callback {short_name(name, NAME_LENGTH)}"
+        if name
+        else "The GPU waits for a host callback",
+        lines,
+        "A stream runs nothing until its host function returns. Shorten the function, put it on a stream of its own, "
+        "or let it only wake a worker thread.",
+    )
+
+
+def _follows_callback_call(evidence: Evidence, idle: Pieces) -> bool:
+    """Whether most of the wait is before operations whose thread enqueued a callback since the operation before."""
+    ops, calls = evidence.ops, evidence.activity.calls
+    enqueued = np.flatnonzero(evidence.activity.call_role == Role.HOST_CALLBACK)
+    call, earlier = ops.call[idle.row], ops.call[idle.row - 1]
+    between = np.searchsorted(enqueued, call) > np.searchsorted(enqueued, earlier)
+    return idle.spans[between & (calls.thread[earlier] == calls.thread[call])].total > idle.spans.total / 2
+
+
+def _other_gpu(evidence: Evidence, idle: Pieces) -> _Cause | None:
+    """Another GPU explains a wait if it works until just before that wait ends."""
+    ending = Intervals(idle.spans.end - LAUNCH_LIMIT_NS, idle.spans.end)
+    for device, timeline in evidence.analysis.devices.whole.items():
+        if device == evidence.load.timeline.device or not _explains(timeline.busy, idle):
+            continue
+        ends = np.sort(timeline.spans.end)
+        released = np.searchsorted(ends, ending.end, "right") > np.searchsorted(ends, ending.start)
+        if idle.spans[released].total > idle.spans.total / 2:
+            return _Cause(
+                f"Submitted work waits for GPU {device}",
+                [f"GPU {device} is busy for most of that time, and finishes an operation just before each wait ends."],
+                "Balance the work between the GPUs, or split it into smaller pieces so that they work at once.",
+            )
+    return None
+
+
+def _slow_call(evidence: Evidence, idle: Pieces) -> _Cause | None:
+    """The operation's own call has not returned, so the time goes in the runtime or the driver."""
+    calls = evidence.activity.calls
+    rows = evidence.ops.call[idle.row]
+    inside = idle.spans.clip(calls.spans.start[rows], calls.spans.end[rows])
+    if inside.total <= idle.spans.total / 2:
+        return None
+    where = Whereabouts.during(evidence.analysis, Pieces(inside, idle.row))
+    return _Cause(
+        f"The GPU idles while the host is held in {where.calls[0][0]}",
+        [
+            f"The host is in {calls_by_name(calls, np.unique(rows[inside.lengths > 0]))}, whose own operation starts "
+            "only at the end.",
+            *location_lines(where),
+        ],
+        "The time goes in the runtime or the driver, or in GPU work that this capture does not show: another "
+        "process's, or work queued before the recording began. If it happens once, record more steps and skip the "
+        "first; if it recurs, check what else uses this GPU.",
+    )
+
+
+def _unknown(evidence: Evidence) -> _Cause:
+    return _Cause(
+        "Submitted work waits on something outside this GPU's trace",
+        [],
+        "Look for a wait on another GPU, graphics or video work, or another process on this GPU"
+        f"{evidence.words.monitor_hint}. Faster launches will not help.",
+    )

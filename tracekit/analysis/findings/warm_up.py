@@ -1,4 +1,4 @@
-"""First requests that are much slower than the rest."""
+"""First units of work that are much slower than the rest."""
 
 from collections.abc import Iterator
 
@@ -6,41 +6,77 @@ import numpy as np
 
 from tracekit.analysis.findings.advice import Advice, Gain, longest
 from tracekit.analysis.findings.evidence import Evidence
-from tracekit.core.arrays import median
-from tracekit.core.intervals import union
+from tracekit.analysis.host.cold_start import ColdStart
+from tracekit.core.intervals import RunningTotal, union
 from tracekit.core.units import counted, duration
-from tracekit.schema.findings import LEAST_REQUESTS_OF_RULE
-from tracekit.schema.vocabulary import Term
+from tracekit.schema.vocabulary import IdleCause, Term
 
-_SLOWER = 1.5
+# These have rules of their own, which claim their idle time in a warm-up too.
+_CLAIMED_CAUSES = (IdleCause.MODULE_LOAD, IdleCause.ALLOCATION, IdleCause.PROFILER, IdleCause.DEPENDENCY)
+_CAUSE_WORDS = {
+    IdleCause.MODULE_LOAD: "loading or compiling kernels",
+    IdleCause.ALLOCATION: "allocating memory",
+    IdleCause.PROFILER: "the profiler's own work",
+}
+_TERM_WORDS = {
+    Term.KERNEL: "kernel time",
+    Term.COMMUNICATION: "communication, as when ranks first meet",
+    Term.TRANSFER_IN: "H2D copies",
+    Term.TRANSFER_OUT: "D2H copies",
+    Term.DEVICE_MEMORY: "copies within the GPU",
+    Term.LAUNCH: "slow launches",
+}
+# The usual terms are taken from this many of the later units.
+_MOST_COMPARED = 1000
 
 
 def find(evidence: Evidence) -> Iterator[Advice]:
-    analysis, rows = evidence.analysis, np.flatnonzero(evidence.whole)
-    # A token server's first steps are slow because they prefill, which every new request needs.
-    if len(rows) < LEAST_REQUESTS_OF_RULE["warm_up"] or (
-        evidence.alignment.source.continuous and evidence.unit == "step"
-    ):
+    start = evidence.cold_start
+    if start is None:
         return
-    # Queueing is left out: it makes followers slow, but it is not their own start-up cost.
-    own = analysis.latency[rows] - analysis.terms[rows, Term.QUEUE] - analysis.terms[rows, Term.DWELL]
-    usual = median(own)
-    cold = int(np.argmin(own > _SLOWER * usual))
-    if not cold or 4 * cold > len(rows) or 5 * np.count_nonzero(own[cold:] >= own[:cold].max()) > len(rows) // 4:
-        return
-    spans = analysis.requests.spans[rows[:cold]]
-    excess = min(int(own[:cold].sum()) - cold * usual, union(spans).total)
-    extra = analysis.terms[rows[:cold]].mean(axis=0) - np.median(analysis.terms[rows[cold:][:1000]], axis=0)
-    extra[[Term.QUEUE, Term.DWELL]] = 0
-    subject = f"The first {evidence.unit} is" if cold == 1 else f"The first {counted(cold, evidence.unit)} are"
+    count = len(start.cold)
+    spans = evidence.analysis.requests.spans[start.cold]
+    subject = f"The first {evidence.unit} is" if count == 1 else f"The first {counted(count, evidence.unit)} are"
+    fix = "Warm up before real work arrives."
+    if start.is_left_out:
+        fix += f" The other figures leave {'it' if count == 1 else 'them'} out."
+    else:
+        fix += f" To study the steady state, pass --skip {evidence.alignment.options.skip + count}."
+    improves_latency = evidence.unit == "request" and not start.is_left_out
     yield Advice(
         f"{subject} slow, as in a warm-up",
         [
-            f"Apart from queueing, that is {duration(own[:cold].mean())} against a median of {duration(usual)}.",
-            f"Most of the difference is {Term(int(extra.argmax())).label}.",
+            f"Apart from queueing, that is {duration(start.cold_ns / count)}{' each' if count > 1 else ''} against a "
+            f"median of {duration(start.usual_ns)}.",
+            f"Most of the difference is {_main_cause(evidence, start)}.",
         ],
-        "Warm up before real work arrives. To study the steady state, pass --skip "
-        f"{evidence.alignment.options.skip + cold}.",
-        Gain(min(excess, evidence.load.span_ns), min(excess, evidence.load.span_ns), ""),
+        fix,
+        _gain(evidence, start, improves_latency),
         longest(spans),
+        improves="latency" if improves_latency else "throughput",
     )
+
+
+def _gain(evidence: Evidence, start: ColdStart, improves_latency: bool) -> Gain:
+    load = evidence.load
+    if start.is_left_out:
+        share_of_run = start.excess_ns / (load.span_ns + start.cold_ns)
+        return Gain(round(share_of_run * load.span_ns), 0, "the run is long, so that a cost paid once does not count")
+    assumes = "all of the extra time is paid before the work that matters"
+    if improves_latency:
+        return evidence.latency_gain(start.excess_ns, start.excess_ns, assumes)
+    cold = union(evidence.analysis.requests.spans[start.cold])
+    claimed_ns = int(RunningTotal(load.idle(*_CLAIMED_CAUSES).spans).within(cold).sum())
+    gain_ns = max(min(start.excess_ns, load.time_in(cold)) - claimed_ns, 0)
+    return Gain(gain_ns, gain_ns, assumes)
+
+
+def _main_cause(evidence: Evidence, start: ColdStart) -> str:
+    analysis = evidence.analysis
+    cold = union(analysis.requests.spans[start.cold])
+    for cause, words in _CAUSE_WORDS.items():
+        if RunningTotal(evidence.load.idle_causes[cause].spans).within(cold).sum() > start.excess_ns / 2:
+            return words
+    extra = analysis.terms[start.cold].mean(axis=0) - np.median(analysis.terms[start.warm[:_MOST_COMPARED]], axis=0)
+    extra[[Term.QUEUE, Term.DWELL]] = 0
+    return _TERM_WORDS.get(Term(int(extra.argmax())), "time on the host")

@@ -1,6 +1,7 @@
-"""Where the host was while it left the device idle: its NVTX ranges, OS waits and sampled functions."""
+"""Splits the time for which the host left the GPU idle into sites: the few places in the program that hold it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,77 +9,48 @@ from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.device.blame import split_at
 from tracekit.analysis.device.throughput import DeviceLoad
 from tracekit.analysis.figures import shares
-from tracekit.core.arrays import Ints, largest, sum_by, take
-from tracekit.core.columns import numbers
-from tracekit.core.intervals import (
-    Intervals,
-    Pieces,
-    RunningTotal,
-    intersect,
-    meeting,
-    merge,
-    outside,
-    overlaps,
-    subtract,
-    union,
-)
+from tracekit.analysis.host.occupation import Occupation, of_range
+from tracekit.analysis.host.whereabouts import Whereabouts
+from tracekit.core.arrays import Mask, sum_by, take
+from tracekit.core.intervals import Pieces, RunningTotal, intersect, merge, outside, subtract, union
 from tracekit.schema.findings import HostSite
 from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, IdleCause
-from tracekit.trace.roles import ALLOCATING, BLOCKING
+from tracekit.trace.roles import ALLOCATING, BLOCKING, Category
 
-_MOST_SITES, _MOST_NAMES = 3, 3
-_LEAST_SAMPLES = 5
+_MOST_SITES = 3
+# A range with less of the remaining time than this does not deserve a site.
+_LEAST_SHARE = 0.05
+# Nested ranges that hold this share of one another's time are one site, under the outer one's name.
+_SAME_SITE_SHARE = 0.95
+# A range that lasts this share of the run would hold every gap and explain none.
+_WHOLE_RUN_SHARE = 0.5
+# The profiler puts this around nearly all that Python does.
+_HOLDING_GIL = "Holding GIL"
 
 
-@dataclass(frozen=True)
-class Site:
-    """`ranges` runs from the outermost to the innermost. `name` is the one that sets the site apart, if any does."""
+class Site(NamedTuple):
+    """`name` is that of the range or MPI call that sets the site apart, if any does."""
 
     name: str | None
-    ranges: list[str]
-    time_ns: int
-    longest: tuple[int, int]
-    operators: list[tuple[str, int]]
-    waits: list[tuple[str, int]]
-    functions: list[tuple[str, int]]
-    descheduled_ns: int | None
+    where: Whereabouts
 
 
-def host_sites(analysis: Analysis, load: DeviceLoad) -> list[Site]:
+def late_pieces(analysis: Analysis, load: DeviceLoad) -> Pieces:
+    """The idle time in which the next operation's thread worked or waited outside CUDA."""
+    return merge(load.idle(IdleCause.BLOCKED, IdleCause.HOST_WORK), before_migrations(analysis, load))
+
+
+def in_long_gaps(load: DeviceLoad, late: Pieces) -> Pieces:
     """Gaps no longer than a launch takes are left out: they are the cost of launching, wherever the host is."""
-    activity, families = analysis.activity, analysis.alignment.families
-    late = load.idle(IdleCause.BLOCKED, IdleCause.HOST_WORK)
-    late = merge(late, _before_migrations(analysis, load))
-    first = load.timeline.rows.start
-    per_gap = sum_by(late.row - first, late.spans.lengths, int(late.row.max(initial=first)) - first + 1)
-    late = late.where(per_gap[late.row - first] > LAUNCH_LIMIT_NS)
-    left = union(activity.threads.axis.place(activity.ops.thread[late.row], late.spans))
-    if not len(left):
-        return []
-    around = analysis.host.ranges.during(left)
-    family = families.of_range[around.row]
-    # A range around the whole run, or the request's own, would hold every gap and explain none.
-    vague = np.isin(family, take(families.of_range, analysis.alignment.owners.range_row, -1))
-    vague |= (around.spans.lengths >= load.span_ns / 2) | families.is_operator[family]
-    sites: list[Site] = []
-    while len(left) and len(sites) < _MOST_SITES:
-        times = sum_by(family, RunningTotal(left).within(around.spans) * ~vague, len(families))
-        if times.max(initial=0) < 0.05 * left.total:
-            break
-        # Of nested ranges that hold about the same time, the outer one is the name that users gave.
-        rivals = times[family] >= 0.95 * times.max()
-        chosen = int(family[rivals & ~vague][around.spans[rivals & ~vague].lengths.argmax()])
-        inside = union(around.spans[family == chosen])
-        sites.append(_site(analysis, intersect(left, inside), around, families.label(chosen)))
-        left = subtract(left, inside)
-    if len(left):
-        sites.append(_site(analysis, left, around, None))
-    return sorted(sites, key=lambda site: -site.time_ns)
+    position = late.row - load.timeline.rows.start
+    per_gap = sum_by(position, late.spans.lengths, int(position.max(initial=0)) + 1)
+    return late.where(per_gap[position] > LAUNCH_LIMIT_NS)
 
 
-def _before_migrations(analysis: Analysis, load: DeviceLoad) -> Pieces:
+def before_migrations(analysis: Analysis, load: DeviceLoad) -> Pieces:
     """A migration has no thread, so the wait for one is traced to the thread of the next launch."""
-    ops, unknown = analysis.activity.ops, load.idle(IdleCause.UNKNOWN)
+    ops = analysis.activity.ops
+    unknown = load.idle(IdleCause.UNKNOWN)
     unknown = unknown.where(ops.migration[unknown.row])
     if not len(unknown.row):
         return unknown
@@ -92,58 +64,83 @@ def _before_migrations(analysis: Analysis, load: DeviceLoad) -> Pieces:
     return Pieces(spans.shift(-shift[row]), left.row[row])
 
 
-def _site(analysis: Analysis, cover: Intervals, around: Pieces, name: str | None) -> Site:
-    activity, families, running = analysis.activity, analysis.alignment.families, RunningTotal(cover)
-    family = families.of_range[around.row]
-    held = running.within(around.spans)
-    by_family = sum_by(family, held, len(families))
-    enclosing = np.flatnonzero((2 * by_family > cover.total) & ~families.is_operator)
-    outermost_first = sorted(
-        enclosing.tolist(), key=lambda one: -around.spans[(family == one) & (held > 0)].lengths.max()
-    )
-    waits, os_calls = analysis.host.os_calls.innermost_during(cover), activity.os_calls
-    waited = sum_by(os_calls.name[waits.row], running.within(waits.spans), len(os_calls.names))
-    longest = activity.threads.axis.restore(cover[[cover.lengths.argmax()]]).spans
-    return Site(
-        name=name,
-        ranges=[families.label(one) for one in outermost_first],
-        time_ns=cover.total,
-        longest=(int(longest.start[0]), int(longest.end[0])),
-        operators=[
-            (families.label(one), int(by_family[one])) for one in largest(by_family * families.is_operator, _MOST_NAMES)
-        ],
-        waits=[(os_calls.names[one], int(waited[one])) for one in largest(waited, _MOST_NAMES)],
-        functions=_hottest(analysis, cover),
-        descheduled_ns=_descheduled(analysis, running),
-    )
-
-
-def _hottest(analysis: Analysis, cover: Intervals) -> list[tuple[str, int]]:
-    samples = analysis.host.samples
-    rows = meeting(samples.spans, cover)
-    if len(rows) < _LEAST_SAMPLES:
+def host_sites(analysis: Analysis, load: DeviceLoad, late: Pieces) -> list[Site]:
+    """The sites of these idle pieces, longest first. They share no instant, and sum to the pieces."""
+    if not len(late.row):
         return []
-    shared = overlaps(samples.spans[rows], cover)
-    times = sum_by(samples.running(rows)[shared.left], shared.spans.lengths, len(samples.names) + 1)[:-1]
-    return [(samples.names[one], int(times[one])) for one in largest(times, _MOST_NAMES)]
+    return sorted(_split(Whereabouts.during(analysis, late), load.span_ns), key=lambda site: -site.where.time_ns)
 
 
-def _descheduled(analysis: Analysis, running: RunningTotal) -> int | None:
-    table, threads = analysis.activity.trace.scheduling, analysis.activity.threads
-    if not len(table):
-        return None
-    thread: Ints = threads.of(table)
-    time = np.clip(numbers(table, "time_ns"), threads.first_ns, threads.last_ns)
-    off = np.flatnonzero(~numbers(table, "running")[:-1] & (thread[:-1] == thread[1:]) & (thread[:-1] >= 0))
-    return int(running.within(threads.axis.place(thread[off], Intervals(time[off], time[off + 1]))).sum())
+def _split(whole: Whereabouts, span_ns: int) -> Iterator[Site]:
+    analysis, left = whole.analysis, whole.cover
+    families = analysis.alignment.families
+    occupations = range_occupations(whole, span_ns)
+    family = families.of_range[whole.around.row]
+
+    # MPI is one site whichever calls hold the time, since the remedy is the same.
+    mpi_ranges = np.isin(family, [code for code, found in occupations.items() if found == Occupation.MPI])
+    in_mpi = intersect(left, union(analysis.host.mpi_calls.during(left).spans, whole.around.spans[mpi_ranges]))
+    if in_mpi.total >= _LEAST_SHARE * left.total:
+        where = Whereabouts(analysis, in_mpi)
+        yield Site(mpi_times(where)[0][0], where)
+        left = subtract(left, in_mpi)
+
+    annotation = analysis.activity.range_category[whole.around.row] == Category.ANNOTATION
+    naming = _can_name(whole, span_ns) & (annotation | np.isin(family, list(occupations)))
+    spans, family = whole.around.spans[naming], family[naming]
+    for _ in range(_MOST_SITES):
+        times = sum_by(family, RunningTotal(left).within(spans), len(families))
+        if not len(left) or times.max(initial=0) < _LEAST_SHARE * left.total:
+            break
+        rivals = np.flatnonzero(times[family] >= _SAME_SITE_SHARE * times.max())
+        chosen = int(family[rivals[spans[rivals].lengths.argmax()]])
+        inside = union(spans[family == chosen])
+        if families.label(chosen) != _HOLDING_GIL:
+            yield Site(families.label(chosen), Whereabouts(analysis, intersect(left, inside)))
+            left = subtract(left, inside)
+        spans, family = spans[family != chosen], family[family != chosen]
+    if len(left):
+        yield Site(None, Whereabouts(analysis, left))
+
+
+def _can_name(where: Whereabouts, span_ns: int) -> Mask:
+    """Which ranges of `where.around` say more than that the run, or a unit of work, was under way."""
+    alignment = where.analysis.alignment
+    of_range = alignment.families.of_range
+    is_unit = np.isin(of_range[where.around.row], take(of_range, alignment.owners.range_row, -1))
+    # A range that is mostly idle time explains it, however long it is.
+    lengths = where.around.spans.lengths
+    mostly_idle = RunningTotal(where.cover).within(where.around.spans) > _SAME_SITE_SHARE * lengths
+    return ~is_unit & ((lengths < _WHOLE_RUN_SHARE * span_ns) | (mostly_idle & (lengths < span_ns)))
+
+
+def range_occupations(where: Whereabouts, span_ns: int) -> dict[int, Occupation]:
+    """The families of ranges around these stretches whose names tell what the thread was doing."""
+    families = where.analysis.alignment.families
+    present = np.unique(families.of_range[where.around.row[_can_name(where, span_ns)]])
+    return {family: found for family in present.tolist() if (found := where.analysis.host.occupation_of(family))}
+
+
+def mpi_times(where: Whereabouts) -> list[tuple[str, int]]:
+    """Time by MPI call, whether the profiler wrote those as calls or as ranges."""
+    if where.mpi_calls:
+        return where.mpi_calls
+    families = where.analysis.alignment.families
+    times = sum_by(
+        families.of_range[where.around.row], RunningTotal(where.cover).within(where.around.spans), len(families)
+    )
+    found = [(families.label(family), int(times[family])) for family in np.flatnonzero(times).tolist()]
+    return sorted((pair for pair in found if of_range(pair[0]) == Occupation.MPI), key=lambda pair: -pair[1])
 
 
 def summarize_site(site: Site) -> HostSite:
+    where = site.where
+    functions = where.sampled_functions or where.python_functions
     return HostSite(
         name=site.name,
-        ranges=site.ranges,
-        time_ns=site.time_ns,
-        os_calls=shares((("os_call", *wait) for wait in site.waits), site.time_ns),
-        functions=shares((("function", *function) for function in site.functions), site.time_ns),
-        descheduled_ns=site.descheduled_ns,
+        ranges=where.ranges,
+        time_ns=where.time_ns,
+        os_calls=shares((("os_call", *call) for call in where.os_calls), where.time_ns),
+        functions=shares((("function", *function) for function in functions), where.time_ns),
+        descheduled_ns=where.descheduled_ns,
     )

@@ -8,10 +8,12 @@ import numpy as np
 
 from tracekit.align.alignment import Alignment
 from tracekit.align.events.activity import HostEvents
+from tracekit.analysis.host.occupation import Occupation, of_range
 from tracekit.analysis.host.samples import Samples
 from tracekit.analysis.latency.details import Details
-from tracekit.core.arrays import Ints, Mask, expand
+from tracekit.core.arrays import Ints, Mask, expand, min_by
 from tracekit.core.blocks import block_slices, in_blocks, in_parallel
+from tracekit.core.columns import numbers
 from tracekit.core.intervals import Intervals, Pieces, concat, innermost, meeting, outside, overlaps, touches, union
 from tracekit.trace.roles import Role, has_role
 
@@ -87,6 +89,35 @@ class HostView:
         # An unclosed range would claim the rest of its thread.
         closed = self._activity.range_closed
         return EventIndex(self._activity.ranges, None if closed.all() else closed)
+
+    @cached_property
+    def mpi_calls(self) -> EventIndex:
+        return EventIndex(self._activity.mpi_calls)
+
+    @cached_property
+    def python_frames(self) -> EventIndex:
+        return EventIndex(self._activity.python_frames)
+
+    @cached_property
+    def off_cpu(self) -> Intervals | None:
+        """When threads were descheduled, as a cover of the threads' axis. None if the capture does not say."""
+        table, threads = self._activity.trace.scheduling, self._activity.threads
+        if not len(table):
+            return None
+        thread = threads.of(table)
+        time = np.clip(numbers(table, "time_ns"), threads.first_ns, threads.last_ns)
+        off = np.flatnonzero(~numbers(table, "running")[:-1] & (thread[:-1] == thread[1:]) & (thread[:-1] >= 0))
+        return threads.axis.place(thread[off], Intervals(time[off], time[off + 1])).nonempty()
+
+    def occupation_of(self, family: int) -> Occupation | None:
+        """What the name of a family of ranges says that its thread is doing."""
+        return of_range(self._names_of_families[family])
+
+    @cached_property
+    def _names_of_families(self) -> list[str]:
+        """One name from each family, which is far cheaper to get than its label."""
+        families = self._families
+        return families.names.gather(min_by(families.of_name, np.arange(len(families.names)), len(families))).to_list()
 
     def calls_in_role(self, during: Intervals, *roles: Role) -> Intervals:
         """When, within a cover of the threads' axis, a thread is inside such a call."""
