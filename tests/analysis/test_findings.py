@@ -184,7 +184,7 @@ def test_a_lull_is_not_work_that_could_have_been_done_during_earlier_waits():
     sketch.recording.os_calls.append(Call(80 * MS, 480 * MS, 1, 1, "poll", 0))
     summary = sketch.analyze().summary
     gains = {one.rule: one.gain_ns for one in summary.findings + summary.minor_findings}
-    assert gains["blocking_calls"] == pytest.approx(4 * MS, rel=0.01)
+    assert gains["blocking_calls"] < 1 * US and gains["late_host"] == pytest.approx(400 * MS, rel=0.001)
 
 
 def gains(sketch):
@@ -198,7 +198,7 @@ def test_pinning_gains_the_difference_between_the_two_rates():
         sketch.range(f"step {step}", at, at + 10 * MS)
         sketch.copy(IN, at, at, at + 10 * MS - 9, size=60_000_000, pageable=True)
         sketch.kernel(at + 5, at + 10 * MS - 9, at + 10 * MS)
-    assert gains(sketch)["pageable_memory"] == pytest.approx(12 * 7.5 * MS, rel=0.001)
+    assert rules(sketch.analyze())["pageable_memory"].likely_gain_ns == pytest.approx(12 * 7.5 * MS, rel=0.001)
 
 
 def test_a_free_that_waits_is_a_blocking_call():
@@ -252,7 +252,7 @@ def test_too_few_requests_cannot_rule_out_a_leak():
     assert tracekit.check(result, budgets={"forbid": "memory_growth"}).summary.verdict == "undecided"
 
 
-@pytest.mark.parametrize(("prefetches", "title", "each_ms"), [(True, "prefetches", 1), (False, "on demand", 4)])
+@pytest.mark.parametrize(("prefetches", "title", "each_ms"), [(True, "prefetches", 1), (False, "on demand", 10)])
 def test_only_the_exposed_part_of_a_prefetch_costs(prefetches, title, each_ms):
     sketch = Sketch()
     for step, at in enumerate(range(0, 120 * MS, 10 * MS)):

@@ -1,13 +1,11 @@
 """Turns the rules' advice into the summary's findings, and replays the fixes of the first few."""
 
 from tracekit.analysis.findings import find_all
-from tracekit.analysis.findings.advice import Advice
+from tracekit.analysis.findings.advice import WORTH_SHOWING, Advice
 from tracekit.analysis.findings.evidence import Evidence
 from tracekit.replay.quick import Forecast, QuickReplays
 from tracekit.schema.findings import Finding, Replayed
 
-# A finding whose bound is less than this share of the run is folded away.
-_WORTH_SHOWING = 0.01
 _MOST_REPLAYED = 3
 
 
@@ -18,7 +16,7 @@ def summarize_findings(evidence: Evidence) -> tuple[list[Finding], list[Finding]
     shown: list[Finding] = []
     minor: list[Finding] = []
     for rule, advice in find_all(evidence):
-        worth_showing = advice.gain.bound_ns >= _WORTH_SHOWING * span_ns or advice.improves == "reliability"
+        worth_showing = advice.gain.bound_ns >= WORTH_SHOWING * span_ns or advice.improves == "reliability"
         worth_replaying = worth_showing and len(shown) < _MOST_REPLAYED
         forecast = replays.forecast(advice.whatif) if advice.whatif and worth_replaying else None
         (shown if worth_showing else minor).append(_finding(rule, advice, span_ns, forecast))

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from tracekit.core.intervals import Intervals
 from tracekit.options.changes import Changes
 
+# A finding whose bound is less than this share of the run is folded away.
+WORTH_SHOWING = 0.01
+
 
 @dataclass(frozen=True)
 class Gain:

@@ -15,7 +15,7 @@ from tracekit.analysis.host.cold_start import ColdStart, cold_start
 from tracekit.analysis.host.gpu_waits import GpuWaits, gpu_waits
 from tracekit.analysis.host.occupation import Occupation
 from tracekit.analysis.host.sites import Site, host_sites, in_long_gaps, late_pieces
-from tracekit.analysis.kernels.stack import Stack
+from tracekit.analysis.kernels.work import KernelWork
 from tracekit.core.arrays import Ints, Mask
 from tracekit.core.intervals import Pieces
 from tracekit.core.units import duration, percent
@@ -49,11 +49,13 @@ class Evidence:
 
     @cached_property
     def words(self) -> Words:
-        return Words(self.analysis, self.load)
+        return Words(
+            self.kernel_work.stack, "amd" if self.kernel_work.on_amd else self.load.timeline.facts.get("vendor")
+        )
 
-    @property
-    def stack(self) -> Stack:
-        return self.words.stack
+    @cached_property
+    def kernel_work(self) -> KernelWork:
+        return KernelWork(self.analysis, self.load)
 
     @cached_property
     def owner_count(self) -> int:

@@ -20,6 +20,8 @@ from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS
 
 _SHORT_KERNEL_NS = 50_000
 _FEWEST_GAPS = 20
+# Every run has some gaps. Below this share of it they are not even a minor finding.
+_LEAST_SHARE = 0.005
 # Requests arrive one by one, so the gap before the first launch of each cannot be closed. A loop's can.
 _FEWEST_GAPS_PER_REQUEST = 2
 # Even a graph leaves about this much between two kernels.
@@ -46,6 +48,8 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     usual_gap_ns = median(gap_ns[kernels])
     idle_ns = late.spans.total + launching.spans.total
     is_short = usual_kernel_ns <= max(_SHORT_KERNEL_NS, usual_gap_ns)
+    if idle_ns < _LEAST_SHARE * load.span_ns:
+        return
     if not is_short and late.spans.total <= idle_ns / 2:
         return
 

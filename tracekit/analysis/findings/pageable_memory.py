@@ -79,9 +79,12 @@ def _least_copying_ns(evidence: Evidence, copies: Ints) -> int:
     ops = evidence.ops
     link = usual_link(evidence.load.timeline.facts)
     most_bytes = max(int(ops.sizes(copies[ops.kind[copies] == kind]).sum()) for kind in TRANSFERS)
-    least_ns = round(most_bytes * 1e9 / link.nominal_bytes_per_s) if link else 0
+    if link is None:
+        return 0
+    least_ns = round(most_bytes * 1e9 / link.nominal_bytes_per_s)
     # Copies that were faster than that show that the link is not the one that we took it for.
-    return least_ns if least_ns < evidence.load.copying_ns else 0
+    fastest = max(pinned_rate(ops, kind) or 0 for kind in TRANSFERS)
+    return least_ns if least_ns < evidence.load.copying_ns and fastest < link.nominal_bytes_per_s else 0
 
 
 def _saved_by_pinning(evidence: Evidence, alone: Pieces) -> tuple[int, str]:

@@ -2,9 +2,7 @@
 
 import re
 
-from tracekit.analysis.analysis import Analysis
-from tracekit.analysis.device.throughput import DeviceLoad
-from tracekit.analysis.kernels.stack import TOKEN_SERVERS, Stack, stack_of
+from tracekit.analysis.kernels.stack import TOKEN_SERVERS, Stack
 
 _ON_PYTORCH = (Stack.PYTORCH, Stack.VLLM, Stack.SGLANG)
 _WITH_LOADERS = (Stack.PYTORCH, Stack.JAX, Stack.TENSORFLOW)
@@ -15,13 +13,12 @@ _MONITORS = {"nvidia": " (nvidia-smi)", "amd": " (amd-smi)"}
 
 
 class Words:
-    def __init__(self, analysis: Analysis, load: DeviceLoad) -> None:
-        self.stack = stack_of(analysis)
-        self.serves = self.stack in TOKEN_SERVERS
-        self.is_python = self.stack in _IN_PYTHON
-        self.has_loaders = self.stack in _WITH_LOADERS
-        calls_hip = any(name.startswith("hip") for name in analysis.activity.calls.names)
-        self._vendor = "amd" if calls_hip else load.timeline.facts.get("vendor") or ""
+    def __init__(self, stack: Stack, vendor: str | None) -> None:
+        self.stack = stack
+        self.serves = stack in TOKEN_SERVERS
+        self.is_python = stack in _IN_PYTHON
+        self.has_loaders = stack in _WITH_LOADERS
+        self._vendor = vendor or ""
         # Names the tool that shows the GPU's state, to follow a clause.
         self.monitor_hint = _MONITORS.get(self._vendor, "")
 
