@@ -5,7 +5,7 @@ import pytest
 from tracekit import UsageError
 from tracekit.core import units
 from tracekit.options.options import Options
-from tracekit.trace.kernel_names import COMMUNICATION_KERNELS, matching, short_name
+from tracekit.trace.kernel_names import matching, short_name
 
 
 @pytest.mark.parametrize(
@@ -74,4 +74,4 @@ def test_communication_is_told_by_function_or_namespace():
         "void deep_ep::intranode::dispatch<8>(int)",
         "void pack<ncclFloat>(ncclComm *)",
     ]
-    assert matching(names, COMMUNICATION_KERNELS).tolist() == [True, True, True, False]
+    assert matching(names, ("nccl*", "cross_device_reduce*", "deep_ep*")).tolist() == [True, True, True, False]

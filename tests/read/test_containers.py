@@ -89,10 +89,9 @@ def test_missing_file_is_not_created(cli, tmp_path):
     [
         ("DROP TABLE StringIds", "not an Nsight Systems export"),
         ("ALTER TABLE CUPTI_ACTIVITY_KIND_KERNEL DROP COLUMN start", "has no column start"),
-        ("UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET start = 'soon' WHERE rowid = 2", "whole numbers"),
-        ("UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET end = NULL WHERE rowid = 2", "rows with no end"),
-        ("UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET end = start - 1", "end before they start"),
-        ("UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET deviceId = 1 << 40", "impossible value"),
+        ("UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET start = 'soon'", "impossible timestamps"),
+        ("UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET end = start - 1", "impossible timestamps"),
+        ("UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET deviceId = 1 << 40", "or no GPU"),
     ],
 )
 def test_foreign_or_corrupt_tables_are_refused(statement, message):

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 import tracekit
 from tests import needs
 from tests.sketch import save, steady_steps
-from tracekit.read.nsys.container import PlainFile
 from tracekit.read.sqlite import pages, records
 from tracekit.read.sqlite.database import Database
 from tracekit.simulate.recording import Recording
@@ -44,7 +43,7 @@ def database_of(sql, rows=()):
             connection.executemany("INSERT INTO t (a, b, c, d) VALUES (?, ?, ?, ?)", rows)
             connection.execute("DELETE FROM t WHERE id % 7 = 3")
             connection.commit()
-    return Database(PlainFile(path))
+    return Database(path, tracekit.InputError)
 
 
 @given(ROWS, st.integers(1, 60), st.sampled_from([512, 4096, 65536]))

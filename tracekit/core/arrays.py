@@ -50,14 +50,19 @@ def factorize(values: Ints) -> tuple[Ints, Ints]:
         return values, np.zeros(0, np.int32)
     low, high = int(values.min()), int(values.max())
     if high - low <= 2 * len(values):
-        offsets = values.astype(np.int64) - low
+        offsets = np.subtract(values, low, dtype=np.int64)
         present = np.zeros(high - low + 1, bool)
         present[offsets] = True
         return (np.flatnonzero(present) + low).astype(values.dtype), (np.cumsum(present, dtype=np.int32) - 1)[offsets]
     # Event tables hold long runs of one id, so only the heads need sorting.
     heads = np.flatnonzero(run_heads(values))
-    distinct, codes = np.unique(values[heads], return_inverse=True)
-    return distinct, np.repeat(codes.astype(np.int32), np.diff(heads, append=len(values)))
+    found, codes = np.unique(values[heads], return_inverse=True)
+    return found, np.repeat(codes.astype(np.int32), np.diff(heads, append=len(values)))
+
+
+def distinct(values: Ints) -> Ints:
+    """The sorted distinct values, at little cost where equal ones come in runs."""
+    return np.unique(values[run_heads(values)])
 
 
 def search(ordered: Ints, wanted: Ints, side: Literal["left", "right"] = "left") -> Ints:
@@ -145,20 +150,69 @@ def median(values: Ints) -> int:
     return int(np.partition(values, rank)[rank])
 
 
+class LatestByKey:
+    """Finds, for a key and a time, the row with that key and the latest time that is no later.
+
+    Algorithm: each key has a stretch of one axis, with a spare slot before its first time, and one search serves all.
+    """
+
+    def __init__(self, keys: Ints, times: Ints) -> None:
+        self._keys, self._code = factorize(keys)
+        self._ranked: Ints | None = None
+        self._low, high = (int(times.min()), int(times.max())) if len(times) else (0, 0)
+        if len(self._keys) * (high - self._low + 2) >= AFTER_ALL:
+            # Ranks keep the order of the times, in less room.
+            self._ranked = np.sort(times)
+            times = np.searchsorted(self._ranked, times, "right")
+            self._low, high = 1, len(times)
+        self._width = high - self._low + 2
+        placed = self._code.astype(np.int64) * self._width + (times - self._low)
+        self._order = np.argsort(placed, kind="stable")
+        self._placed = placed[self._order]
+
+    def find(self, keys: Ints, times: Ints) -> Ints:
+        """The row for each pair, or -1."""
+        code = find(self._keys, keys)
+        if self._ranked is not None:
+            times = np.searchsorted(self._ranked, times, "right")
+        asked = code * self._width + np.clip(times - self._low, -1, self._width - 2)
+        rows = take(self._order, search(self._placed, asked, "right") - 1, -1)
+        return np.where((code >= 0) & (take(self._code, rows, -1) == code), rows, -1)
+
+
 def latest_by_key(keys: Ints, times: Ints, wanted_keys: Ints, wanted_times: Ints) -> Ints:
     """For each wanted pair, the row with that key and the latest time that is no later. Else -1."""
     if not len(keys) or not len(wanted_keys):
         return np.full(len(wanted_keys), -1)
-    distinct, code = factorize(keys)
-    wanted_code = find(distinct, wanted_keys)
-    low, width = int(times.min()), int(times.max()) - int(times.min()) + 2
-    if len(distinct) * width >= AFTER_ALL:
-        # Ranks keep the order of the times, in less room.
-        ranked = np.sort(times)
-        times, wanted_times = (np.searchsorted(ranked, column, "right") for column in (times, wanted_times))
-        low, width = 1, len(ranked) + 2
-    placed = code.astype(np.int64) * width + (times - low)
-    order = np.argsort(placed, kind="stable")
-    asked = wanted_code * width + np.clip(wanted_times - low, -1, width - 2)
-    rows = take(order, search(placed[order], asked, "right") - 1, -1)
-    return np.where(take(code, rows, -2) == wanted_code, rows, -1)
+    return LatestByKey(keys, times).find(wanted_keys, wanted_times)
+
+
+def last_above(values: Ints, upto: Ints, limits: Ints) -> Ints:
+    """For each query, the last row at or before `upto` whose value is above its limit. Else -1.
+
+    Algorithm: each level of a tree holds the greater of two neighbours on the level below. A query steps left and up
+    until it meets a value above its limit, and then walks down to that value's row. The cost grows with the logarithm
+    of the distance, so deep nesting is as cheap as shallow.
+    """
+    levels = [values]
+    # For each level: the queries that met their value on it, and at which place.
+    met: list[tuple[Ints, Ints]] = []
+    query = np.flatnonzero(upto >= 0)
+    place = upto[query]
+    while len(query):
+        level = levels[-1]
+        hit = level[place] > limits[query]
+        met.append((query[hit], place[hit]))
+        # The parent of the place to the left covers nothing beyond this place, which has just been ruled out.
+        going_on = ~hit & (place > 0)
+        query, place = query[going_on], (place[going_on] - 1) // 2
+        levels.append(np.maximum(level[:-1:2], level[1::2]))
+
+    for height in reversed(range(len(met))):
+        query, place = (np.concatenate(pair) for pair in zip((query, place), met[height], strict=True))
+        if height:
+            right = 2 * place + 1
+            place = right - (levels[height - 1][right] <= limits[query])
+    found = np.full(len(upto), -1)
+    found[query] = place
+    return found

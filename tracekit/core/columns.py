@@ -20,28 +20,62 @@ def is_null(values: Ints) -> Mask:
 
 def nulls(count: int, dtype: Any) -> Ints:
     """A read-only column of nulls that takes no memory."""
-    return np.broadcast_to(np.array(null_of(dtype), dtype), count)
+    return np.ndarray(count, dtype, np.array(null_of(dtype), dtype).tobytes(), strides=(0,))
+
+
+def is_blank(values: Ints) -> bool:
+    """True for a column of nulls that takes no memory, as `nulls` makes."""
+    if not len(values) or values.strides != (0,):
+        return False
+    return bool(
+        np.isnan(values[0]) if values.dtype.kind == "f" else values.dtype.kind == "i" and is_null(values[:1])[0]
+    )
 
 
 def pick(values: Ints, rows: Ints) -> Ints:
     """`values[rows]`, without giving memory to a column that is all null."""
-    return np.broadcast_to(values[:1], len(rows)) if len(values) and values.strides == (0,) else values[rows]
+    return np.ndarray(len(rows), values.dtype, values[:1].tobytes(), strides=(0,)) if is_blank(values) else values[rows]
 
 
-def coded(codes: Ints, labels: Sequence[str] | pa.Array) -> pa.DictionaryArray:
+def concatenate(parts: list[dict[str, Ints]]) -> dict[str, Any]:
+    """Several tables' columns end to end, null or False where a table lacks one. The parts are emptied on the way."""
+    lengths = [len(next(iter(part.values()))) for part in parts]
+    joined = {}
+    for name, dtype in {name: values.dtype for part in parts for name, values in part.items()}.items():
+        pieces = [
+            part.pop(name) if name in part else np.zeros(length, bool) if dtype.kind == "b" else nulls(length, dtype)
+            for part, length in zip(parts, lengths, strict=True)
+        ]
+        blank = dtype.kind == "i" and all(is_blank(piece) or not len(piece) for piece in pieces)
+        joined[name] = nulls(sum(lengths), dtype) if blank else np.concatenate(pieces)
+    return joined
+
+
+def coded(codes: Ints, labels: Sequence[str | None] | pa.Array) -> pa.DictionaryArray:
     """A text column from positions in `labels`. A negative code is null."""
-    missing = codes < 0
-    indices = pa.array(np.ascontiguousarray(codes), mask=missing if missing.any() else None)
-    return pa.DictionaryArray.from_arrays(indices, pa.array(labels, pa.string()), safe=False)
+    return pa.DictionaryArray.from_arrays(_integers(codes, -1), pa.array(labels, pa.string()), safe=False)
 
 
 def to_arrow(values: Any, kind: pa.DataType) -> pa.Array:
     if isinstance(values, list):
         return pa.array(values, kind)
     if isinstance(values, np.ndarray):
-        missing = is_null(values) if values.dtype.kind == "i" else np.zeros(0, bool)
-        values = pa.array(np.ascontiguousarray(values), mask=missing if missing.any() else None)
+        values = _integers(values, null_of(values.dtype)) if values.dtype.kind == "i" else pa.array(values)
     return values if values.type == kind else values.cast(kind)
+
+
+def _integers(values: Ints, greatest_null: int) -> pa.Array:
+    """An Arrow array that shares the values' memory."""
+    kind, count = pa.from_numpy_dtype(values.dtype), len(values)
+    if is_blank(values):
+        # The system gives zeroed pages no memory until they are written, and these never are.
+        zeros = pa.py_buffer(np.zeros(count, values.dtype))
+        return pa.Array.from_buffers(kind, count, [zeros, zeros], null_count=count)
+    values = np.ascontiguousarray(values)
+    valid = None
+    if values.min(initial=0) <= greatest_null:
+        valid = pa.py_buffer(np.packbits(values > greatest_null, bitorder="little"))
+    return pa.Array.from_buffers(kind, count, [valid, pa.py_buffer(values)])
 
 
 def _single_chunk(table: pa.Table, name: str) -> pa.Array:

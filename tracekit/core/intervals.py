@@ -17,12 +17,16 @@ from tracekit.core.arrays import (
     Mask,
     expand,
     is_sorted,
+    last_above,
     prefix_sums,
     run_heads,
     run_tails,
     search,
 )
 from tracekit.core.errors import InputError
+
+# Against a cover this many times as long, it pays to pick out the members that matter first.
+_MUCH_LONGER = 8
 
 
 @dataclass(frozen=True)
@@ -139,14 +143,14 @@ def overlaps(spans: Intervals, cover: Intervals) -> Overlaps:
     return Overlaps(shared, left, right)
 
 
-def intersect(one: Intervals, other: Intervals) -> Intervals:
+def intersect(first: Intervals, second: Intervals) -> Intervals:
     """The instants that two covers share."""
-    return overlaps(*sorted((one, other), key=len)).spans
+    return overlaps(*sorted((first, second), key=len)).spans
 
 
 def outside(spans: Intervals, cover: Intervals) -> Pieces:
     """What is left of each interval once a cover is taken away."""
-    cover = cover[meeting(cover, spans)] if len(cover) > 8 * len(spans) and is_cover(spans) else cover
+    cover = cover[meeting(cover, spans)] if len(cover) > _MUCH_LONGER * len(spans) and is_cover(spans) else cover
     if not len(cover):
         rows = np.flatnonzero(spans.end > spans.start)
         return Pieces(spans if len(rows) == len(spans) else spans[rows], rows)
@@ -194,32 +198,35 @@ def depth(spans: Intervals, weights: Ints | None = None) -> tuple[Intervals, Int
     return Intervals(times[rows], times[rows + 1]), level[rows]
 
 
+def crowded(spans: Intervals) -> Mask:
+    """For intervals sorted by start: a mask that holds all those that overlap another, and few others."""
+    clashes = spans.start[1:] < np.maximum.accumulate(spans.end)[:-1]
+    mask = np.zeros(len(spans), bool)
+    mask[1:] = clashes
+    mask[:-1] |= clashes
+    return mask
+
+
 def pack(spans: Intervals) -> Ints:
     """For intervals sorted by start: the lowest row that is free for each, so that none in a row overlap."""
     rows = np.zeros(len(spans), np.int64)
-    clashes = spans.start[1:] < np.maximum.accumulate(spans.end)[:-1]
-    crowded = np.flatnonzero(np.append(clashes, False) | np.append(False, clashes))
+    members = np.flatnonzero(crowded(spans))
+    starts, ends = spans.start[members].tolist(), spans.end[members].tolist()
     busy: list[tuple[int, int]] = []
     free: list[int] = []
-    for one, start, end in zip(
-        crowded.tolist(), spans.start[crowded].tolist(), spans.end[crowded].tolist(), strict=True
-    ):
+    for member, start, end in zip(members.tolist(), starts, ends, strict=True):
         while busy and busy[0][0] <= start:
             heapq.heappush(free, heapq.heappop(busy)[1])
-        rows[one] = row = heapq.heappop(free) if free else len(busy)
+        rows[member] = row = heapq.heappop(free) if free else len(busy)
         heapq.heappush(busy, (end, row))
     return rows
 
 
 def parents(spans: Intervals) -> Ints:
     """For intervals sorted by start: the nearest earlier one that outlasts each, or -1."""
-    parent = np.arange(-1, len(spans) - 1)
-    parent[spans.end == np.maximum.accumulate(spans.end)] = -1
-    active = np.flatnonzero(parent >= 0)
-    while len(active):
-        active = active[spans.end[parent[active]] <= spans.end[active]]
-        parent[active] = parent[parent[active]]
-    return parent
+    before = np.arange(-1, len(spans) - 1)
+    before[spans.end == np.maximum.accumulate(spans.end)] = -1
+    return last_above(spans.end, before, spans.end)
 
 
 def enclosing(spans: Intervals, points: Ints) -> Ints:
@@ -228,12 +235,9 @@ def enclosing(spans: Intervals, points: Ints) -> Ints:
     if not len(spans):
         return row
     row[np.maximum.accumulate(spans.end)[row] <= points] = -1
-    active = np.flatnonzero((row >= 0) & (spans.end[row] <= points))
-    if len(active):
-        parent = parents(spans)
-        while len(active):
-            row[active] = parent[row[active]]
-            active = active[spans.end[row[active]] <= points[active]]
+    # The last interval to start before these points has ended, but an earlier one has not.
+    outer = np.flatnonzero((row >= 0) & (spans.end[row] <= points))
+    row[outer] = last_above(spans.end, row[outer] - 1, points[outer])
     return row
 
 
@@ -291,7 +295,7 @@ class Lanes:
 
     def __init__(self, extents: Intervals) -> None:
         if (extents.end.astype(float) - extents.start).sum() >= AFTER_ALL / 2:
-            raise InputError("its time stamps are too far apart to be one capture. Export it again with nsys export.")
+            raise InputError("the timestamps are too far apart to be one capture. Record or export it again.")
         # One spare nanosecond keeps neighbours from merging.
         self._origin = prefix_sums(extents.lengths + 1)[:-1]
         self.shift = self._origin - extents.start

@@ -11,8 +11,6 @@ import numpy as np
 
 from tracekit.core.arrays import Mask
 
-COMMUNICATION_KERNELS = ("nccl*", "nvshmem*", "cross_device_reduce*", "deep_ep*")
-
 # ncu drops the first bracket where it shortens a namespace, and Numba tags a name with its ABI.
 _ANONYMOUS = re.compile(r"(?:\(anonymous namespace\)|<?unnamed>)::|\[(?:abi:)?v\d[\w,:]*\]|\[abi:\w+\]")
 # Its condition may hold a < or > that is no bracket.

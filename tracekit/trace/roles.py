@@ -1,4 +1,4 @@
-"""What each CUDA call does, as far as its name tells. The runtime's and the driver's calls count alike."""
+"""What a host event is, as far as its name tells. CUDA's runtime, its driver and HIP count alike."""
 
 import re
 from collections.abc import Sequence
@@ -55,6 +55,15 @@ _NAMES = {
     Role.MODULE_LOAD: r"(Module|Library)Load\w*|Link\w+|GraphInstantiate\w*|Init",
     Role.HOST_CALLBACK: r"LaunchHostFunc\w*|StreamAddCallback",
 }
+# Versions and per-thread-stream variants, as in cudaMemcpyAsync_ptsz_v7000.
+API_SUFFIXES = r"(_v\d+|_ptsz|_ptds|_spt)+$"
+# The first that matches is the cause.
+OVERHEAD_CAUSES = {
+    "flush": r"flush",
+    "module_load": r"(module|function) loading|JIT|compiler",
+    "command_buffer_full": r"command buffer full",
+    "profiler": r"",
+}
 
 LAUNCHING = (Role.LAUNCH, Role.ASYNC_MEMORY, Role.BLOCKING_COPY, Role.BLOCKING_MEMSET, Role.PAGEABLE_COPY)
 SYNCHRONIZING = (Role.DEVICE_SYNC, Role.STREAM_SYNC, Role.EVENT_SYNC)
@@ -69,6 +78,12 @@ def roles_of(names: Sequence[str]) -> Ints:
         )
 
     return np.array([role_of(name) for name in names], np.int8)
+
+
+def overhead_cause(name: str) -> str:
+    # Library loads are named after the file, which may hold any word.
+    name = name.partition("(")[0]
+    return next(cause for cause, pattern in OVERHEAD_CAUSES.items() if re.search(pattern, name, re.IGNORECASE))
 
 
 def has_role(role: Ints, *wanted: Role) -> Mask:

@@ -1,6 +1,12 @@
 """The Arrow tables of a trace. Each column's description is in its field's metadata, and in docs/tables.md."""
 
+from typing import NamedTuple
+
 import pyarrow as pa
+
+from tracekit.schema.vocabulary import Kind, Memory, Metric, Record
+from tracekit.trace.hardware import Link, Vendor
+from tracekit.trace.roles import OVERHEAD_CAUSES, Category, Role
 
 TEXT = pa.dictionary(pa.int32(), pa.string())
 CHOICE = pa.dictionary(pa.int8(), pa.string())
@@ -17,7 +23,7 @@ _END = ("end_ns", I64, "End.")
 _TIME = ("time_ns", I64, "When, from the beginning of the capture.")
 _PID = ("pid", I32, "Process.")
 _TID = ("tid", I32, "Thread.")
-_DEVICE = ("device", I32, "The capture's device id.")
+_DEVICE = ("device", I32, "The GPU: its CUDA ordinal if all processes agree on it, and otherwise the profiler's id.")
 _STREAM = ("stream", I64, "Stream, unique within the process.")
 _CORRELATION = ("correlation", I64, "With `pid`, ties the row to its CUDA call.")
 _EVENT = ("event", I64, "The CUDA event, unique within the process.")
@@ -37,7 +43,7 @@ SCHEMAS = {
         _CORRELATION,
         ("bytes", I64, "Size of a copy or memset."),
         ("source", CHOICE, "The memory that a copy reads: `pageable`, `pinned`, `device`, `managed` and others."),
-        ("destination", CHOICE, "The memory that a copy writes."),
+        ("destination", CHOICE, "The memory that a copy or a memset writes."),
         ("migration", FLAG, "True for a unified-memory migration."),
         *((f"grid_{axis}", I32, f"A kernel's blocks along {axis}.") for axis in "xyz"),
         *((f"block_{axis}", I32, f"Threads per block along {axis}.") for axis in "xyz"),
@@ -237,6 +243,73 @@ SCHEMAS = {
         ("text", TEXT, "The message."),
         _PID,
     ),
+}
+
+# The labels of each CHOICE column. A label's code is its place here.
+CHOICES = {
+    ("operations", "record"): Record.labels(),
+    ("operations", "kind"): Kind.labels(),
+    ("operations", "source"): Memory.labels(),
+    ("operations", "destination"): Memory.labels(),
+    ("calls", "role"): Role.labels(),
+    ("ranges", "category"): Category.labels(),
+    ("overhead", "cause"): list(OVERHEAD_CAUSES),
+    ("memory_events", "memory"): Memory.labels(),
+    ("gpu_metrics", "metric"): Metric.labels(),
+    ("streams", "type"): ["legacy_default", "blocking", "non_blocking", "unknown"],
+    ("devices", "vendor"): Vendor.labels(),
+    ("devices", "link"): Link.labels(),
+    ("diagnostics", "severity"): ["info", "warning", "error", "verbose"],
+}
+
+# The columns in which no row may be null. A row with no name is given one.
+_NAMED_ON_THREAD = ("name", "pid", "tid")
+REQUIRED = {
+    "operations": ("record", "kind", "name", "pid"),
+    "calls": _NAMED_ON_THREAD,
+    "ranges": _NAMED_ON_THREAD,
+    "python_frames": _NAMED_ON_THREAD,
+    "mpi_calls": _NAMED_ON_THREAD,
+    "marks": _NAMED_ON_THREAD,
+    "os_calls": _NAMED_ON_THREAD,
+    "overhead": ("cause", "pid", "tid"),
+    "samples": ("pid", "tid"),
+    "scheduling": ("pid", "tid"),
+    "gpu_metrics": ("device", "metric", "percent"),
+    "devices": ("device",),
+}
+
+
+class Order(NamedTuple):
+    """Rows are sorted by `groups`, then by `key`, then longest first if `outer_first`, then by `ties`."""
+
+    groups: tuple[str, ...]
+    key: str
+    ties: tuple[str, ...] = ()
+    outer_first: bool = False
+
+
+_THREAD = ("pid", "tid")
+ORDERS = {
+    "operations": Order(("device",), "start_ns", ("end_ns", "pid", "stream", "correlation", "record", "bytes")),
+    "calls": Order(_THREAD, "start_ns", ("correlation",), outer_first=True),
+    "ranges": Order(_THREAD, "start_ns", outer_first=True),
+    "python_frames": Order(_THREAD, "start_ns", outer_first=True),
+    "mpi_calls": Order(_THREAD, "start_ns", outer_first=True),
+    "host_callbacks": Order((), "start_ns", ("pid", "correlation")),
+    "collectives": Order(("pid",), "correlation"),
+    "marks": Order(_THREAD, "time_ns"),
+    "synchronizations": Order((), "start_ns", ("pid", "correlation")),
+    "events": Order(("pid",), "correlation", ("event",)),
+    "overhead": Order(_THREAD, "start_ns", outer_first=True),
+    "os_calls": Order(_THREAD, "start_ns", outer_first=True),
+    "samples": Order(_THREAD, "time_ns", ("sample",)),
+    "frames": Order(("sample",), "depth"),
+    "scheduling": Order(_THREAD, "time_ns", ("running",)),
+    "memory_events": Order((), "time_ns", ("pid", "correlation", "bytes")),
+    "gpu_metrics": Order(("device", "metric"), "time_ns"),
+    "streams": Order(("pid",), "stream"),
+    "devices": Order((), "device"),
 }
 
 POWER = _table(

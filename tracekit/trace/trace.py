@@ -1,13 +1,21 @@
 """A capture in memory, free of any file format."""
 
+import copy
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from tracekit.core.errors import InputError
 from tracekit.schema.notices import Notice
 from tracekit.trace.logs import PowerLog
 from tracekit.trace.recorder import Recorder
+from tracekit.trace.schemas import SCHEMAS
+from tracekit.trace.tables import Columns, TableError, build_table
+
+# A user's `read` and `count` may know only the tables of the first release, so these must be given outright.
+_NEVER_ASKED_FOR = ("python_frames", "mpi_calls", "host_callbacks", "collectives")
 
 
 @dataclass(frozen=True)
@@ -72,22 +80,62 @@ class Trace:
     def __init__(
         self,
         info: CaptureInfo,
-        tables: Mapping[str, pa.Table],
-        read: Callable[[str], pa.Table],
-        count: Callable[[str], int],
+        tables: Mapping[str, pa.Table | Columns | Callable[[], Columns]],
+        read: Callable[[str], pa.Table] | None = None,
+        count: Callable[[str], int | None] | None = None,
         power: PowerLog | None = None,
     ) -> None:
+        """Every table is sorted, encoded and checked, and one that cannot be raises `InputError`.
+
+        A table that is not in `tables` comes from `read` when first used, or else is empty. `count` may tell its length
+        sooner. An Arrow table that is already in its documented order keeps its row order.
+        """
         self.info, self.power_log = info, power
-        self._tables, self._read, self._count = dict(tables), read, count
+        self._given, self._read, self._count = dict(tables), read, count
+        self._tables: dict[str, pa.Table] = {}
+        for name in SCHEMAS:
+            if name in tables and not callable(tables[name]):
+                self._table(name)
 
     def row_count(self, table: str) -> int:
-        """The length of a table, without reading it."""
-        return len(self._tables[table]) if table in self._tables else self._count(table)
+        """The length of a table, without reading it where the format allows."""
+        can_count = table not in self._tables and (table in self._given or table not in _NEVER_ASKED_FOR)
+        known = self._count(table) if self._count and can_count else None
+        return len(self._table(table)) if known is None else known
+
+    def extent(self) -> tuple[int, int]:
+        """The first and the last time of the operations, calls and ranges."""
+        tables = (self.operations, self.calls, self.ranges)
+        times = [pc.min(table["start_ns"]) for table in tables]
+        times += [pc.max(table[column]) for table in tables for column in ("start_ns", "end_ns")]
+        known = [time.as_py() for time in times if time.is_valid]
+        return min(known, default=0), max(known, default=0)
+
+    def with_table(self, name: str, table: pa.Table) -> "Trace":
+        """A trace in which one table is replaced, and whose start and end follow from that."""
+        changed = copy.copy(self)
+        changed._given = self._given | {name: table}
+        changed._tables = {other: kept for other, kept in self._tables.items() if other != name}
+        changed._table(name)
+        first, last = changed.extent()
+        changed.info = replace(self.info, start_ns=max(first, 0), end_ns=last)
+        return changed
 
     def _table(self, name: str) -> pa.Table:
         if name not in self._tables:
-            self._tables[name] = self._read(name)
+            try:
+                self._tables[name] = build_table(name, self._fetch(name), lambda: self._table("calls"))
+            except TableError as error:
+                raise InputError(f"{self.info.path}: {error}.") from None
         return self._tables[name]
+
+    def _fetch(self, name: str) -> pa.Table | Columns:
+        given = self._given.get(name)
+        if callable(given):
+            return given()
+        if given is not None:
+            return self._given.pop(name)
+        return self._read(name) if self._read and name not in _NEVER_ASKED_FOR else {}
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{self.row_count(name):,} {name}" for name in ("operations", "calls", "ranges"))

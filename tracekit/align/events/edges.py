@@ -11,26 +11,41 @@ from tracekit.trace.roles import LAUNCHING, has_role
 def lost_launches(activity: Activity) -> Ints:
     """Successful launch calls that have no operation, and come after the last work that was recorded.
 
-    Earlier ones are innocent: calls captured into a graph, and empty copies, launch nothing.
+    Earlier ones are not the capture's end's doing: calls captured into a graph, and empty copies, launch nothing.
     """
-    ops, calls, threads = activity.ops, activity.calls, activity.threads
-    barren = np.append(has_role(activity.call_role, *LAUNCHING), False)
-    barren[ops.call] = False
-    rows = np.flatnonzero(barren[:-1])
-    rows = rows[numbers(calls.table, "result", missing=0)[rows] == 0]
-    # A driver call inside a runtime call launches under the outer call's id.
-    rows = rows[
-        (calls.spans.end[rows - 1] < calls.spans.end[rows])
-        | (calls.thread[rows - 1] != calls.thread[rows])
-        | (rows == 0)
-    ]
+    calls = activity.calls
+    rows = _launches_of_nothing(activity)
     if not len(rows):
         return rows
+    return rows[calls.spans.start[rows] > _last_recorded_launch(activity)[calls.thread[rows]]]
+
+
+def _launches_of_nothing(activity: Activity) -> Ints:
+    calls, launch = activity.calls, activity.ops.call
+    barren = has_role(activity.call_role, *LAUNCHING)
+    barren[launch[launch >= 0]] = False
+    rows = np.flatnonzero(barren)
+    rows = rows[numbers(calls.table, "result", missing=0)[rows] == 0]
+    # A driver call inside a runtime call launches under the outer call's id.
+    previous = rows - 1
+    nested = (
+        (rows > 0)
+        & (calls.thread[previous] == calls.thread[rows])
+        & (calls.spans.end[previous] >= calls.spans.end[rows])
+    )
+    return rows[~nested]
+
+
+def _last_recorded_launch(activity: Activity) -> Ints:
+    """By thread: when it made its last launch that has an operation, or its process launched what ended last.
+
+    The earlier of the two counts. It is AFTER_ALL in a process that has no operations at all.
+    """
+    ops, threads = activity.ops, activity.threads
     launched = np.flatnonzero(ops.call >= 0)
     thread, submit, end = ops.thread[launched], ops.submit[launched], ops.spans.end[launched]
     process = threads.process[thread]
-    final = end == max_by(process, end, len(threads.pids))[process]
-    after = min_by(process[final], submit[final], len(threads.pids))[threads.process]
-    last_launch = max_by(thread, submit, len(threads))
-    after = np.minimum(after, np.where(last_launch > BEFORE_ALL, last_launch, AFTER_ALL))
-    return rows[calls.spans.start[rows] > after[calls.thread[rows]]]
+    ends_last = end == max_by(process, end, len(threads.pids))[process]
+    of_process = min_by(process[ends_last], submit[ends_last], len(threads.pids))
+    of_thread = max_by(thread, submit, len(threads))
+    return np.minimum(of_process[threads.process], np.where(of_thread > BEFORE_ALL, of_thread, AFTER_ALL))

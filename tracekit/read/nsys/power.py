@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from tracekit.core.arrays import find, take
 from tracekit.core.columns import coded, is_null
-from tracekit.read.nsys.source import I64, Source
+from tracekit.read.nsys.source import I64, Source, whole_number
 from tracekit.trace.logs import Clock, PowerLog, Sensor
 from tracekit.trace.schemas import POWER
 
@@ -37,17 +37,27 @@ def read_power(source: Source) -> PowerLog | None:
         for type_id, index in zip(fields["typeId"][names == field], fields["fieldIdx"][names == field], strict=True):
             rows = (take(events["typeId"], event, -1) == type_id) & (data["fieldIdx"] == index)
             columns[name][event[rows]] = value[rows]
-    kept = (sensor >= 0) & (columns["watts"] >= 0)
+    kept = (sensor >= 0) & (columns["watts"] >= 0) & ~is_null(events["timestamp"])
     if not kept.any():
         return None
-    # The types have no names. They follow the order of the strings that name the GPUs.
-    gpus = [match for text in source.strings_like("GPU (") if (match := re.fullmatch(r"GPU \((\S+) - (.+)\)", text))]
-    facts = [{"bus_id": match[1], "name": match[2]} for match in gpus] if len(gpus) == len(types) else [{}] * len(types)
-    sensors = tuple(Sensor(str(index), "gpu", "draw", **known) for index, known in enumerate(facts))
+    sensors = _sensors(source, len(types))
     arrays = {name: pa.array(values[kept], from_pandas=True) for name, values in columns.items()}
     arrays["time_ns"] = pa.array(events["timestamp"][kept] - source.shift)
-    arrays["sensor"] = coded(sensor[kept].astype(np.int32), [one.id for one in sensors])
+    arrays["sensor"] = coded(sensor[kept].astype(np.int32), [known.id for known in sensors])
     table = pa.Table.from_arrays(
-        [arrays.get(one.name, pa.nulls(int(kept.sum()), one.type)) for one in POWER], schema=POWER
+        [arrays.get(field.name, pa.nulls(int(kept.sum()), field.type)) for field in POWER], schema=POWER
     )
-    return PowerLog(str(database.file.given), "nvml_metrics", Clock.CAPTURE, table, sensors)
+    return PowerLog(str(source.file.given), "nvml_metrics", Clock.CAPTURE, table, sensors)
+
+
+def _sensors(source: Source, count: int) -> tuple[Sensor, ...]:
+    """The counters' types have no names. They follow the order in which the plugin names the GPUs."""
+    # Since nsys 2026.1 it gives their UUIDs as NVTX scopes, and reads the instant power.
+    scopes = sorted(source.database.rows("NVTX_SCOPES", "scopeId", "path"), key=lambda row: whole_number(row["scopeId"]) or 0)
+    uuids = [match[1] for row in scopes if (match := re.fullmatch(r"GPU\[UUID:(?:GPU-)?([\w-]+)\]", str(row["path"])))]
+    if len(uuids) == count:
+        return tuple(Sensor(str(index), "gpu", "instant", uuid=uuid) for index, uuid in enumerate(uuids))
+    named = [match for text in source.strings_like("GPU (") if (match := re.fullmatch(r"GPU \((\S+) - (.+)\)", text))]
+    if len(named) == count:
+        return tuple(Sensor(str(index), "gpu", "draw", name=match[2], bus_id=match[1]) for index, match in enumerate(named))
+    return tuple(Sensor(str(index), "gpu", "draw") for index in range(count))

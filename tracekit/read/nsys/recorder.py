@@ -2,7 +2,6 @@
 
 from tracekit.trace.recorder import Recorder, Topic
 
-EXPORT_AGAIN = "Export it again with: nsys export --type sqlite REPORT.nsys-rep"
 
 
 def _command(*flags: str) -> str:

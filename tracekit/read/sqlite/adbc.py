@@ -14,7 +14,7 @@ _NULL = null_of(np.int64)
 
 
 class UnreadableError(Exception):
-    """The table is damaged, or holds values of the wrong type."""
+    """The table is damaged."""
 
 
 def read_columns(uri: str, table: str, types: Mapping[str, Any]) -> dict[str, Any]:
@@ -29,7 +29,7 @@ def read_columns(uri: str, table: str, types: Mapping[str, Any]) -> dict[str, An
             for batch in cursor.fetch_record_batch():
                 for (name, kind), values in zip(types.items(), batch.columns, strict=True):
                     if len(values):
-                        chunks[name].append(_convert(values, kind, f"{table}.{name}"))
+                        chunks[name].append(_convert(values, kind))
     except (driver.Error, pa.ArrowException, OSError) as error:
         raise UnreadableError(f"{table}: {str(error).splitlines()[0]}") from None
     return {name: join_chunks(chunks.pop(name), kind) for name, kind in types.items()}
@@ -39,23 +39,21 @@ def _expression(name: str, kind: Any) -> str:
     # ADBC guesses a column's type from its first rows, so it must never see a null.
     if kind is str:
         return f"CAST(coalesce(\"{name}\", '') AS TEXT)"
-    return f'coalesce("{name}" + 0.0, -9e999)' if kind is float else f'coalesce("{name}", {_NULL})'
+    if kind is float:
+        return f'coalesce("{name}" + 0.0, -9e999)'
+    return f"""CASE WHEN typeof("{name}") = 'integer' THEN "{name}" ELSE {_NULL} END"""
 
 
-def _convert(values: pa.Array, kind: Any, where: str) -> Any:
+def _convert(values: pa.Array, kind: Any) -> Any:
     if kind is str:
         return values.view(pa.binary()).dictionary_encode()
     if kind is float:
         reals = values.to_numpy()
         return np.where(reals == -np.inf, np.nan, reals)
-    if values.type != pa.int64():
-        raise UnreadableError(f"{where} holds something other than whole numbers")
     wide = values.to_numpy()
     missing = wide == _NULL
     if missing.all():
         return nulls(len(wide), kind)
     narrow = wide.astype(kind)
-    if np.any((narrow != wide) & ~missing):
-        raise UnreadableError(f"{where} holds an impossible value")
-    narrow[missing] = null_of(kind)
+    narrow[missing | (narrow != wide)] = null_of(kind)
     return narrow

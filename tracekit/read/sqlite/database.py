@@ -2,12 +2,11 @@
 
 import re
 import sqlite3
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any
 
-from tracekit.core.columns import is_null
-from tracekit.read.nsys.container import EXPORT_AGAIN, PlainFile
 from tracekit.read.sqlite import adbc
 from tracekit.read.sqlite.chunks import Keep, all_null, kept_rows
 from tracekit.read.sqlite.pages import PageFile
@@ -17,10 +16,11 @@ from tracekit.read.sqlite.records import UnsupportedError
 class Database:
     """A read-only view in which any table or column may be missing."""
 
-    def __init__(self, file: PlainFile) -> None:
-        self.file = file
+    def __init__(self, path: Path, refuse: Callable[[str], Exception]) -> None:
+        """`refuse` turns what is wrong with the file into the error to raise."""
+        self._path, self._refuse = path, refuse
         # `immutable` stops SQLite from leaving lock and log files beside the input.
-        self._uri = f"{file.path.resolve().as_uri()}?mode=ro&immutable=1"
+        self._uri = f"{path.resolve().as_uri()}?mode=ro&immutable=1"
         listed = self._query("SELECT name, rootpage, sql FROM sqlite_master WHERE type IN ('table', 'view')")
         self._tables = {name: (root or 0, sql) for name, root, sql in listed}
 
@@ -46,19 +46,17 @@ class Database:
     ) -> dict[str, Any]:
         """Whole columns: numpy arrays for integer types and `float`, and a dictionary array for `str`.
 
-        Null is the type's least integer, NaN, or empty text. A column that the table lacks is all null.
+        Null is the type's least integer, NaN, or empty text. So is a value that does not fit its integer type. A column
+        that the table lacks is all null, unless it is `required`.
         """
         names = self.column_names(table)
         present = {name: kind for name, kind in types.items() if name in names}
         for name in required if names else ():
             if name not in present:
-                raise self.file.error(f"table {table} has no column {name}. {EXPORT_AGAIN}")
+                raise self._refuse(f"table {table} has no column {name}")
         with self._reading():
             found = self._read(table, present, keep) if present else {}
         count = len(next(iter(found.values()))) if found else 0
-        for name in required if count else ():
-            if is_null(found[name]).any():
-                raise self.file.error(f"table {table} has rows with no {name}. {EXPORT_AGAIN}")
         return {name: found[name] if name in found else all_null(count, kind) for name, kind in types.items()}
 
     def _read(self, table: str, types: Mapping[str, Any], keep: Keep | None) -> dict[str, Any]:
@@ -75,7 +73,7 @@ class Database:
         if any(hidden for *_, hidden in columns) or re.search(r"(?i)\bKEY\s+DESC", sql or ""):
             raise UnsupportedError
         rowid = keys[0][0] if len(keys) == 1 and keys[0][1].upper() == "INTEGER" else None
-        return PageFile(self.file.path).read_columns(root, [column[1] for column in columns], rowid, types, keep)
+        return PageFile(self._path).read_columns(root, [column[1] for column in columns], rowid, types, keep)
 
     def read_with_adbc(self, table: str, types: Mapping[str, Any]) -> dict[str, Any]:
         return adbc.read_columns(self._uri, table, types)
@@ -90,4 +88,4 @@ class Database:
         try:
             yield
         except (sqlite3.Error, adbc.UnreadableError, UnicodeDecodeError) as error:
-            raise self.file.error(f"the database is damaged ({error}). {EXPORT_AGAIN}") from None
+            raise self._refuse(f"the database is damaged ({error})") from None
