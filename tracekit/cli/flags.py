@@ -29,12 +29,13 @@ def _output(flag: str, name: str, meaning: str, *short: str) -> Callable[[Comman
 
 
 json_output = _output("--json", "json_path", "Write the result as JSON.")
+markdown_output = _output("--markdown", "markdown_path", "Write a short summary in Markdown.")
+full = click.option("--full", is_flag=True, help="Print every finding and table, not only the first screen.")
 
 
 def page_outputs(default: str | None = None) -> Callable[[Command], Command]:
     page = f"Where the HTML page goes. [default: {default}]" if default else "Write an HTML page."
-    markdown = _output("--markdown", "markdown_path", "Write a short summary in Markdown.")
-    return _all(_output("--output", "html_path", page, "-o"), json_output, markdown)
+    return _all(_output("--output", "html_path", page, "-o"), json_output, markdown_output)
 
 
 config = click.option(
@@ -42,11 +43,7 @@ config = click.option(
 )
 
 requests_output = _output("--requests-out", "table_path", "Write the request table, as .csv or .parquet.")
-report_outputs = _all(
-    page_outputs("NAME.report.html"),
-    requests_output,
-    click.option("--full", is_flag=True, help="Print every finding and table, not only the first screen."),
-)
+report_outputs = _all(page_outputs("NAME.report.html"), requests_output, full)
 
 
 def _flag(name: str, declared: Option) -> Callable[[Command], Command]:

@@ -18,6 +18,7 @@ from tracekit.cli.fleet import fleet
 from tracekit.cli.inspect import inspect
 from tracekit.cli.model import model
 from tracekit.cli.power import power
+from tracekit.cli.record import record
 from tracekit.cli.report import report
 from tracekit.cli.roofline import roofline
 from tracekit.cli.study import study
@@ -36,7 +37,8 @@ class _Commands(click.Group):
             try:
                 return super().invoke(ctx)
             finally:
-                sys.stdout.flush()
+                if sys.stdout:
+                    sys.stdout.flush()
         except (click.ClickException, click.exceptions.Exit):
             raise
         except KeyboardInterrupt:
@@ -59,6 +61,15 @@ class _Commands(click.Group):
         raise click.exceptions.Exit(BAD_INPUT)
 
 
+def _exit_in_order_on(*names: str) -> None:
+    """CI cancels a job by a signal, as does a closed terminal. Exiting in order removes temporary files."""
+    for name in names:
+        # Windows has no SIGHUP, and under nohup it is to stay ignored.
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
+
+
 def _drop_output() -> None:
     """What could not be written would fail once more when Python exits."""
     try:
@@ -69,19 +80,21 @@ def _drop_output() -> None:
 
 @click.group(
     cls=_Commands,
-    commands=[report, inspect, power, whatif, diff, check, export, roofline, study, model, fleet, demo],
+    commands=[record, report, inspect, power, whatif, diff, check, export, roofline, study, model, fleet, demo],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(VERSION, prog_name="tracekit")
 def main() -> None:
-    """Says where each request's time went, from an Nsight Systems capture."""
+    """Says where a GPU program's time and energy went, from an Nsight Systems capture or a PyTorch trace."""
     from tracekit.core.blocks import share_one_heap
 
     share_one_heap()
     # Loading the libraries makes many objects and no garbage.
     gc.set_threshold(100_000)
     if threading.current_thread() is threading.main_thread():
-        # CI cancels a job this way. Exiting in order removes temporary files.
-        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        _exit_in_order_on("SIGTERM", "SIGHUP")
+    if sys.stdout is None:
+        # It was closed. Writing to this one fails, with a message, and no other file can take its place.
+        sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

@@ -1,0 +1,1 @@
+"""Runs a program under nsys, with power loggers beside it."""
