@@ -10,6 +10,7 @@ from tracekit.options.options import Options
 from tracekit.read.capture import open_capture
 from tracekit.read.listing import is_summary_file
 from tracekit.read.tabular.text import read_utf8
+from tracekit.schema.precedent import Precedent
 from tracekit.schema.saved import MOST_SUMMARY_BYTES, decode_summary
 from tracekit.schema.summary import AnyRun
 from tracekit.trace.trace import Trace
@@ -25,8 +26,8 @@ def load_summary(path: PathLike) -> AnyRun:
     return decode_summary(str(path), read_utf8(Path(path), MOST_SUMMARY_BYTES))
 
 
-def analyze_file(path: Path, options: Options) -> Result:
-    return Result(open_capture(path, options.window), options)
+def analyze_file(path: Path, options: Options, like: Precedent | None = None) -> Result:
+    return Result(open_capture(path, options.window), options, like)
 
 
 def summary_of(path: Path, options: Options) -> AnyRun:

@@ -31,6 +31,7 @@ from tracekit.render.formats.terminal import print_document
 from tracekit.render.html.report import report_html
 from tracekit.render.report.document import report_document
 from tracekit.replay.prediction import what_if
+from tracekit.schema.precedent import Precedent
 from tracekit.schema.summary import Summary
 from tracekit.schema.whatif import WhatIf
 from tracekit.summary.build import report_command, summarize
@@ -41,10 +42,10 @@ from tracekit.write.export import write_export
 class Result(RunOutputs):
     """What `analyze` found. In a notebook it shows itself as the report."""
 
-    def __init__(self, trace: Trace, options: Options) -> None:
+    def __init__(self, trace: Trace, options: Options, like: Precedent | None = None) -> None:
         self._inputs, self._logs = [Path(trace.info.path), *input_paths(options)], read_logs(options, trace)
         self._profiled = read_profiles(options)
-        self._analysis = analysis = Analysis(align(trace, options, self._logs.requests), self._logs)
+        self._analysis = analysis = Analysis(align(trace, options, self._logs.requests, like), self._logs)
         self._account = (
             open_account(self._logs, analysis.requests.spans, analysis, options) if self._logs.tracks else None
         )

@@ -120,7 +120,7 @@ def _made_of(subject: str, sums: dict[str, int], count: int) -> str:
 
 def _throughput(summary: Summary, stage: str) -> Statement:
     requests, scored = summary.requests, busiest_device(summary).throughput
-    span = scored.end_ns - scored.start_ns
+    span = scored.span_ns or scored.end_ns - scored.start_ns
     gpu = gpu_name(summary)
     idle = f"{gpu} is idle {percent(sum(scored.idle_ns.values()), span)}"
     share = percent(scored.scores_ns[stage], span)
