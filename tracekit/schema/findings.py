@@ -68,6 +68,11 @@ RULES = (
     "warm_up",
     "profiler_overhead",
     "idle_outside_requests",
+    "full_precision",
+    "layout_conversion",
+    "unfused_elementwise",
+    "unfused_attention",
+    "dominant_kernel",
 )
 
 

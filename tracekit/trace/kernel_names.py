@@ -32,6 +32,13 @@ _PLUMBING = re.compile(r"gpu_kernel\w*|\w*naryFunctor|cutlass_cudnn\w*|gpu_index
 # In a mangled name a word follows its length. Literals and back-references hold digits too, and are stepped over.
 _MANGLED_WORD = re.compile(r"L[a-z]n?\d+E|[ST][0-9A-Z]*_|(?<=[E_])\dE(?![a-z])|(?P<type>DF16[b_])|(?P<length>\d+)")
 _MANGLED_TYPES = {"DF16b": "bfloat16", "DF16_": "half"}
+# The long names of libraries' generated kernels, and the words in them that seldom tell two apart.
+_GENERATED = re.compile(r"sm\d+_xmma_|cutlass|Cijk_")
+_BOILERPLATE = re.compile(
+    r"_xmma|_implicit_gemm|_indexed|_(?:[a-z]+\d+){2}_f\d\d(?=_[nt])|_nhwckrsc|tilesize|_stage\d+"
+    r"|_warp(?:group)?size\w+?(?=_)"
+    r"|_g1|_align\w+?(?![^_])|_execute|_kernel\w*$|_optimized|_tensorop|_Bias\w*?_UserArgs"
+)
 _TOKEN = re.compile(r"[A-Za-z0-9]+")
 # nsys writes each number among template arguments with its type, as in (int)4.
 _CAST = re.compile(r"\([\w ]+\)(?=-?\d)")
@@ -116,6 +123,8 @@ def short_name(name: str, limit: int = 70) -> str:
     if len(short) > limit and bracket and _is_signature(name):
         # The work tells two kernels apart, and their launcher does not.
         short = f"elementwise<{work}" if "elementwise" in launcher else work.removesuffix(">")
+    if len(short) > limit and _GENERATED.match(short):
+        short = _BOILERPLATE.sub("", short)
     return short if len(short) <= limit else short[: limit - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 

@@ -1,67 +1,156 @@
-"""Kernels whose grid leaves most of the device's multiprocessors without work."""
+"""Launches that leave much of the GPU without work: too few blocks, or blocks that fill only part of a warp."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.analysis.findings.advice import Advice, Gain, longest
+from tracekit.analysis.findings.advice import Advice
 from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.kernels.occupancy import theoretical_occupancy
-from tracekit.core.arrays import sum_by
-from tracekit.core.columns import numbers
+from tracekit.core.arrays import Floats, Ints, sum_by
 from tracekit.core.intervals import RunningTotal, depth, touches, union
 from tracekit.core.units import counted, percent
-from tracekit.schema.vocabulary import Kind
+from tracekit.options.changes import Changes
+from tracekit.trace.kernel_names import search_pattern
 
 # No discrete GPU in use has fewer, so this is safe where the capture does not say.
 _FEWEST_SMS = 14
-# A kernel this short is all fixed cost, and a wider grid would not shorten it.
+# A kernel this short is all fixed cost, and another shape would not shorten it.
 _FIXED_COST_NS = 10_000
+# AMD's wavefronts have 32 or 64 threads, so this is safe there too.
+_WARP = 32
+# A grid is small if it has blocks for less than this share of the multiprocessors.
+_LEAST_SHARE_OF_SMS = 0.5
+# A block wastes its warps if it fills no more than this share of them, as 16 or 33 threads do.
+_LEAST_SHARE_OF_LANES = 0.55
+# A library's grid grows only with its tensors, which seldom can grow that far.
+_SHARE_REACHED_BY_A_LIBRARY = 0.25
 
 
 def find(evidence: Evidence) -> Iterator[Advice]:
-    ops, load, facts = evidence.ops, evidence.load, evidence.load.timeline.facts
+    work, ops = evidence.kernel_work, evidence.ops
     if evidence.graphs_hide_kernels:
         return
-    sm_count = facts.get("sm_count") or _FEWEST_SMS
-    grid_x = numbers(ops.table.slice(load.rows.start, load.rows.stop - load.rows.start), "grid_x", missing=sm_count)
-    rows = evidence.operations((2 * grid_x < sm_count) & (ops.kind[load.rows] == Kind.KERNEL))
-    rows = rows[ops.spans[rows].lengths > _FIXED_COST_NS]
-    blocks = ops.shape_size("grid", rows)
-    rows, blocks = rows[2 * blocks < sm_count], blocks[2 * blocks < sm_count]
-    if not len(rows):
-        return
-    # Where another kernel fills the rest of the device, a small grid wastes nothing.
-    spans = ops.spans[rows]
-    others = ops.spans[load.timeline.rows][ops.computes[load.timeline.rows]]
+    long = np.flatnonzero(work.time > _FIXED_COST_NS)
+    long = long[(ops.column("grid_x", work.rows[long]) > 0) & (ops.column("block_x", work.rows[long]) > 0)]
+    rows = work.rows[long]
+    blocks, threads = ops.shape_size("grid", rows), ops.shape_size("block", rows)
+    # A green context or a MIG slice has only some of the GPU's multiprocessors.
+    sm_count = ops.column("sm_count", rows, missing=work.gpu.get("sm_count") or _FEWEST_SMS)
+    lanes_used = threads / (-(-threads // _WARP) * _WARP)
+    few_blocks = blocks < _LEAST_SHARE_OF_SMS * sm_count
+    thin_blocks = ~few_blocks & (lanes_used <= _LEAST_SHARE_OF_LANES)
+    if few_blocks.any():
+        yield from _few_blocks(evidence, long[few_blocks], (blocks / sm_count)[few_blocks])
+    if thin_blocks.any():
+        yield _thin_blocks(evidence, long[thin_blocks], lanes_used[thin_blocks])
+
+
+class _Worst:
+    """Of some kernels, the name that would gain most, and its launch that would."""
+
+    def __init__(self, evidence: Evidence, kernels: Ints, saved: Floats) -> None:
+        work, ops = evidence.kernel_work, evidence.ops
+        name = ops.name[work.rows[kernels]]
+        by_name = sum_by(name, saved, len(ops.names))
+        is_worst = name == by_name.argmax()
+        launch = int(kernels[np.argmax(saved * is_worst)])
+        self.row = work.rows[[launch]]
+        self.name = evidence.name_of(int(self.row[0]))
+        self.place = int(work.spans.start[launch]), int(work.spans.end[launch])
+        self.blocks, self.threads = (int(ops.shape_size(what, self.row)[0]) for what in ("grid", "block"))
+        self.others = int(np.count_nonzero(by_name)) - 1
+        facts = work.classes.facts[work.variant[launch]]
+        self.library = facts.library if facts else None
+        time = int(work.time[kernels[is_worst]].sum())
+        self.cost = f"for {evidence.share(time)} over {counted(int(is_worst.sum()), 'call')}"
+        speedup = round(time / max(time - float(saved[is_worst].sum()), 1), 2)
+        self.whatif = Changes(speedup=((search_pattern(ops.names[by_name.argmax()]), speedup),))
+
+
+def _few_blocks(evidence: Evidence, kernels: Ints, filled: Floats) -> Iterator[Advice]:
+    work, ops, on_device = evidence.kernel_work, evidence.ops, evidence.load.timeline.rows
+    # Where another kernel fills the rest of the GPU, a small grid wastes nothing.
+    spans = work.spans[kernels]
+    others = ops.own_spans[on_device][ops.computes[on_device]]
     cover, open_count = depth(others[touches(others, union(spans))])
-    alone = RunningTotal(cover[open_count == 1]).within(spans)
-    wasted = np.minimum(alone * (1 - blocks / sm_count), np.maximum(alone - _FIXED_COST_NS, 0)).astype(np.int64)
-    by_kernel = sum_by(ops.name[rows], wasted, len(ops.names))
-    if not by_kernel.any():
+    alone = RunningTotal(cover[open_count == 1]).within(spans.clip(evidence.load.start, evidence.load.end))
+    # Work seldom divides perfectly, so the kernel is only taken to leave the small ones.
+    saved = np.minimum(alone * (1 - filled / _LEAST_SHARE_OF_SMS), np.maximum(alone - _FIXED_COST_NS, 0))
+    saved[work.classes.where(lambda facts: facts.library is not None)[work.variant[kernels]]] *= (
+        _SHARE_REACHED_BY_A_LIBRARY
+    )
+    if saved.sum() < 1:
         return
-    worst = np.flatnonzero(ops.name[rows] == by_kernel.argmax())
-    shown = worst[[wasted[worst].argmax()]]
-    op, threads = rows[shown], int(ops.shape_size("block", rows[shown])[0])
-    device = f"{sm_count} multiprocessors" if facts.get("sm_count") else f"at least {sm_count} multiprocessors"
+    worst = _Worst(evidence, kernels, saved)
     lines = [
-        f"{evidence.name_of(op[0])} runs as <<<{blocks[shown][0]}, {threads}>>> on {device}, "
-        f"for {evidence.share(spans[worst].total)} over {counted(len(worst), 'call')}."
+        f"{worst.name} runs as <<<{worst.blocks}, {worst.threads}>>> on {_room(evidence, worst.row)}, {worst.cost}."
     ]
-    if occupancy := theoretical_occupancy(
-        facts, threads, *(int(ops.column(name, op)[0]) for name in ("registers", "shared_bytes"))
-    ):
-        lines.append(
-            f"With enough blocks its theoretical occupancy would be {percent(occupancy.share)}, limited by "
-            f"{occupancy.limiter}."
+    if worst.library is None:
+        assumes = "the work can be spread over half of the GPU, which a trace cannot show"
+        fix = "Split the work over more blocks, use larger batches, or run independent kernels on separate streams."
+        resources = (int(ops.column(column, worst.row)[0]) for column in ("registers", "shared_bytes"))
+        if occupancy := theoretical_occupancy(work.gpu, worst.threads, *resources):
+            lines.append(
+                f"With enough blocks its theoretical occupancy would be {percent(occupancy.share)}, limited by "
+                f"{occupancy.limiter}."
+            )
+    else:
+        assumes = "larger tensors win back a quarter of what spreading the work over half of the GPU would"
+        fix = (
+            f"{worst.library} sizes the grid from the tensors, so use larger batches, or join small calls into one "
+            "batched call. That takes more memory."
         )
-    if (more := int(np.count_nonzero(by_kernel)) - 1) > 0:
-        lines.append(f"{counted(more, 'other kernel')} also leave over half of the GPU empty.")
+    if worst.others:
+        lines.append(f"Over half of the GPU is also empty under {counted(worst.others, 'other kernel')}.")
     yield Advice(
-        f"The grid of {evidence.name_of(op[0])} is too small to fill the GPU",
+        f"The grid of {worst.name} is too small to fill the GPU",
         lines,
-        "Split the work over more blocks, use larger batches, or run independent kernels on separate streams. "
-        "The gain assumes that the work can be divided; a trace cannot show that.",
-        Gain(int(wasted.sum()), int(wasted.sum()), ""),
-        longest(ops.spans[op]),
+        fix,
+        evidence.kernel_gain(int(alone.sum()), round(saved.sum()), assumes),
+        worst.place,
+        whatif=worst.whatif,
+    )
+
+
+def _room(evidence: Evidence, row: Ints) -> str:
+    work = evidence.kernel_work
+    noun = "compute units" if work.on_amd else "multiprocessors"
+    if (own := int(evidence.ops.column("sm_count", row)[0])) > 0:
+        return f"the {own} {noun} of its partition"
+    return f"{work.gpu['sm_count']} {noun}" if work.gpu.get("sm_count") else f"at least {_FEWEST_SMS} {noun}"
+
+
+def _thin_blocks(evidence: Evidence, kernels: Ints, lanes_used: Floats) -> Advice:
+    work = evidence.kernel_work
+    saved = work.pace[kernels] * (1 - lanes_used)
+    worst = _Worst(evidence, kernels, saved)
+    idle_lanes = -worst.threads % _WARP
+    warp = "wavefront" if work.on_amd else "warp"
+    shape = "\N{MULTIPLICATION SIGN}".join(
+        str(size) for axis in "xyz" if (size := evidence.ops.column(f"block_{axis}", worst.row)[0]) > 1 or axis == "x"
+    )
+    lines = [
+        f"It runs {counted(worst.blocks, 'block')} of {shape} threads, {worst.cost}.",
+        f"The GPU runs whole {warp}s, so at least {percent(idle_lanes, worst.threads + idle_lanes)} "
+        "of their lanes do nothing.",
+    ]
+    if worst.others:
+        lines.append(f"Blocks also leave much of a {warp} empty in {counted(worst.others, 'other kernel')}.")
+    fix = (
+        "Launch blocks of 128 to 256 threads, in a multiple of 64, with neighbouring threads reading neighbouring "
+        "addresses. Check any shared memory or indexing that depends on the block's size."
+        if worst.library is None
+        else f"{worst.library} shapes the block from the tensors, so make their innermost dimension larger."
+    )
+    chosen = np.zeros(len(work.rows), bool)
+    chosen[kernels] = True
+    return Advice(
+        f"{worst.name} runs in blocks of {counted(worst.threads, 'thread')}, which waste much of each {warp}",
+        lines,
+        fix,
+        # Larger blocks also raise occupancy and join memory accesses, so the idle lanes are no bound.
+        evidence.kernel_gain(work.bound_ns(chosen), round(saved.sum()), f"full {warp}s take no longer than these do"),
+        worst.place,
+        whatif=worst.whatif,
     )

@@ -125,6 +125,12 @@ class KernelWork:
             f"{name} {percent(time[code], self.total_ns)}" for name, code in zip(short, codes, strict=True)
         )
 
+    def largest_classes(self, variants: Mask) -> str:
+        """The few classes with most time among these variants, each with its share of all compute kernels' time."""
+        time = sum_by(self.classes.of_variant[variants], self.time_by_variant[variants], len(KernelClass))
+        codes = largest(time, _NAMES_IN_A_LINE)
+        return ", ".join(f"{KernelClass(code).label} {percent(time[code], self.total_ns)}" for code in codes)
+
     def launched_in(self, kernels: Mask) -> list[str]:
         """A sentence on the innermost range that launches most of these kernels' time, unless it launches all."""
         tree = self._analysis.tree
@@ -137,7 +143,7 @@ class KernelWork:
         innermost = int(holding[-1])
         if tree.with_children(np.bincount(node, minlength=len(tree)))[innermost] == len(node):
             return []
-        return [f"{percent(time[innermost], whole)} of that is launched in {tree.short_path(innermost)}."]
+        return [f"The range {tree.short_path(innermost)} launches {percent(time[innermost], whole)} of that time."]
 
     def place(self, kernels: Mask) -> tuple[int, int]:
         """The start and end of the longest of these kernels."""

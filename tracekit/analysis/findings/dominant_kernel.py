@@ -1,0 +1,159 @@
+"""The kernel to look inside next: one that dominates, or the largest of a kernel-bound run with no other fault."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from types import ModuleType
+
+import numpy as np
+
+from tracekit.analysis.findings import full_precision, layout_conversion, unfused_attention, unfused_elementwise
+from tracekit.analysis.findings.advice import Advice
+from tracekit.analysis.findings.evidence import Evidence
+from tracekit.analysis.kernels.occupancy import theoretical_occupancy
+from tracekit.analysis.kernels.stack import TOKEN_SERVERS, Stack
+from tracekit.analysis.kernels.work import KernelWork
+from tracekit.core.arrays import Mask, sum_by
+from tracekit.core.units import counted, duration, percent
+from tracekit.options.changes import Changes
+from tracekit.schema.vocabulary import KernelClass, Kind
+from tracekit.trace.kernel_classes import MATRIX_CLASSES, KernelFacts
+from tracekit.trace.kernel_names import identity, search_pattern
+from tracekit.trace.recorder import Topic
+
+_DOMINANT_SHARE = 0.25
+# A trace cannot show what tuning would gain, so these are modest round figures. A library's kernel is tuned already.
+_SPEEDUP_OF_OWN = 1.25
+_SPEEDUP_OF_LIBRARY = 1.05
+# Below this, too few warps are resident to hide the latency of memory.
+_LOW_OCCUPANCY = 0.25
+# A finding whose bound is less than this share of the run is folded away, and so cannot stand in for this one.
+_WORTH_SHOWING = 0.01
+_LAUNCHES_TO_PROFILE = 3
+_SIXTEEN_BITS = ("fp16", "bf16")
+_FIRST_WITH_FP8 = (8, 9)
+_RULES_BY_NAME = (full_precision, layout_conversion, unfused_elementwise, unfused_attention)
+
+
+def find(evidence: Evidence) -> Iterator[Advice]:
+    work, load = evidence.kernel_work, evidence.load
+    if not work.total_ns:
+        return
+    variants, name = _largest_kernel(evidence)
+    kernels = variants[work.variant]
+    facts = work.classes.facts[int(np.argmax(work.time_by_variant * variants))]
+    assert facts
+    running_ns = work.bound_ns(kernels)
+    dominates = running_ns >= _DOMINANT_SHARE * load.span_ns
+    is_own = facts.library is None and facts.kernel_class != KernelClass.GRAPH
+    if not (dominates and is_own):
+        # A library's kernel is worth a look only where the kernels bound the run and no simpler fix is known.
+        simpler = (full_precision,) if dominates else _RULES_BY_NAME
+        if load.verdict != Kind.KERNEL.label or _any_advises(simpler, evidence):
+            return
+
+    op = int(work.rows[np.argmax(work.time * kernels)])
+    speedup = _SPEEDUP_OF_OWN if is_own else _SPEEDUP_OF_LIBRARY
+    calls, time_ns = int(kernels.sum()), int(work.time[kernels].sum())
+    lines = [
+        f"It takes {work.share(time_ns)}, in {counted(calls, 'launch')} of {duration(time_ns / calls)} on average.",
+        *work.launched_in(kernels),
+    ]
+    if facts.kernel_class == KernelClass.GRAPH:
+        title = f"Graph launches hide the kernels of {percent(running_ns, load.span_ns)} of the run"
+        fix = evidence.activity.trace.info.recorder.advise("Look inside the graphs next.", Topic.GRAPH_NODES)
+    else:
+        if dominates:
+            title = f"One kernel, {evidence.name_of(op)}, takes {percent(running_ns, load.span_ns)} of the run"
+        else:
+            title = f"The time is spread over many kernels, of which {evidence.name_of(op)} is the largest"
+            lines.append(f"By class: {work.largest_classes(work.time_by_variant > 0)}.")
+        lines += _occupancy_lines(evidence, op) if is_own else []
+        fix = f"{_what_to_change(work, facts, name)} {_how_to_profile(evidence, op, name, variants)}"
+    yield Advice(
+        title,
+        lines,
+        fix,
+        evidence.kernel_gain(
+            running_ns,
+            work.saved_ns(kernels * (1 - 1 / speedup)),
+            f"it can be made {speedup - 1:.0%} faster, which a trace cannot show",
+        ),
+        work.place(kernels),
+        whatif=Changes(speedup=((search_pattern(evidence.ops.names[evidence.ops.name[op]]), speedup),)),
+    )
+
+
+def _largest_kernel(evidence: Evidence) -> tuple[Mask, str]:
+    """The variants of the kernel with most time, whatever its signature, and its name. All graphs are one kernel."""
+    work, names = evidence.kernel_work, evidence.ops.names
+    is_graph = work.classes.of_variant == KernelClass.GRAPH
+    identities = [
+        "" if graph else identity(names[code]) for code, graph in zip(work.classes.name, is_graph, strict=True)
+    ]
+    distinct, group = np.unique(np.array(identities, object), return_inverse=True)
+    variants = group == sum_by(group, work.time_by_variant, len(distinct)).argmax()
+    return variants, identity(names[work.classes.name[np.argmax(work.time_by_variant * variants)]])
+
+
+def _any_advises(rules: Sequence[ModuleType], evidence: Evidence) -> bool:
+    return any(
+        advice.gain.bound_ns >= _WORTH_SHOWING * evidence.load.span_ns
+        for rule in rules
+        for advice in rule.find(evidence)
+    )
+
+
+def _occupancy_lines(evidence: Evidence, op: int) -> list[str]:
+    ops, row = evidence.ops, np.array([op])
+    registers, shared_bytes = (int(ops.column(column, row)[0]) for column in ("registers", "shared_bytes"))
+    threads = int(ops.shape_size("block", row)[0])
+    occupancy = theoretical_occupancy(evidence.kernel_work.gpu, threads, registers, shared_bytes)
+    if occupancy is None or occupancy.share > _LOW_OCCUPANCY:
+        return []
+    return [f"Its theoretical occupancy is only {percent(occupancy.share)}, limited by {occupancy.limiter}."]
+
+
+def _what_to_change(work: KernelWork, facts: KernelFacts, name: str) -> str:
+    kernel_class = facts.kernel_class
+    if facts.library is None:
+        if kernel_class == KernelClass.MATMUL and work.stack in (Stack.NATIVE, Stack.DIRECTIVES):
+            return f"Compare it with {'hipBLAS' if work.on_amd else 'cuBLAS'}, which few hand-written products beat."
+        return "Tune this kernel before any other, and check that its results stay the same."
+    if kernel_class not in MATRIX_CLASSES:
+        return f"It comes from {facts.library}, so call it less often or on less data."
+    fix = f"It comes from {facts.library}, so change what it is given, not its code."
+    if "gemv" in name.lower():
+        fix += " A matrix-vector product is bound by reading the matrix: multiply several vectors at once."
+    elif kernel_class == KernelClass.ATTENTION:
+        fix += (
+            " Attention's cost follows the sequence length: drop padding, or try the stack's other attention backends."
+        )
+    elif work.stack in TOKEN_SERVERS:
+        fix += " Larger batches read each weight for more tokens, at some cost in latency."
+    else:
+        fix += " Try larger batches" + ("." if facts.precision == "fp64" else ", and sizes that are multiples of 64.")
+    capability = work.gpu.get("compute_major") or 0, work.gpu.get("compute_minor") or 0
+    has_fp8 = capability >= _FIRST_WITH_FP8 and not work.on_amd
+    if has_fp8 and kernel_class == KernelClass.MATMUL and facts.precision in _SIXTEEN_BITS:
+        fix += " This GPU also has FP8, if the accuracy holds."
+    return fix
+
+
+def _how_to_profile(evidence: Evidence, op: int, name: str, variants: Mask) -> str:
+    work = evidence.kernel_work
+    if work.on_amd:
+        words = ["rocprof-compute", "profile", "-n", "kernel", "-k", name.partition("<")[0], "--", "PROGRAM"]
+        return f"To see what limits it: {shlex.join(words)}"
+    # Launches before the scored time are likely to be the warm-up.
+    earlier = slice(evidence.load.timeline.rows.start, evidence.load.rows.start)
+    skipped = int(
+        np.count_nonzero(variants[work.classes.variant[earlier]] & (evidence.ops.pid[earlier] == evidence.ops.pid[op]))
+    )
+    words = ["ncu", "--set", "full"]
+    if "<" in name or "::" in name:
+        words += ["--kernel-name-base", "demangled"]
+    words += ["-k", f"regex:{search_pattern(evidence.ops.names[evidence.ops.name[op]])}"]
+    if skipped:
+        words += ["-s", str(skipped)]
+    words += ["-c", str(_LAUNCHES_TO_PROFILE), "-o", "kernel", "PROGRAM"]
+    return f"To see what limits it: {shlex.join(words)}"
