@@ -173,9 +173,10 @@ def test_one_fault_idles_the_device_with_that_cause(fault, cause):
     assert causes[cause] > 0.9 * sum(causes.values())
 
 
-def test_a_healthy_pipeline_draws_no_finding_and_no_warning():
+def test_a_healthy_pipeline_draws_no_fault_and_no_warning():
     summary = analyze(pipeline()).summary
-    assert (summary.findings, summary.warnings, summary.verdict.throughput) == ([], [], "kernel")
+    assert (summary.warnings, summary.verdict.throughput) == ([], "kernel")
+    assert [finding.rule for finding in summary.findings] == ["dominant_kernel"]
 
 
 def test_the_demo_gives_the_worked_examples_ceiling(orchid_path):

@@ -150,7 +150,7 @@ def test_what_nsys_analyze_flags_is_listed_even_when_it_costs_nothing():
         yield from thread.call("cudaMemset_v3020")
 
     summary = analyze(loop(plain, before=before)).summary
-    assert summary.findings == []
+    assert [finding.rule for finding in summary.findings] == ["dominant_kernel"]
     assert {"pageable_memory", "blocking_calls"} <= {one.rule for one in summary.minor_findings}
 
 

@@ -25,7 +25,7 @@ def test_weight_streaming_is_transfer_bound_and_already_pinned(real):
     assert (summary.verdict.throughput, leading_cause(device), rules(summary)) == (
         "transfer_in",
         "same_stream",
-        ["transfer_bound", "same_stream"],
+        ["transfer_bound", "same_stream", "full_precision"],
     )
     assert (
         round(share(device, device.time_ns["transfer_in"]), 2) == 0.95 and share(device, device.time_ns["idle"]) < 0.01

@@ -26,7 +26,7 @@ def test_pyarrow_reads_every_table_and_finds_the_simulators_operations(
     assert cli("export", orchid_path, "--to", to, "-o", "out/tables").exit_code == 0
     tables = {path.stem: read(path) for path in (tmp_path / "out/tables").iterdir()}
     page = (needs.ROOT / "docs" / "exports.md").read_text(encoding="utf-8")
-    assert len(tables) == 11 and all(f"`{name}`" in page for name in tables)
+    assert len(tables) == 12 and all(f"`{name}`" in page for name in tables)
     found = {(row["start_ns"], row["end_ns"], str(row["owner"])) for row in tables["operations"].to_pylist()}
     assert found == {(one.start, one.end, one.owner) for one in orchid_recording.operations}
 
@@ -75,6 +75,23 @@ def test_a_selection_keeps_its_keys_whole_and_agrees_with_the_summary(real, tmp_
         idle = database.execute("SELECT device, sum(end_ns - start_ns) FROM causes WHERE state = 'idle' GROUP BY 1")
         assert dict(idle) == {one.id: one.time_ns["idle"] for one in result.summary.devices}
     assert needs.SECRET.encode() not in path.read_bytes()
+
+
+def test_each_operation_names_its_class_and_its_range(tmp_path):
+    made = steady_steps(3, kernel="ampere_sgemm_128x64_nn")
+    for step in range(3):
+        made.range("forward", 100 * step + 5, 100 * step + 20)
+    made.copy(sketch.IN, 400, 405, 410)
+    made.analyze(request=r"step \d+").export(path := tmp_path / "run.db", to="sqlite")
+    with closing(sqlite3.connect(path)) as database:
+        rows = database.execute(
+            "SELECT DISTINCT kernel_class, precision, range_path, path, kernel_ns FROM operations "
+            "JOIN range_tree USING (node) ORDER BY operation"
+        ).fetchall()
+    assert rows == [
+        ("matmul", "fp32", "step # > forward", "step # > forward", 120),
+        (None, None, "(no range)", "(no range)", 0),
+    ]
 
 
 def test_members_list_every_batch_of_a_request():

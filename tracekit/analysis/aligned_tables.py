@@ -7,12 +7,14 @@ import polars as pl
 import pyarrow as pa
 
 from tracekit.analysis.analysis import Analysis
-from tracekit.core.arrays import Ints, Mask, expand, take
+from tracekit.analysis.ranges.report import range_tree_frame
+from tracekit.core.arrays import Ints, Mask, expand, factorize, take
 from tracekit.core.intervals import Intervals
-from tracekit.schema.vocabulary import CopyCause, IdleCause, Kind
+from tracekit.schema.kernels import PATH_SEPARATOR
+from tracekit.schema.vocabulary import CopyCause, IdleCause, KernelClass, Kind
 
 # Each key is the first column of its table. In any other table, a column of that name refers to it.
-KEYS = {"request": "requests", "owner": "owners", "operation": "operations", "call": "calls"}
+KEYS = {"request": "requests", "owner": "owners", "operation": "operations", "call": "calls", "node": "range_tree"}
 
 
 def _key(name: str, rows: Ints) -> pl.Series:
@@ -48,10 +50,15 @@ def aligned_tables(analysis: Analysis, requests: pl.DataFrame, power: pl.DataFra
         "members": _members(analysis),
         "segments": analysis.segments.frame().filter(pl.col("owner").is_in(np.flatnonzero(serving).tolist())),
         "operations": _rows(trace.operations, selection.operations(activity)).select(
-            _key("operation", operations), *links, pl.exclude("kind"), pl.lit(_kinds(ops.kind[operations]))
+            _key("operation", operations),
+            *links,
+            pl.exclude("kind"),
+            pl.lit(_kinds(ops.kind[operations])),
+            *_kernel_columns(analysis, operations),
         ),
         "calls": _rows(trace.calls, calls[:-1]).select(_key("call", np.flatnonzero(calls[:-1])), pl.all()),
         "ranges": on_host(trace.ranges, activity.ranges.spans),
+        "range_tree": _range_tree(analysis, operations),
         "os_calls": on_host(activity.os_calls.table, activity.os_calls.spans),
         "devices": pl.DataFrame(trace.devices).filter(pl.col("device").is_in(list(selection.devices))),
         "causes": pl.concat(_causes(analysis)).sort("device", "start_ns"),
@@ -62,6 +69,27 @@ def aligned_tables(analysis: Analysis, requests: pl.DataFrame, power: pl.DataFra
 def _kinds(kind: Ints) -> pl.Series:
     """Unlike the trace's own column, this obeys `--communication`."""
     return pl.Series("kind", Kind.labels(), pl.Enum(Kind.labels())).gather(kind)
+
+
+def _kernel_columns(analysis: Analysis, operations: Ints) -> list[pl.Series]:
+    """Each operation's class, precision and place in the range tree."""
+    classes, tree = analysis.classes, analysis.tree
+    labels = [facts.kernel_class.label if facts else None for facts in classes.facts]
+    precisions = [facts.precision if facts else None for facts in classes.facts]
+    variant, node = classes.variant[operations], tree.of_op[operations]
+    nodes, position = factorize(node)
+    return [
+        pl.Series("kernel_class", labels, pl.Enum(KernelClass.labels())).gather(variant),
+        pl.Series("precision", precisions, pl.Categorical).gather(variant),
+        _key("node", node),
+        pl.Series("range_path", [tree.path_text(node) for node in nodes.tolist()], pl.Categorical).gather(position),
+    ]
+
+
+def _range_tree(analysis: Analysis, operations: Ints) -> pl.DataFrame:
+    """With the nodes of operations that no counted unit owns, so that every key has its row. CSV has no lists."""
+    frame = range_tree_frame(analysis.range_times, also=analysis.tree.of_op[operations])
+    return frame.with_columns(pl.col("path").list.join(PATH_SEPARATOR))
 
 
 def _owners(analysis: Analysis, rows: Ints) -> pl.DataFrame:
@@ -98,5 +126,7 @@ def _causes(analysis: Analysis) -> Iterator[pl.DataFrame]:
     yield frame(0, "", "", Intervals.of())
     for load in analysis.loads:
         device = load.timeline.device
-        yield from (frame(device, "idle", one.label, load.idle_causes[one].spans) for one in IdleCause)
-        yield from (frame(device, "exposed_copy", one.label, load.exposure.causes[one].spans) for one in CopyCause)
+        yield from (frame(device, "idle", cause.label, load.idle_causes[cause].spans) for cause in IdleCause)
+        yield from (
+            frame(device, "exposed_copy", cause.label, load.exposure.causes[cause].spans) for cause in CopyCause
+        )

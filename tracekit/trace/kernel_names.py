@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -42,6 +43,7 @@ _BOILERPLATE = re.compile(
 _TOKEN = re.compile(r"[A-Za-z0-9]+")
 # nsys writes each number among template arguments with its type, as in (int)4.
 _CAST = re.compile(r"\([\w ]+\)(?=-?\d)")
+_TOKENS_IN_A_MARK = 3
 _LONGEST_MARK = 20
 _REMEMBERED_NAMES = 1 << 14
 
@@ -129,26 +131,33 @@ def short_name(name: str, limit: int = 70) -> str:
 
 
 def short_names(names: Sequence[str], limit: int = 70) -> list[str]:
-    """Short names for one list. Where two would read the same, each gains the first word that sets it apart."""
-    shorts = [short_name(name, limit) for name in names]
-    alike: dict[str, dict[str, list[str]]] = {}
-    for name, short in zip(names, shorts, strict=True):
-        alike.setdefault(short, {})[name] = _TOKEN.findall(_CAST.sub("", name))
-
-    def told_apart(name: str, short: str) -> str:
-        if len(alike[short]) == 1:
-            return short
-        mark = f" [{_difference(name, alike[short])}]"
-        return short_name(name, limit - len(mark)) + mark
-
-    return [told_apart(name, short) for name, short in zip(names, shorts, strict=True)]
+    """Short names for one list. Where two would read the same, each gains a mark that sets it apart."""
+    alike: dict[str, list[str]] = {}
+    for name in dict.fromkeys(names):
+        alike.setdefault(short_name(name, limit), []).append(name)
+    shorts = {}
+    for short, group in alike.items():
+        for name, mark in zip(group, _marks(group), strict=True):
+            shorts[name] = f"{short_name(name, limit - len(f' [{mark}]'))} [{mark}]" if len(group) > 1 else short
+    return [shorts[name] for name in names]
 
 
-def _difference(name: str, tokens_by_name: dict[str, list[str]]) -> str:
-    """A token of this name that its look-alikes lack, a word if possible; or else its place among them."""
-    others = {token for other, tokens in tokens_by_name.items() if other != name for token in tokens}
-    unique = sorted((token for token in tokens_by_name[name] if token not in others), key=str.isdigit)
-    return unique[0][:_LONGEST_MARK] if unique else f"#{list(tokens_by_name).index(name) + 1}"
+def _marks(names: list[str]) -> list[str]:
+    """For each name a word that the others lack, or else its tokens from where the names first differ."""
+    tokens = [_TOKEN.findall(_CAST.sub("", name)) for name in names]
+    holders = Counter(token for own in tokens for token in set(own))
+    shared = sum(1 for _ in itertools.takewhile(lambda column: len(set(column)) == 1, zip(*tokens, strict=False)))
+    marks = []
+    for own in tokens:
+        word = next((token for token in own if holders[token] == 1 and not token.isdigit()), None)
+        marks.append((word or ",".join(own[shared : shared + _TOKENS_IN_A_MARK]))[:_LONGEST_MARK])
+    return [mark if mark and marks.count(mark) == 1 else f"#{place}" for place, mark in enumerate(marks, 1)]
+
+
+def short_range_name(name: str, limit: int = 70) -> str:
+    """A range's name that fits. It is cut in the middle, since layers' names differ at either end."""
+    tail = limit // 2
+    return name if len(name) <= limit else f"{name[: limit - tail - 1]}\N{HORIZONTAL ELLIPSIS}{name[-tail:]}"
 
 
 def search_pattern(name: str) -> str:

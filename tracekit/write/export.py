@@ -18,6 +18,8 @@ from tracekit.write.perfetto import OPENING, write_perfetto
 Tables = Mapping[str, pl.DataFrame]
 _VERSION = 1
 _INDEXED = ("start_ns", "time_ns", "name", "term", "cause")
+# A table must exist before another can refer to it.
+_REFERRED_TO = ("owners", "calls", "range_tree", "requests")
 _ONE_FILE_A_TABLE: dict[str, Callable[[pl.DataFrame, IO[bytes]], object]] = {
     "parquet": pl.DataFrame.write_parquet,
     # The oldest level has plain strings, which every Arrow reader knows.
@@ -74,7 +76,7 @@ def _write_sqlite(tables: Tables, path: Path) -> None:
             f"PRAGMA application_id = {files.EXPORT_APPLICATION_ID}; PRAGMA user_version = {_VERSION}"
         )
         database = sqlite_utils.Database(connection)
-        for name in sorted(tables, key=lambda name: (name not in ("owners", "calls"), name not in KEYS.values())):
+        for name in dict.fromkeys([*_REFERRED_TO, *tables]):
             frame = tables[name]
             types = {
                 column: float if kind.is_float() else int if kind.is_integer() or kind == pl.Boolean else str

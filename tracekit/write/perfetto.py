@@ -12,6 +12,9 @@ from tracekit.trace.kernel_names import short_name
 
 OPENING = '{"displayTimeUnit":"ns","traceEvents":[\n'
 _ROWS_AT_ONCE = 200_000
+_LONGEST_NAME = 200
+# Perfetto takes a thread whose id is its process's for that process's main thread.
+_FIRST_TRACK = 1000
 
 
 def write_perfetto(tables: Mapping[str, pl.DataFrame], path: Path) -> None:
@@ -77,7 +80,7 @@ class _Events:
                 group,
                 track,
                 self._groups.setdefault(group, len(self._groups) + 1),
-                self._tracks.setdefault((group, track), 1000 + len(self._tracks)),
+                self._tracks.setdefault((group, track), _FIRST_TRACK + len(self._tracks)),
             )
             for group, track in frame.select("group", "track").unique(maintain_order=True).iter_rows()
         ]
@@ -104,7 +107,7 @@ class _Events:
         )
 
     def _devices(self) -> Iterator[pl.DataFrame]:
-        group, causes = pl.format("GPU {}", "device"), self._tables["causes"]
+        group = pl.format("GPU {}", "device")
         operations = _packed(self._tables["operations"], "device", "pid", "stream")
         launched = self._tables["calls"].select("call", launched_ns="start_ns")
         operations = operations.join(launched, on="call", how="left", maintain_order="left")
@@ -114,19 +117,24 @@ class _Events:
             group,
             _numbered(pl.format("stream {} of {}", pl.col("stream").fill_null(0), "pid")),
             name=_short(operations["name"]),
-            args=pl.struct("operation", "kind", pl.col("owner").fill_null(-1), pl.col("bytes").fill_null(0)),
+            args=pl.struct(
+                "operation",
+                "kind",
+                pl.col("owner").fill_null(-1),
+                pl.col("bytes").fill_null(0),
+                pl.col("kernel_class").cast(pl.String).fill_null(""),
+                "range_path",
+            ),
             bind_id=pl.col("call").fill_null(-1) + 1,
             flow_in=(pl.col("launched_ns") < pl.col("start_ns")).fill_null(False),
         )
         yield from _arrows(slices, "flow_in")
-        yield self._slices(causes, "cause", group, pl.col("state"), name=pl.col("cause"))
+        yield self._slices(self._tables["causes"], "cause", group, pl.col("state"), name=pl.col("cause"))
 
     def _host(self) -> Iterator[pl.DataFrame]:
-        group, name, calls = (
-            pl.format("Process {}", "pid"),
-            pl.col("name").cast(pl.String).fill_null(""),
-            self._tables["calls"],
-        )
+        group = pl.format("Process {}", "pid")
+        name = pl.col("name").cast(pl.String).fill_null("")
+        calls = self._tables["calls"]
         ranges = (
             self._tables["ranges"].drop_nulls("end_ns").with_columns(pl.col("domain").cast(pl.String).fill_null("NVTX"))
         )
@@ -143,5 +151,5 @@ class _Events:
 
 
 def _short(names: pl.Series) -> pl.Expr:
-    short = {name: short_name(name, 200) for name in names.unique().drop_nulls()}
+    short = {name: short_name(name, _LONGEST_NAME) for name in names.unique().drop_nulls()}
     return pl.col(names.name).cast(pl.String).replace(short)

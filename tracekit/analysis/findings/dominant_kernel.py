@@ -7,7 +7,7 @@ from types import ModuleType
 import numpy as np
 
 from tracekit.analysis.findings import full_precision, layout_conversion, unfused_attention, unfused_elementwise
-from tracekit.analysis.findings.advice import Advice
+from tracekit.analysis.findings.advice import WORTH_SHOWING, Advice
 from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.kernels.occupancy import theoretical_occupancy
 from tracekit.analysis.kernels.stack import TOKEN_SERVERS, Stack
@@ -26,8 +26,6 @@ _SPEEDUP_OF_OWN = 1.25
 _SPEEDUP_OF_LIBRARY = 1.05
 # Below this, too few warps are resident to hide the latency of memory.
 _LOW_OCCUPANCY = 0.25
-# A finding whose bound is less than this share of the run is folded away, and so cannot stand in for this one.
-_WORTH_SHOWING = 0.01
 _LAUNCHES_TO_PROFILE = 3
 _SIXTEEN_BITS = ("fp16", "bf16")
 _FIRST_WITH_FP8 = (8, 9)
@@ -97,7 +95,7 @@ def _largest_kernel(evidence: Evidence) -> tuple[Mask, str]:
 
 def _any_advises(rules: Sequence[ModuleType], evidence: Evidence) -> bool:
     return any(
-        advice.gain.bound_ns >= _WORTH_SHOWING * evidence.load.span_ns
+        advice.gain.bound_ns >= WORTH_SHOWING * evidence.load.span_ns
         for rule in rules
         for advice in rule.find(evidence)
     )

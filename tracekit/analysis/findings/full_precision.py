@@ -61,7 +61,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         evidence.kernel_gain(
             work.bound_ns(could_gain),
             work.saved_ns(saving),
-            f"these kernels run {overall:.1f} times as fast in 16 bits, and the others no faster",
+            f"these kernels run {overall:.1f} times as fast in 16 bits",
         ),
         work.place(kernels),
         whatif=work.as_speedups(saving),

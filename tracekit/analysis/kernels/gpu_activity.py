@@ -11,6 +11,8 @@ from tracekit.schema.records import LONGEST_NAME
 from tracekit.schema.vocabulary import Kind, Metric, Term
 
 _MOST_KERNELS = 8
+# A term with less than this share of the run has too few samples to describe.
+_LEAST_SHARE_OF_A_TERM = 0.005
 
 
 def summarize_gpu_activity(analysis: Analysis) -> GpuActivity | None:
@@ -19,32 +21,29 @@ def summarize_gpu_activity(analysis: Analysis) -> GpuActivity | None:
         return None
     time, percent, metric = (numbers(table, column) for column in ("time_ns", "percent", "metric"))
     here = numbers(table, "device") == load.timeline.device
-    series = {one.label: rows for one in Metric if len(rows := np.flatnonzero(here & (metric == one))) > 1}
+    series = {code.label: rows for code in Metric if len(rows := np.flatnonzero(here & (metric == code))) > 1}
     if not series:
         return None
     period = median(np.diff(time[next(iter(series.values()))]))
 
     def during(name: str, category: str, spans: Intervals) -> Activity:
-        cover, shares = union(spans.clip(load.start, load.end).nonempty()), {}
+        cover = union(spans.clip(load.start, load.end).nonempty())
+        shares = {}
         running = RunningTotal(cover)
         for label, rows in series.items():
             # A sample describes the time until the next one.
             weights = np.diff(running.before(time[rows]))
             if weights.any():
                 shares[label] = round(float(np.average(percent[rows[:-1]], weights=weights)) / 100, 4)
-        return Activity(
-            name[:LONGEST_NAME],
-            category,
-            cover.total,
-            2 * int(cover.lengths[cover.lengths < period].sum()) > cover.total,
-            shares,
-        )
+        blurred = int(cover.lengths[cover.lengths < period].sum()) > cover.total / 2
+        return Activity(name[:LONGEST_NAME], category, cover.total, blurred, shares)
 
     ops, segments, counted = analysis.activity.ops, analysis.segments, analysis.alignment.counted_owners
     kernels = np.flatnonzero(ops.kind[load.rows] <= Kind.COMMUNICATION) + load.rows.start
-    longest = largest(sum_by(ops.name[kernels], ops.spans[kernels].lengths, len(ops.names)), _MOST_KERNELS)
-    found = [during(ops.names[name], "kernel", ops.spans[kernels[ops.name[kernels] == name]]) for name in longest]
+    longest = largest(sum_by(ops.name[kernels], ops.own_spans[kernels].lengths, len(ops.names)), _MOST_KERNELS)
+    found = [during(ops.names[name], "kernel", ops.own_spans[kernels[ops.name[kernels] == name]]) for name in longest]
     for term, block in zip(Term, segments.blocks, strict=True):
         real = during(term.label, "term", block.spans.shift(-segments.axis.shift[block.owner])[counted[block.owner]])
-        found += [real] * (200 * real.time_ns >= load.span_ns)
-    return GpuActivity(period, [one for one in found if one.shares])
+        if real.time_ns >= _LEAST_SHARE_OF_A_TERM * load.span_ns:
+            found.append(real)
+    return GpuActivity(period, [activity for activity in found if activity.shares])

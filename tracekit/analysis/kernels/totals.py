@@ -25,8 +25,8 @@ def _by_name(names: Sequence[str], name: Ints, spans: Intervals, chosen: Mask, *
     edges = prefix_sums(np.bincount(key, minlength=len(names))[: len(names)])
     present = np.flatnonzero(np.diff(edges))
 
-    def timing(one: int) -> tuple[int | None, ...]:
-        own = times[edges[one] : edges[one + 1]]
+    def timing(code: int) -> tuple[int | None, ...]:
+        own = times[edges[code] : edges[code + 1]]
         spread = round(own.std(ddof=1)) if len(own) > 1 else None
         return len(own), int(own.sum()), int(own.min()), median(own), int(own.max()), spread
 
@@ -110,6 +110,6 @@ def background_totals(alignment: Alignment, devices: Devices) -> Counter[str]:
         family = take(families.of_range[range_row], enclosing(around, at), -1)
         by_family = sum_by(family, time, len(families) + 1)
         totals["outside any range"] += int(by_family[-1])
-        for one in np.flatnonzero(by_family[:-1]).tolist():
-            totals[families.label(one)] += int(by_family[one])
+        for code in np.flatnonzero(by_family[:-1]).tolist():
+            totals[families.label(code)] += int(by_family[code])
     return +totals

@@ -10,7 +10,7 @@ import numpy as np
 
 from tracekit.align.alignment import Alignment
 from tracekit.analysis.ranges.threads import ThreadRoles
-from tracekit.core.arrays import Ints, Mask, run_heads, search, take
+from tracekit.core.arrays import Ints, Mask, last_above, run_heads, search, take
 from tracekit.core.columns import numbers
 from tracekit.core.intervals import Intervals, concat, enclosing
 from tracekit.trace.roles import Category
@@ -126,14 +126,13 @@ def _usable_ranges(alignment: Alignment) -> Ints:
 
 
 def _containers(spans: Intervals) -> Ints:
-    """For intervals sorted by start: the nearest earlier one that lasts at least as long, or -1."""
-    parent = np.arange(-1, len(spans) - 1, dtype=np.int32)
-    parent[1:][spans.end[1:] > np.maximum.accumulate(spans.end)[:-1]] = -1
-    active = np.flatnonzero(parent >= 0)
-    while len(active):
-        active = active[spans.end[parent[active]] < spans.end[active]]
-        parent[active] = parent[parent[active]]
-    return parent
+    """For intervals sorted by start: the nearest earlier one that ends no sooner, or -1.
+
+    Unlike `parents`, this nests two that end together, as ranges stamped in whole microseconds often do.
+    """
+    before = np.arange(-1, len(spans) - 1)
+    before[1:][spans.end[1:] > np.maximum.accumulate(spans.end)[:-1]] = -1
+    return last_above(spans.end, before, spans.end - 1).astype(np.int32)
 
 
 def _depths(parent: Ints) -> Ints:

@@ -10,7 +10,7 @@ from tracekit.align.alignment import Alignment
 from tracekit.analysis.ranges.scopes import BACKWARD, INFERRED_BACKWARD, LOADER_THREAD, find_scopes
 from tracekit.core.arrays import Ints, Mask, factorize, max_by, min_by, take
 from tracekit.schema.kernels import LOADER, NO_RANGE, PATH_SEPARATOR
-from tracekit.trace.kernel_names import short_name
+from tracekit.trace.kernel_names import short_range_name
 
 # The node of the operations that were launched outside every range.
 NO_RANGE_NODE = 0
@@ -108,7 +108,7 @@ class RangeTree:
 
     def short_path(self, node: int) -> str:
         """The end of a node's path, as a sentence can quote it."""
-        return PATH_SEPARATOR.join(short_name(label, _LABEL_IN_A_SENTENCE) for label in self.path(node)[-2:])
+        return PATH_SEPARATOR.join(short_range_name(label, _LABEL_IN_A_SENTENCE) for label in self.path(node)[-2:])
 
     def with_children(self, own: Ints) -> Ints:
         """Each node's own value plus those of all the nodes under it."""
