@@ -70,7 +70,7 @@ def logger_has_ended(folder):
 
 
 def test_records_logs_power_and_reports(start, tmp_path):
-    run = start("-o", "v1.5%p", "--json", "summary.json", "--label", "commit=abc123")
+    run = start("-o", "v1.5", "--json", "summary.json", "--label", "commit=abc123")
     output, errors = run.communicate()
     assert run.returncode == 0, errors
     assert "the program's own output" in output and logger_has_ended(tmp_path)
@@ -78,7 +78,7 @@ def test_records_logs_power_and_reports(start, tmp_path):
     assert (summary["requests"]["count"], summary["labels"]) == (5, {"commit": "abc123"})
     assert summary["energy"]["mean_w"] == pytest.approx(200)
     assert summary["energy"]["sensors"][0]["duration_ns"] > power.LEAD_AND_LAG_S * 1e9
-    assert {"v1.5%p.sqlite", "v1.5%p.power.csv", "v1.5%p.report.html"} <= {path.name for path in tmp_path.iterdir()}
+    assert {"v1.5.sqlite", "v1.5.power.csv", "v1.5.report.html"} <= {path.name for path in tmp_path.iterdir()}
 
 
 def test_a_failed_program_leaves_its_status_its_capture_and_no_report(start, tmp_path):

@@ -32,6 +32,8 @@ def find_nsys() -> str:
 
 
 def profile_flags(nsys: str, name: Path, settings: Recording) -> list[str]:
+    if "%" in str(name):
+        raise UsageError(f"{name}: nsys would read % as the start of a pattern. Choose a name without it.")
     given = _names(settings.nsys_flag)
     if not given.isdisjoint({"--output", "--export"}):
         raise UsageError("--nsys-flag: tracekit sets the output and the export itself. Name the recording with -o.")
@@ -41,9 +43,7 @@ def profile_flags(nsys: str, name: Path, settings: Recording) -> list[str]:
     for flag, time in (("--delay", settings.delay), ("--duration", settings.duration)):
         if time:
             flags.append(f"{flag}={math.ceil(time / SECOND_NS)}")
-    # nsys reads % as the start of a pattern.
-    output = str(name).replace("%", "%%")
-    return [*flags, "--export=sqlite", f"--output={output}", *settings.nsys_flag]
+    return [*flags, "--export=sqlite", f"--output={name}", *settings.nsys_flag]
 
 
 def was_stopped_by_nsys(flags: Sequence[str], status: int) -> bool:

@@ -1,33 +1,6 @@
-"""The field's word for each term and cause, and what it means."""
+"""What each term and cause means, in a few words."""
 
-_WORDS = {
-    "dwell": "batch wait",
-    "host_pre": "host before launch",
-    "queue": "queueing",
-    "launch": "launch latency",
-    "transfer_in": "H2D copy",
-    "kernel": "kernels",
-    "device_memory": "D2D copy and memset",
-    "transfer_out": "D2H copy",
-    "host_gap": "host gap",
-    "host_post": "host after GPU",
-    "transfer": "H2D and D2H copy",
-    "profiler": "profiler overhead",
-    "staging": "pageable staging",
-    "dependency": "unseen dependency",
-    "sync": "return from sync",
-    "blocked": "host waiting",
-    "host_work": "host code",
-    "unknown": "unknown cause",
-    "host_sync": "host in a sync",
-    "host_late": "late launch",
-}
-
-
-def word(key: str) -> str:
-    """What people read for a frozen key, such as "H2D copy" for `transfer_in`."""
-    return _WORDS.get(key, key.replace("_", " "))
-
+from tracekit.schema.vocabulary import word as word
 
 TERM_MEANINGS = {
     "dwell": "waiting for a batch to start",
