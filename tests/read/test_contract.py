@@ -53,9 +53,7 @@ def test_rows_may_come_in_any_order(trace):
 
 def test_hip_calls_are_predicted_as_cuda_calls_are(trace):
     to_hip = with_column("name", lambda names: pa.array([name.replace("cuda", "hip") for name in names.to_pylist()]))
-    cuda, hip = (
-        tracekit.analyze(given).whatif(pin_memory=True).summary for given in (trace, rebuilt(trace, calls=to_hip))
-    )
+    cuda, hip = (tracekit.analyze(given).whatif(pin_memory=True) for given in (trace, rebuilt(trace, calls=to_hip)))
     assert hip.predicted_ns == cuda.predicted_ns < cuda.observed_ns
 
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from tracekit.core.errors import InputError
 from tracekit.options.options import Window
+from tracekit.read.kineto.capture import read_trace
+from tracekit.read.kineto.document import is_pytorch_trace
 from tracekit.read.nsys.capture import read_capture
 from tracekit.read.nsys.container import EXPORT_COMMAND, is_nsys_capture
 from tracekit.read.unpack import first_chunk
@@ -19,7 +21,7 @@ class Format(NamedTuple):
     read: Callable[[Path, Window | None], Trace]
 
 
-FORMATS = (Format(is_nsys_capture, read_capture),)
+FORMATS = (Format(is_nsys_capture, read_capture), Format(is_pytorch_trace, read_trace))
 
 
 def open_capture(path: Path, window: Window | None = None) -> Trace:

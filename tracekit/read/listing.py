@@ -1,36 +1,58 @@
-"""Finds the files that names, folders and globs stand for."""
+"""Finds the files that names, folders and globs stand for, and tells captures from saved summaries."""
 
 import glob
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
-_EXPORTS, _REPORTS = (".sqlite", ".sqlite.gz", ".sqlite.zst"), (".nsys-rep", ".qdrep")
+from tracekit.core.errors import InputError
+from tracekit.read.kineto.document import is_pytorch_trace
+from tracekit.read.unpack import first_chunk
+
+_EXPORTS = (".sqlite", ".sqlite.gz", ".sqlite.zst")
+_REPORTS = (".nsys-rep", ".qdrep")
+_JSON = (".json", ".json.gz", ".json.zst")
+# An opening brace, in any encoding.
+_OBJECT = re.compile(rb"[\s\0\xef\xbb\xbf\xff\xfe]*\{")
 
 
 def expand(patterns: Sequence[str], summaries: bool = False) -> list[str]:
-    """With `summaries`, a folder that holds no capture stands for its JSON files."""
+    """The files, each once. With `summaries`, a folder that holds no capture stands for its JSON files."""
     found: list[Path] = []
     for pattern in patterns:
         # Path.glob cannot take an absolute pattern.
         matches = [pattern] if Path(pattern).exists() else sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207
         for path in map(Path, matches):
-            found += (_captures_in(path) or sorted(path.glob("*.json")) * summaries) if path.is_dir() else [path]
+            if not path.is_dir():
+                found.append(path)
+            elif captures := _captures_in(path):
+                found += captures
+            elif summaries:
+                found += sorted(path.glob("*.json"))
     return [str(path) for path in {path.resolve(): path for path in found}.values()]
 
 
 def is_summary_file(path: Path) -> bool:
-    """By name, or by its first byte in any encoding. A pipe cannot be a capture, and can be read only once."""
-    if path.name.lower().endswith((".json", ".json.gz", ".json.zst")) or not path.is_file():
+    """True for JSON that is no PyTorch trace. A pipe cannot be a capture, and can be read only once."""
+    if not path.is_file():
         return path.exists()
     try:
-        with path.open("rb") as file:
-            return bool(re.match(rb"[\s\0\xef\xbb\xbf\xff\xfe]*\{", file.read(64)))
-    except OSError:
+        head = first_chunk(path)
+    except InputError:
+        head = b""
+    if is_pytorch_trace(path, head):
         return False
+    return path.name.lower().endswith(_JSON) or bool(_OBJECT.match(head))
 
 
 def _captures_in(folder: Path) -> list[Path]:
-    inside = sorted(one for one in folder.iterdir() if one.name.endswith(_EXPORTS + _REPORTS))
-    # nsys leaves a report beside its export, and they are one capture.
-    return [one for one in inside if one.suffix not in _REPORTS or one.with_suffix(".sqlite") not in inside]
+    inside = sorted(folder.iterdir())
+
+    def is_capture(path: Path) -> bool:
+        if path.name.lower().endswith(_JSON):
+            # A damaged trace must be reported, and not passed over.
+            return ".trace.json" in path.name or (path.is_file() and not is_summary_file(path))
+        # nsys leaves a report beside its export, and they are one capture.
+        return path.name.endswith(_EXPORTS) or (path.suffix in _REPORTS and path.with_suffix(".sqlite") not in inside)
+
+    return list(filter(is_capture, inside))

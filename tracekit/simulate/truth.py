@@ -51,8 +51,7 @@ def _term(now: int, unit: Unit, own: list[Operation], nearby: list[Operation]) -
         return min(staging).label
     if awaited:
         return "launch"
-    in_batch = any(batch.start <= now < (batch.end or now + 1) for batch in unit.batches)
-    if not in_batch and any(now < batch.start for batch in unit.batches):
+    if unit.batches and all(now < batch.start for batch in unit.batches):
         return "dwell"
     if all(now < one.submit for one in own):
         return "host_pre"

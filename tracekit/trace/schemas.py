@@ -92,7 +92,7 @@ SCHEMAS = {
         ("name", TEXT, "The function."),
         ("file", TEXT, "The name of its file, without the folder; null for a built-in."),
         ("line", I32, "The line that the profiler gives, usually the function's first."),
-        ("package", TEXT, "A well-known library such as `torch`, or `python` for its own; null for other code."),
+        ("package", TEXT, "A well-known library such as `torch`, `site-packages` for another, or `python`; else null."),
         _PID,
         _TID,
     ),
