@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench samples
+.PHONY: demo test test-oldest lint bench samples
 
 demo: .venv/installed
 	$(BIN)/tracekit demo
 
 test: .venv/installed
 	$(BIN)/pytest -q -n auto
+
+# A core of the tests, under the oldest version of each dependency that pyproject.toml allows.
+CORE_TESTS := tests/core tests/align tests/read tests/test_promises.py tests/analysis/test_real_captures.py \
+	tests/render/test_every_page.py
+
+test-oldest: .venv-oldest/installed
+	.venv-oldest/bin/pytest -q -n auto $(CORE_TESTS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -27,4 +34,10 @@ samples: .venv/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@
+
+.venv-oldest/installed: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-oldest
+	.venv-oldest/bin/python -m pip install --quiet --disable-pip-version-check --editable . \
+		$$($(PYTHON) scripts/oldest.py) hypothesis playwright pytest pytest-xdist
 	touch $@

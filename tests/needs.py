@@ -1,4 +1,4 @@
-"""What some tests need from outside the repository. Without it they skip, except under CI, where they fail."""
+"""What some tests need from outside the repository. Without it they skip. Under CI, a missing tool fails them."""
 
 import os
 import shutil
@@ -9,7 +9,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 SHARED = Path(os.environ.get("TRACEKIT_TEST_DATA", ROOT.parent / "shared"))
 CAPTURES = SHARED / "data" / "captures"
-# With no data, one placeholder keeps the tests visible as skipped or failed.
+# With no data, one placeholder keeps the tests visible as skipped.
 CAPTURE_NAMES = sorted(path.name.split(".")[0] for path in CAPTURES.glob("*.sqlite.gz")) or ["no-real-captures"]
 SECRET = "canary-must-not-be-published"
 
@@ -20,10 +20,15 @@ def need(found, reason):
     return found
 
 
+def real_data():
+    """The folder of real data. Not every contributor has it, so its absence is never a failure."""
+    if not (SHARED / "data").is_dir():
+        pytest.skip("needs the real data: set TRACEKIT_TEST_DATA")
+    return SHARED / "data"
+
+
 def real_capture(name):
-    path = CAPTURES / f"{name}.sqlite.gz"
-    need(path.exists(), "needs the real captures: set TRACEKIT_TEST_DATA")
-    return path
+    return real_file(f"captures/{name}.sqlite.gz")
 
 
 def nsys():
@@ -45,5 +50,6 @@ def ncu():
 
 
 def real_file(name):
-    need((SHARED / "data" / name).exists(), "needs the real data: set TRACEKIT_TEST_DATA")
-    return SHARED / "data" / name
+    path = real_data() / name
+    need(path.exists(), f"the real data has no {name}")
+    return path
