@@ -17,11 +17,12 @@ from tracekit.analysis.findings.phrases import (
     calls_by_name,
     function_lines,
 )
-from tracekit.analysis.host.sites import host_sites, in_long_gaps
+from tracekit.analysis.host.sites import host_sites, in_long_gaps, innermost_range
 from tracekit.analysis.host.whereabouts import Whereabouts
 from tracekit.core.intervals import Pieces, RunningTotal, merge, touches, union
 from tracekit.core.units import counted, duration
 from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, CopyCause
+from tracekit.trace.roles import Role
 
 # Results are still needed at some point, so some waits stay.
 _LIKELY_SHARE = 0.75
@@ -41,17 +42,17 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     waited_ns = evidence.load.time_in(union(waits.spans))
     avoidable_ns = min(idle.spans.total, waited_ns + restarting.spans.total)
 
-    lines = [f"The host waits for the GPU in {_waits_by_name(evidence)}."] if len(waits.spans) else []
-    if len(idle.row):
-        lines += _idle_lines(evidence, idle, late, returning)
-    if exposed.hideable_ns:
-        lines += exposure_lines(evidence, exposed)
+    lines = [_waits_line(evidence)] if len(waits.spans) else []
+    copy_lines = exposure_lines(evidence, exposed) if exposed.hideable_ns else []
+    idle_lines = list(_idle_lines(evidence, idle, late, returning)) if len(idle.row) else []
+    is_about_copies = exposed.hideable_ns > idle.spans.total
+    lines += copy_lines + idle_lines[:1] if is_about_copies else idle_lines + copy_lines
     gain = evidence.host_gain(
         idle.spans.total + exposed.hideable_ns,
         round(_LIKELY_SHARE * avoidable_ns + LIKELY_HIDDEN_SHARE * exposed.hideable_ns),
         "the host runs ahead through three quarters of these waits",
     )
-    if exposed.hideable_ns > idle.spans.total:
+    if is_about_copies:
         title = "Blocking copies and waits keep kernels from overlapping the copies"
         place = longest(exposed.pieces.spans)
         yield Advice(title, lines, _copy_fix(evidence), gain, place, whatif=replay_overlap(evidence))
@@ -63,42 +64,41 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         yield Advice("The host waits for the GPU, then leaves it idle", lines, _wait_fix(evidence), gain, place)
 
 
-def _waits_by_name(evidence: Evidence) -> str:
-    """The waits in the scored time, or all if it has none."""
-    activity, waits = evidence.activity, evidence.waits
+def _waits_line(evidence: Evidence) -> str:
+    """Names the waits in the scored time, or all if it has none, and where the costly ones are in the program."""
+    activity, waits, draining = evidence.activity, evidence.waits, evidence.claims.draining_waits
     scored = touches(waits.spans, evidence.load.cover)
     shown = scored if scored.any() else ~scored
     calls = calls_by_name(activity.calls, waits.calls[shown[: len(waits.calls)]])
-    if not len(waits.os_calls):
-        return calls
-    return ", ".join(filter(None, [calls_by_name(activity.os_calls, waits.os_calls), calls]))
+    sleeps = calls_by_name(activity.os_calls, waits.os_calls) if len(waits.os_calls) else ""
+    line = f"The host waits for the GPU in {', '.join(filter(None, [sleeps, calls]))}"
+    costly = union(activity.threads.axis.place(waits.thread[draining], waits.spans[draining]))
+    place = _place(evidence, Whereabouts(evidence.analysis, costly))
+    return f"{line}, mostly under {place}." if place else f"{line}."
 
 
 def _idle_lines(evidence: Evidence, idle: Pieces, late: Pieces, returning: Pieces) -> Iterator[str]:
-    analysis, waits, draining = evidence.analysis, evidence.waits, evidence.claims.draining_waits
-    yield (
-        f"The GPU then idles for {evidence.share(idle.spans.total)} in {counted(len(np.unique(idle.row)), 'gap')}: "
-        f"{duration(returning.spans.total)} until the wait returns, and the rest until the next launch starts."
-    )
-    if len(waits.os_calls):
-        yield "Those OS calls end just after the GPU's work does, so that is what they wait for."
-    waiting = evidence.activity.threads.axis.place(waits.thread[draining], waits.spans[draining])
-    if place := _place(Whereabouts(analysis, union(waiting))):
-        yield f"The waits are in {place}."
-    if late.spans.total > idle.spans.total / 2:
-        sites = host_sites(analysis, evidence.load, in_long_gaps(evidence.load, late))
-        if sites and (place := sites[0].name or _place(sites[0].where)):
-            yield f"After them the host is in {place} for {evidence.share(sites[0].where.time_ns)}."
-        if sites:
-            yield from function_lines(sites[0].where)
+    line = f"The GPU then idles for {evidence.share(idle.spans.total)} in {counted(len(np.unique(idle.row)), 'gap')}"
+    longer = in_long_gaps(evidence.load, late)
+    if longer.spans.total > idle.spans.total / 2:
+        name, where = host_sites(evidence.analysis, evidence.load, longer)[0]
+        place = where.python_function or name or _place(evidence, where)
+        yield f"{line}, most of all while the host is in {place}." if place else f"{line}, while the host works."
+        yield from function_lines(where)
+    else:
+        yield f"{line}: {duration(returning.spans.total)} until the wait returns, and the rest until the next launch."
+    if len(evidence.waits.os_calls):
+        how = ", through a host callback" if np.any(evidence.activity.call_role == Role.HOST_CALLBACK) else ""
+        yield f"The OS calls end just after the GPU's work does, so that is what they wait for{how}."
 
 
-def _place(where: Whereabouts) -> str:
+def _place(evidence: Evidence, where: Whereabouts) -> str:
     """The innermost function or range, with the operator that holds most of the time."""
     if not where.time_ns:
         return ""
     operators = [name for name, time in where.operators if where.is_most(time)]
-    return ", in ".join([*operators, *([where.python_function] if where.python_function else where.ranges[-1:])])
+    outer = where.python_function or innermost_range(where, evidence.load.span_ns)
+    return " in ".join(filter(None, [*operators, outer]))
 
 
 def _waits_for_other_gpu(evidence: Evidence, returning: Pieces, idle: Pieces) -> bool:

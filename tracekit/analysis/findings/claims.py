@@ -8,9 +8,10 @@ win the same stretch of that, so each gap goes whole to the first of these that 
 2. A long gap in which the thread sleeps, or is in a loader, in MPI or the like. No reordering would hide it.
 3. A short gap before one of many tiny copies.
 4. A gap that opens while the thread waits for the GPU, if the thread could have used its waits to get ahead.
-5. A short gap before another copy to or from the host.
-6. A short gap before any other operation, or a somewhat longer one among many such inside a unit of work.
-7. Any other long gap, which goes with those of 2.
+5. A short gap between two requests, where those add up. It goes with the gaps of 2.
+6. A short gap before a copy to or from the host.
+7. A short gap before any other operation, or a somewhat longer one among many such inside a unit of work.
+8. Any other long gap, which also goes with those of 2.
 """
 
 from enum import IntEnum, auto
@@ -38,6 +39,8 @@ _LEAST_HIDDEN_SHARE = 2 / 3
 _LONGEST_DISPATCH_NS = 1_000_000
 _USUAL_DISPATCH_NS = 300_000
 _FEWEST_DISPATCHES_PER_UNIT = 10
+# Short gaps between requests are worth a finding of their own if they take this share of the run.
+_NOTABLE_SHORT_GAPS_SHARE = 0.1
 # A gap belongs to the warm-up if it is this many times the longest gap of a usual unit.
 _COLD_GAP_FACTOR = 2
 
@@ -81,6 +84,7 @@ class IdleClaims:
         self._claim[self._ops.crosses_link[load.timeline.rows]] = Claim.TRANSFER_BOUND
         self._claim[is_long] = Claim.LATE_HOST
         self._claim[self._dispatches(held_up)] = Claim.LAUNCH_BOUND
+        self._claim[self._before_requests()] = Claim.LATE_HOST
         self._claim[drained[kept]] = Claim.BLOCKING_CALLS
         tiny = self.tiny_copies - self._first
         self._claim[tiny[~is_long[tiny]]] = Claim.TINY_COPIES
@@ -183,6 +187,16 @@ class IdleClaims:
         gaps = op[(of_op[op] == of_op[op - 1]) & ~self._ops.crosses_link[op]] - self._first
         many = len(gaps) >= _FEWEST_DISPATCHES_PER_UNIT * self._units
         return gaps if many and median(self._late_ns[gaps]) <= _USUAL_DISPATCH_NS else gaps[:0]
+
+    def _before_requests(self) -> Ints:
+        """The gaps before the first operation of each request or batch, which no graph can close, if they matter."""
+        alignment = self._analysis.alignment
+        if alignment.source.unit == "step":
+            return np.zeros(0, np.int64)
+        of_op = alignment.owners.of_op[self._load.timeline.rows]
+        gaps = np.flatnonzero(of_op[1:] != of_op[:-1]) + 1
+        gaps = gaps[self._late_ns[gaps] <= LAUNCH_LIMIT_NS]
+        return gaps if self._late_ns[gaps].sum() >= _NOTABLE_SHORT_GAPS_SHARE * self._load.span_ns else gaps[:0]
 
     def _cold_gaps(self, cold: ColdStart, is_long: Mask) -> Ints:
         gaps = np.flatnonzero(is_long)

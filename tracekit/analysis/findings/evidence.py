@@ -8,12 +8,11 @@ from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.device.throughput import DeviceLoad
 from tracekit.analysis.findings.advice import Gain
 from tracekit.analysis.findings.claims import Claim, IdleClaims
-from tracekit.analysis.findings.lateness import Lateness, explain_site
+from tracekit.analysis.findings.lateness import FEEDERS, Lateness, explain_site
 from tracekit.analysis.findings.pace import Pace
 from tracekit.analysis.findings.words import Words
 from tracekit.analysis.host.cold_start import ColdStart, cold_start
 from tracekit.analysis.host.gpu_waits import GpuWaits, gpu_waits
-from tracekit.analysis.host.occupation import Occupation
 from tracekit.analysis.host.sites import Site, host_sites, in_long_gaps, late_pieces
 from tracekit.analysis.kernels.work import KernelWork
 from tracekit.core.arrays import Ints, Mask
@@ -101,13 +100,12 @@ class Evidence:
         late = self.claims.late(Claim.LATE_HOST)
         is_all = late.spans.total == sum(site.where.time_ns for site in self.sites)
         sites = self.sites if is_all else host_sites(self.analysis, self.load, late)
-        return [explain_site(site, late, self.words, self.pace) for site in sites]
+        return [explain_site(site, late, self.words, self.load.span_ns) for site in sites]
 
     @cached_property
     def loader_wait_ns(self) -> int:
         """The idle time in which the host waits for a loader or a decoder that runs beside it."""
-        feeders = (Occupation.LOADER, Occupation.DECODER)
-        return sum(late.site.where.time_ns for late in self.lateness if late.occupation in feeders and late.is_waiting)
+        return sum(late.site.where.time_ns for late in self.lateness if late.occupation in FEEDERS and late.is_waiting)
 
     def share(self, nanoseconds: int) -> str:
         return f"{duration(nanoseconds)} ({percent(nanoseconds, self.load.span_ns)})"

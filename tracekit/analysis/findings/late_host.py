@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tracekit.analysis.findings.advice import Advice, Gain
 from tracekit.analysis.findings.evidence import Evidence
-from tracekit.analysis.findings.lateness import Lateness
+from tracekit.analysis.findings.lateness import FEEDERS, Lateness
 from tracekit.analysis.findings.phrases import (
     function_lines,
     listed,
@@ -93,7 +93,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         where = late.site.where
         doing, fix = _advice(evidence, late)
         saved_ns = where.time_ns - where.time_ns // _ASSUMED_SPEEDUP
-        if late.occupation in (Occupation.LOADER, Occupation.DECODER):
+        if late.occupation in FEEDERS:
             gain = Gain(where.time_ns, saved_ns, "the wait for input is halved")
         else:
             gain = evidence.host_gain(where.time_ns, saved_ns, "this time is halved")
@@ -170,11 +170,13 @@ def _loader_fix(evidence: Evidence, late: Lateness) -> str:
 def _lines(evidence: Evidence, late: Lateness) -> Iterator[str]:
     where = late.site.where
     longest_ns = where.longest[1] - where.longest[0]
-    yield f"That is {evidence.share(where.time_ns)}, and the longest stretch is {duration(longest_ns)}."
-    if late.inferred_from:
-        yield late.inferred_from
+    size = f"That is {evidence.share(where.time_ns)}"
     if evidence.count > 1 and longest_ns > _ONE_OFF_SHARE * where.time_ns:
-        yield f"It is one stall, and not a cost of every {evidence.unit}."
+        yield f"{size}, nearly all in one stall. It is not a cost of every {evidence.unit}."
+    else:
+        yield f"{size}, and the longest stretch is {duration(longest_ns)}."
+    if late.clue:
+        yield late.clue
     serves = evidence.unit == "request" or evidence.alignment.source.continuous
     if serves and late.is_between_units and not late.site.name and not evidence.alignment.arrivals:
         yield (

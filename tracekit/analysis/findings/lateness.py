@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracekit.analysis.findings.pace import Pace
 from tracekit.analysis.findings.words import Words
 from tracekit.analysis.host.occupation import DECODER_KERNELS, Occupation, leading, of_function, of_os_call, of_range
-from tracekit.analysis.host.sites import Site
+from tracekit.analysis.host.sites import Site, is_inside_unit, ranges_meanwhile
 from tracekit.analysis.host.whereabouts import Whereabouts
 from tracekit.core.arrays import Ints, median, sum_by
 from tracekit.core.intervals import Pieces, RunningTotal
@@ -21,6 +20,10 @@ _GIL_WAIT = "pthread_cond_timedwait"
 _LONGEST_GIL_WAIT_NS = 5_500_000
 # The waits in which a thread can be when it takes a batch from a loader's queue.
 _QUEUE_WAITS = (Occupation.OTHER_THREAD, Occupation.SOCKET, Occupation.UNKNOWN_WAIT)
+# PyTorch's name for a loader with worker processes, which the thread can only be waiting for.
+_LOADER_WITH_WORKERS = "_MultiProcessingDataLoaderIter"
+# These supply input beside the launching thread, at a pace of their own.
+FEEDERS = (Occupation.LOADER, Occupation.DECODER)
 
 
 class Lateness(NamedTuple):
@@ -30,36 +33,42 @@ class Lateness(NamedTuple):
     is_waiting: bool
     # Whether the gaps lie between units of work.
     is_between_units: bool
-    # Why we think so, where no name says it.
-    inferred_from: str | None = None
+    # A sentence on what the thread waits for, where its own ranges do not say.
+    clue: str | None = None
 
 
-def explain_site(site: Site, late: Pieces, words: Words, pace: Pace) -> Lateness:
+def explain_site(site: Site, late: Pieces, words: Words, span_ns: int) -> Lateness:
     """`late` holds the site's gaps, among others."""
     where = site.where
     analysis = where.analysis
     ops, of_op = analysis.activity.ops, analysis.alignment.owners.of_op
     held = RunningTotal(where.cover).within(analysis.activity.threads.axis.place(ops.thread[late.row], late.spans))
-    late, held = late.where(held > 0), held[held > 0]
-    between_units = bool(where.is_most(held[of_op[late.row] != of_op[late.row - 1]].sum()))
+    next_op, held = late.row[held > 0], held[held > 0]
+    before_units = bool(where.is_most(held[of_op[next_op] != of_op[next_op - 1]].sum()))
+    found = Lateness(site, Occupation.WORK, where.is_waiting, before_units and not is_inside_unit(where))
 
     if named := _by_name(site):
-        is_waiting = where.is_waiting or any("MultiProcessing" in name for name in _enclosing_names(where))
-        return Lateness(site, named, is_waiting, between_units)
-    if where.is_most(_before_decoded_frames(where, late.row, held)):
-        return Lateness(site, Occupation.DECODER, True, between_units, "The next kernel converts a decoded frame.")
-    if not where.is_waiting:
-        return Lateness(site, Occupation.WORK, False, between_units)
+        has_workers = any(_LOADER_WITH_WORKERS in name for name in _enclosing_names(where))
+        return found._replace(occupation=named, is_waiting=found.is_waiting or has_workers)
+    if where.is_most(_before_decoded_frames(where, next_op, held)):
+        clue = "The next kernel converts a decoded frame."
+        return found._replace(occupation=Occupation.DECODER, is_waiting=True, clue=clue)
+    if not found.is_waiting:
+        return found
 
-    wait = _kind_of_wait(where, words)
-    if wait in _QUEUE_WAITS and analysis.alignment.source.unit != "request" and not words.serves:
-        if where.is_most(RunningTotal(pace.loading).within(late.spans).sum()):
-            return Lateness(site, Occupation.LOADER, True, between_units, "The loader's threads are at work meanwhile.")
-        uploads = where.is_most(held[ops.kind[late.row] == Kind.TRANSFER_IN].sum())
-        if words.has_loaders and uploads and between_units and site.name is None:
-            reason = "The thread sleeps between steps, and its next act is an H2D copy, so it waits for input."
-            return Lateness(site, Occupation.LOADER, True, between_units, reason)
-    return Lateness(site, wait, True, between_units)
+    found = found._replace(occupation=_kind_of_wait(where, words))
+    if found.occupation not in _QUEUE_WAITS:
+        return found
+    meanwhile = [analysis.alignment.families.label(family) for family in ranges_meanwhile(where, span_ns)]
+    for name in meanwhile:
+        if (feeder := of_range(name)) in FEEDERS:
+            return found._replace(occupation=feeder, clue=f"Meanwhile another thread is in {name}.")
+    uploads = where.is_most(held[ops.kind[next_op] == Kind.TRANSFER_IN].sum())
+    in_loop = words.has_loaders and analysis.alignment.source.unit != "request"
+    if in_loop and before_units and uploads and site.name is None:
+        clue = "The thread sleeps before each step and then copies to the GPU, so it waits for input."
+        return found._replace(occupation=Occupation.LOADER, clue=clue)
+    return found._replace(clue=f"Meanwhile another thread is in {meanwhile[0]}.") if meanwhile else found
 
 
 def _enclosing_names(where: Whereabouts) -> list[str]:

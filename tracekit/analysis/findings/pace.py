@@ -89,11 +89,6 @@ class Pace:
         return any(ranges.names[name].startswith("[DALI]") for name in np.unique(ranges.name[self._loader_ranges]))
 
     @cached_property
-    def loading(self) -> Intervals:
-        """When a loader's own threads are at work, in real time."""
-        return union(self._analysis.activity.ranges.spans[self._loader_ranges])
-
-    @cached_property
     def loader_slack_ns(self) -> int:
         """The time that a loader's busiest thread has to spare. Its time in CUDA calls is spent waiting."""
         activity, load = self._analysis.activity, self._load

@@ -30,11 +30,6 @@ class GpuWaits:
     spans: Intervals
     thread: Ints
 
-    @property
-    def in_os(self) -> slice:
-        """The positions of the OS calls in `spans` and `thread`."""
-        return slice(len(self.calls), None)
-
 
 def gpu_waits(analysis: Analysis, load: DeviceLoad) -> GpuWaits:
     activity = analysis.activity
@@ -83,6 +78,9 @@ def _sleeps_until_done(analysis: Analysis, load: DeviceLoad) -> Ints:
     drained = last_drained(load, spans.end)
     saw_drain = drained > spans.start
     wake_up_ns = spans.end - drained
-    prompt = saw_drain & (wake_up_ns <= np.minimum(drained - spans.start, _LONGEST_WAKE_UP_NS))
+    # A thread that waits for a helper, such as autograd's, wakes soon after the last launch instead.
+    last_op = load.timeline.rows.start + np.maximum(np.searchsorted(load.timeline.spans.start, drained) - 1, 0)
+    only_gpu_left = np.maximum(spans.start, activity.ops.submit[last_op])
+    prompt = saw_drain & (wake_up_ns <= np.minimum(drained - only_gpu_left, _LONGEST_WAKE_UP_NS))
     count = np.count_nonzero(prompt)
     return rows[prompt] if count >= _FEWEST_WAKE_UPS and count > np.count_nonzero(saw_drain & ~prompt) else rows[:0]

@@ -10,7 +10,7 @@ from tracekit.analysis.device.blame import split_at
 from tracekit.analysis.device.throughput import DeviceLoad
 from tracekit.analysis.figures import shares
 from tracekit.analysis.host.occupation import Occupation, of_range
-from tracekit.analysis.host.whereabouts import Whereabouts
+from tracekit.analysis.host.whereabouts import Whereabouts, holding_most
 from tracekit.core.arrays import Mask, sum_by, take
 from tracekit.core.intervals import Pieces, RunningTotal, intersect, merge, outside, subtract, union
 from tracekit.schema.findings import HostSite
@@ -24,6 +24,8 @@ _LEAST_SHARE = 0.05
 _SAME_SITE_SHARE = 0.95
 # A range that lasts this share of the run would hold every gap and explain none.
 _WHOLE_RUN_SHARE = 0.5
+# What other threads did is looked up for this many of a site's longest stretches.
+_MOST_STRETCHES = 200
 # The profiler puts this around nearly all that Python does.
 _HOLDING_GIL = "Holding GIL"
 
@@ -112,6 +114,34 @@ def _can_name(where: Whereabouts, span_ns: int) -> Mask:
     lengths = where.around.spans.lengths
     mostly_idle = RunningTotal(where.cover).within(where.around.spans) > _SAME_SITE_SHARE * lengths
     return ~is_unit & ((lengths < _WHOLE_RUN_SHARE * span_ns) | (mostly_idle & (lengths < span_ns)))
+
+
+def innermost_range(where: Whereabouts, span_ns: int) -> str | None:
+    """The innermost range that holds most of the time, and says more than that a unit of work was under way."""
+    families = where.analysis.alignment.families
+    naming = set(np.unique(families.of_range[where.around.row[_can_name(where, span_ns)]]).tolist())
+    inner = [family for family in where.enclosing if not families.is_operator[family]][-1:]
+    return families.label(inner[0]) if inner and inner[0] in naming else None
+
+
+def is_inside_unit(where: Whereabouts) -> bool:
+    """Whether the range of a unit of work holds most of the time."""
+    alignment = where.analysis.alignment
+    return bool(np.isin(where.enclosing, take(alignment.families.of_range, alignment.owners.range_row, -1)).any())
+
+
+def ranges_meanwhile(where: Whereabouts, span_ns: int) -> list[int]:
+    """The families of ranges that other threads of the process were in for most of the time, outermost first."""
+    activity = where.analysis.activity
+    threads = activity.threads
+    stretches, own = threads.axis.restore(where.cover[np.argsort(-where.cover.lengths)[:_MOST_STRETCHES]])
+    stretches = union(stretches)
+    others = np.setdiff1d(np.flatnonzero(threads.process == threads.process[own[0]]), own)
+    repeated = stretches[np.tile(np.arange(len(stretches)), len(others))]
+    rows = where.analysis.host.ranges.during(threads.axis.place(np.repeat(others, len(stretches)), repeated)).row
+    rows = rows[activity.ranges.spans[rows].lengths < _WHOLE_RUN_SHARE * span_ns]
+    spans, family = activity.ranges.spans[rows], where.analysis.alignment.families.of_range[rows]
+    return holding_most(stretches, family, spans)
 
 
 def range_occupations(where: Whereabouts, span_ns: int) -> dict[int, Occupation]:

@@ -64,7 +64,7 @@ class Whereabouts:
     def enclosing(self) -> list[int]:
         """The families of the ranges that hold most of the time, from the outermost to the innermost."""
         family = self.analysis.alignment.families.of_range[self.around.row]
-        return self._holding_most(family, self.around.spans)
+        return holding_most(self.cover, family, self.around.spans)
 
     @property
     def ranges(self) -> list[str]:
@@ -112,7 +112,7 @@ class Whereabouts:
     def python_function(self) -> str | None:
         """The innermost of the program's own Python functions that holds most of the time."""
         frames, function, labelled_by = self._own_frames
-        holding = self._holding_most(function, frames.spans)
+        holding = holding_most(self.cover, function, frames.spans)
         return self._frame_label(labelled_by[holding[-1]]) if holding else None
 
     @cached_property
@@ -150,10 +150,13 @@ class Whereabouts:
         """Whether the threads were mostly in the OS or off the CPU."""
         return bool(self.is_most(max(sum(time for _, time in self.os_calls), self.descheduled_ns or 0)))
 
-    def _holding_most(self, group: Ints, spans: Intervals) -> list[int]:
-        """The groups of nested events that hold most of the time, by their longest event, longest first."""
-        held = self._running.within(spans)
-        groups = np.flatnonzero(self.is_most(sum_by(group, held, int(group.max(initial=-1)) + 1))).tolist()
-        # A recursive function or a nested range holds the same instant twice, so the sum only narrows the search.
-        groups = [code for code in groups if self.is_most(self._running.within(union(spans[group == code])).sum())]
-        return sorted(groups, key=lambda code: -spans[(group == code) & (held > 0)].lengths.max())
+
+def holding_most(cover: Intervals, group: Ints, spans: Intervals) -> list[int]:
+    """The groups of nested events that hold most of a cover, by their longest event, longest first."""
+    running = RunningTotal(cover)
+    held = running.within(spans)
+    half_ns = cover.total / 2
+    groups = np.flatnonzero(sum_by(group, held, int(group.max(initial=-1)) + 1) > half_ns).tolist()
+    # A recursive function or a nested range holds the same instant twice, so the sum only narrows the search.
+    groups = [code for code in groups if running.within(union(spans[group == code])).sum() > half_ns]
+    return sorted(groups, key=lambda code: -spans[(group == code) & (held > 0)].lengths.max())
