@@ -1,5 +1,6 @@
 """Memory that is allocated, freed or pinned while the GPU waits."""
 
+import re
 from collections.abc import Iterator
 
 from tracekit.analysis.findings.advice import Advice, longest
@@ -17,6 +18,7 @@ from tracekit.trace.roles import ALLOCATING, has_role
 # A pool or a reused buffer still has to be filled once.
 _LIKELY_SHARE = 0.9
 _POOL_SPEEDUP = 10
+_PINNING_CALLS = r"HostAlloc|Host(Un)?[Rr]egister|MallocHost|AllocHost|HostMalloc|FreeHost|HostFree"
 
 
 def find(evidence: Evidence) -> Iterator[Advice]:
@@ -27,29 +29,41 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     rows = evidence.analysis.host.calls.during(where.cover).row
     rows = rows[has_role(evidence.activity.call_role[rows], *ALLOCATING)]
     idle_ns = idle.spans.total
-    mpi = mpi_times(where)
-    if where.is_most(sum(time for _, time in mpi)):
-        title = f"The GPU idles while MPI sets up its buffers, in {' and '.join(name for name, _ in mpi[:2])}"
-        fix = (
-            "MPI allocates and registers memory when it first sends from a buffer. Do one exchange before the work "
-            "that matters, and reuse the same buffers."
-        )
-    else:
-        title = "The GPU idles while memory is allocated or freed"
-        fix = evidence.words.choose(
-            "Allocate and pin buffers once, before the loop, and reuse them; or use a pool such as cudaMallocAsync.",
-            pytorch="PyTorch's caching allocator is missing its cache. Drop calls of torch.cuda.empty_cache(), keep "
-            "shapes fixed or set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, and reuse pinned buffers.",
-            directives="Map the arrays once, in a data region around the loop, so that no construct allocates them.",
-        )
+    title, fix = _advice(evidence, where)
     yield Advice(
         title,
         [
             f"It idles for {evidence.share(idle_ns)} in {calls_by_name(evidence.activity.calls, rows)}.",
+            *(mpi_lines(evidence) if where.mpi_calls else ()),
             *location_lines(where),
         ],
         fix,
         evidence.host_gain(idle_ns, round(_LIKELY_SHARE * idle_ns), "nine tenths of these calls go"),
         longest(idle.spans),
-        whatif=Changes(host_speedup=tuple((name, _POOL_SPEEDUP) for name, _ in where.calls[:2])),
+        whatif=Changes(host_speedup=tuple((name, _POOL_SPEEDUP) for name in leading_names(where.calls))),
+    )
+
+
+def _advice(evidence: Evidence, where: Whereabouts) -> tuple[str, str]:
+    """The title and the fix."""
+    mpi = mpi_times(where)
+    call = where.calls[0][0]
+    if where.is_most(sum(time for _, time in mpi)):
+        return (
+            f"The GPU idles while MPI sets up its buffers, in {' and '.join(leading_names(mpi))}",
+            "MPI allocates and registers memory when it first uses a buffer. Do one exchange before the work that "
+            "matters, and reuse the same buffers.",
+        )
+    if re.search(_PINNING_CALLS, call):
+        return "The GPU idles while host memory is pinned", "Pin the buffers once, before the loop, and reuse them."
+    title = "The GPU idles while memory is allocated or freed"
+    if call.endswith("Async"):
+        return title, evidence.words.choose(
+            "The pool returns its memory at each synchronisation. Raise cudaMemPoolAttrReleaseThreshold."
+        )
+    return title, evidence.words.choose(
+        "Allocate buffers once, before the loop, and reuse them; or use a pool such as cudaMallocAsync.",
+        pytorch="PyTorch's caching allocator is missing its cache. Drop calls of torch.cuda.empty_cache(), and keep "
+        "shapes fixed or set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
+        directives="Map the arrays once, in a data region around the loop, so that no construct allocates them.",
     )

@@ -51,6 +51,10 @@ _ADVICE = {
         "collects garbage",
         "Call gc.freeze() after start-up, or turn the collector off and run it every few hundred steps.",
     ),
+    Occupation.PRINTING: (
+        "formats text",
+        "Print less, write binary instead of text, or print on another thread while the GPU runs.",
+    ),
     Occupation.GIL: (
         "waits for Python's GIL",
         "Another Python thread holds the GIL. Move its work to a process of its own, or to code that releases the GIL.",
@@ -85,6 +89,10 @@ _ADVICE = {
         "waits off the CPU",
         "The thread is blocked, or has no free core. Move the wait off the launching thread.",
     ),
+    Occupation.ARRIVALS: (
+        "waits, most likely for the next request",
+        "If so, nothing is slow and the GPU has capacity to spare: send more load to find its limit.",
+    ),
 }
 
 
@@ -95,6 +103,8 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         saved_ns = where.time_ns - where.time_ns // _ASSUMED_SPEEDUP
         if late.occupation in FEEDERS:
             gain = Gain(where.time_ns, saved_ns, "the wait for input is halved")
+        elif late.occupation == Occupation.ARRIVALS:
+            gain = Gain(where.time_ns, 0, "no request was waiting")
         else:
             gain = evidence.host_gain(where.time_ns, saved_ns, "this time is halved")
         title = f"The GPU idles while the host {doing}"
@@ -111,7 +121,7 @@ def _advice(evidence: Evidence, late: Lateness) -> tuple[str, str]:
     else:
         doing, fix = _ADVICE[late.occupation]
     if late.occupation == Occupation.MPI and (calls := mpi_times(where)):
-        return f"is in {' and '.join(call for call, _ in calls[:2])}", fix
+        return f"is in {' and '.join(call for call in leading_names(calls))}", fix
     if late.occupation == Occupation.UNKNOWN_WAIT and not where.os_calls:
         fix = _to_see_more(evidence, fix, Topic.OS_CALLS)
     place = where.python_function or name
@@ -126,6 +136,8 @@ def _work(evidence: Evidence, late: Lateness) -> str:
         return f"is in {name}"
     if where.operators and where.is_most(where.operators[0][1]):
         return f"is in {where.operators[0][0]}"
+    if where.is_most(where.operator_ns):
+        return "is inside PyTorch's operators"
     if where.sampled_functions and where.sampled_functions[0][1] > _DOMINANT_FUNCTION_SHARE * where.time_ns:
         return f"runs {shortened(where.sampled_functions)[0][0]}"
     if late.is_between_units:
@@ -135,6 +147,11 @@ def _work(evidence: Evidence, late: Lateness) -> str:
 
 def _work_fix(evidence: Evidence, late: Lateness) -> str:
     name, where = late.site
+    if not name and where.is_most(where.operator_ns):
+        return (
+            "The operators' own work on the CPU holds the GPU up. Check that their tensors are on the GPU, and cut "
+            "their number with torch.compile or a larger batch."
+        )
     fix = "Shorten this work, move it to the GPU, or do it on another thread while the GPU runs."
     if name or where.python_function or where.sampled_functions:
         return fix
@@ -183,7 +200,9 @@ def _lines(evidence: Evidence, late: Lateness) -> Iterator[str]:
             f"This lies between {plural(evidence.unit)}, so it may only be a wait for arrivals; --request-log "
             "would tell."
         )
-    yield from location_lines(where)
+    if late.occupation == Occupation.MPI:
+        yield from mpi_lines(evidence)
+    yield from location_lines(where, late.site.name)
     if os_calls := listed(where.os_calls, where.time_ns):
         yield f"OS calls: {os_calls}."
     yield from function_lines(where)
@@ -194,7 +213,7 @@ def _lines(evidence: Evidence, late: Lateness) -> Iterator[str]:
 def _whatif(late: Lateness) -> Changes | None:
     if late.occupation == Occupation.LOADER:
         return Changes(loader_speedup=_ASSUMED_SPEEDUP)
-    name, where = late.site
-    if name and not where.mpi_calls:
-        return Changes(host_speedup=((pattern_of(name), _ASSUMED_SPEEDUP),))
-    return None
+    name = late.site.name
+    if late.occupation == Occupation.MPI and name:
+        return Changes(host_speedup=(("MPI_.*", _ASSUMED_SPEEDUP),))
+    return Changes(host_speedup=((pattern_of(name), _ASSUMED_SPEEDUP),)) if name else None

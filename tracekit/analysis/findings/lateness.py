@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.findings.words import Words
 from tracekit.analysis.host.occupation import DECODER_KERNELS, Occupation, leading, of_function, of_os_call, of_range
 from tracekit.analysis.host.sites import Site, is_inside_unit, ranges_meanwhile
 from tracekit.analysis.host.whereabouts import Whereabouts
+from tracekit.analysis.kernels.stack import trains
 from tracekit.core.arrays import Ints, median, sum_by
 from tracekit.core.intervals import Pieces, RunningTotal
 from tracekit.schema.vocabulary import Kind
@@ -59,16 +61,24 @@ def explain_site(site: Site, late: Pieces, words: Words, span_ns: int) -> Latene
     found = found._replace(occupation=_kind_of_wait(where, words))
     if found.occupation not in _QUEUE_WAITS:
         return found
+    may_serve = _may_serve(analysis, words)
+    if may_serve and found.is_between_units and site.name is None and not analysis.alignment.arrivals:
+        return found._replace(occupation=Occupation.ARRIVALS)
     meanwhile = [analysis.alignment.families.label(family) for family in ranges_meanwhile(where, span_ns)]
     for name in meanwhile:
         if (feeder := of_range(name)) in FEEDERS:
             return found._replace(occupation=feeder, clue=f"Meanwhile another thread is in {name}.")
     uploads = where.is_most(held[ops.kind[next_op] == Kind.TRANSFER_IN].sum())
-    in_loop = words.has_loaders and analysis.alignment.source.unit != "request"
-    if in_loop and before_units and uploads and site.name is None:
+    if words.has_loaders and not may_serve and before_units and uploads and site.name is None:
         clue = "The thread sleeps before each step and then copies to the GPU, so it waits for input."
         return found._replace(occupation=Occupation.LOADER, clue=clue)
     return found._replace(clue=f"Meanwhile another thread is in {meanwhile[0]}.") if meanwhile else found
+
+
+def _may_serve(analysis: Analysis, words: Words) -> bool:
+    source = analysis.alignment.source
+    is_triton = source.preset is not None and source.preset.stack == "Triton"
+    return words.serves or is_triton or (source.unit == "request" and source.name != "capture" and not trains(analysis))
 
 
 def _enclosing_names(where: Whereabouts) -> list[str]:

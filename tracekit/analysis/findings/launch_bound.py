@@ -47,10 +47,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     usual_kernel_ns = median(ops.spans[kernels + first].lengths)
     usual_gap_ns = median(gap_ns[kernels])
     idle_ns = late.spans.total + launching.spans.total
-    is_short = usual_kernel_ns <= max(_SHORT_KERNEL_NS, usual_gap_ns)
     if idle_ns < _LEAST_SHARE * load.span_ns:
-        return
-    if not is_short and late.spans.total <= idle_ns / 2:
         return
 
     saved_ns = int((gap_ns[gap_ns > _GRAPH_GAP_NS] - _GRAPH_GAP_NS).sum())
@@ -62,10 +59,11 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     ]
     # A kernel that was submitted long before it started was not held back by the host.
     queued = ops.spans.start[kernels + first] - ops.submit[kernels + first] > gap_ns[kernels] + _SHORT_KERNEL_NS
+    subject = "Small kernels" if usual_kernel_ns <= _SHORT_KERNEL_NS else "Kernels"
     if gap_ns[kernels[queued]].sum() > idle_ns / 2:
-        title = "Many small kernels each leave a gap on the GPU"
+        title = f"{subject} each leave a gap on the GPU, although the host is ahead"
     else:
-        title = f"{'Small kernels' if is_short else 'Kernels'} finish faster than the host launches them"
+        title = f"{subject} finish faster than the host launches them"
     worst = int(gap_ns.argmax())
     yield Advice(
         title,

@@ -13,6 +13,9 @@ from tracekit.analysis.host.whereabouts import Whereabouts
 from tracekit.core.units import counted
 from tracekit.schema.vocabulary import IdleCause
 
+# Loading in this many units of work, and in most of them, is no start-up cost.
+_FEWEST_REPEATS = 5
+
 
 def find(evidence: Evidence) -> Iterator[Advice]:
     idle = evidence.load.idle(IdleCause.MODULE_LOAD)
@@ -20,21 +23,36 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         return
     idle_ns = idle.spans.total
     following = evidence.name_of(idle.row[idle.spans.lengths.argmax()])
+    where = Whereabouts.during(evidence.analysis, idle)
+    units = len(np.unique(evidence.alignment.owners.of_op[idle.row]))
+    recurs = units >= _FEWEST_REPEATS and units > evidence.owner_count / 2
+    if where.calls and "GraphInstantiate" in where.calls[0][0]:
+        title = "The GPU idles while graphs are instantiated"
+        fix = evidence.words.choose("Instantiate each graph once, and change it with cudaGraphExecUpdate.")
+    else:
+        title = "The GPU idles while kernels are loaded or compiled"
+        fix = "Keep the loaded modules and compiled kernels, and reuse them." if recurs else _one_off_fix(evidence)
     yield Advice(
-        "The GPU idles while kernels are loaded or compiled",
+        title,
         [
             f"Loading leaves it idle for {evidence.share(idle_ns)}, before "
             f"{counted(len(np.unique(idle.row)), 'operation')}. The longest stretch comes before {following}.",
-            "Each kernel pays this once, so it matters less in a longer run.",
-            *location_lines(Whereabouts.during(evidence.analysis, idle)),
+            f"It recurs in {counted(units, evidence.unit)}."
+            if recurs
+            else "This is paid once, so it matters less in a longer run.",
+            *location_lines(where),
         ],
-        evidence.words.choose(
-            "Run every kernel once before the work that matters, or set CUDA_MODULE_LOADING=EAGER. "
-            "Build for this GPU's architecture, so that nothing is compiled at run time.",
-            pytorch="Run every input shape once before the work that matters. With torch.compile, "
-            "TORCH_LOGS=recompiles shows what is compiled again.",
-            tensorrt="Run one inference with every input shape before the work that matters.",
-        ),
+        fix,
         Gain(idle_ns, idle_ns, "all loading moves to before the work that matters"),
         longest(idle.spans),
+    )
+
+
+def _one_off_fix(evidence: Evidence) -> str:
+    return evidence.words.choose(
+        "Run every kernel once before the work that matters, or set CUDA_MODULE_LOADING=EAGER. "
+        "Build for this GPU's architecture, so that nothing is compiled at run time.",
+        pytorch="Run every input shape once before the work that matters. With torch.compile, "
+        "TORCH_LOGS=recompiles shows what is compiled again.",
+        tensorrt="Run one inference with every input shape before the work that matters.",
     )

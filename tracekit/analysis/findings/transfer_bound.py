@@ -12,7 +12,7 @@ from tracekit.analysis.findings.overlap import (
 )
 from tracekit.core.arrays import Ints
 from tracekit.core.intervals import merge
-from tracekit.core.units import bandwidth, percent, size
+from tracekit.core.units import bandwidth, counted, percent, size
 from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import TRANSFERS, IdleCause, Kind
 
@@ -37,6 +37,8 @@ _NARROWER_FACTOR = 2
 def find(evidence: Evidence) -> Iterator[Advice]:
     load, ops = evidence.load, evidence.ops
     (stage, stage_ns), (runner_up, runner_up_ns), *_ = sorted(load.stages_ns.items(), key=lambda item: -item[1])
+    if load.verdict == Kind.DEVICE_MEMORY.label:
+        yield _within_gpu(evidence)
     if stage not in _DIRECTIONS or load.verdict not in _DIRECTIONS:
         return
     kinds = TRANSFERS if stage == "transfer" else (Kind[stage.upper()],)
@@ -76,6 +78,23 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         evidence.kernel_gain(bound_ns, copying_ns - copying_ns // factor, assumes),
         longest(ops.spans[copies]),
         whatif=Changes(speedup=(("memcpy", factor),)),
+    )
+
+
+def _within_gpu(evidence: Evidence) -> Advice:
+    load, ops = evidence.load, evidence.ops
+    rows = evidence.operations(ops.kind[load.rows] == Kind.DEVICE_MEMORY)
+    moved = int(ops.sizes(rows).sum())
+    running_ns, alone_ns = load.running_ns[Kind.DEVICE_MEMORY], load.exclusive_ns[Kind.DEVICE_MEMORY]
+    return Advice(
+        "Copies and memsets within the GPU take longer than its kernels",
+        [
+            f"{counted(len(rows), 'operation')} take {evidence.share(running_ns)}: {size(moved)} at "
+            f"{bandwidth(moved, running_ns)}. Kernels take {evidence.share(load.running_ns[Kind.KERNEL])}."
+        ],
+        "Swap pointers instead of copying, work in place, and let the kernel that first writes a buffer clear it.",
+        evidence.kernel_gain(alone_ns, alone_ns // _NARROWER_FACTOR, "half of them go"),
+        longest(ops.spans[rows]),
     )
 
 

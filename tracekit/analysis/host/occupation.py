@@ -15,6 +15,7 @@ class Occupation(Enum):
     OTHER_RANKS = auto()
     COMPILER = auto()
     GARBAGE_COLLECTOR = auto()
+    PRINTING = auto()
     GIL = auto()
     LOCK = auto()
     FILE = auto()
@@ -24,6 +25,8 @@ class Occupation(Enum):
     OTHER_THREAD = auto()
     # Off the CPU, in a capture that does not say what for.
     UNKNOWN_WAIT = auto()
+    # A server's wait between requests, where no log says when they arrived.
+    ARRIVALS = auto()
 
 
 # Searched for in the names of ranges and operators. A token server's "decode" is no video decoder.
@@ -46,6 +49,7 @@ _BY_FUNCTION = {
     Occupation.DECODER: r"cuvid|libavcodec|^ff_(h264|hevc)",
     Occupation.COMPILER: r"libnvrtc|ptxjitcompiler|libnvJitLink|libtriton|^llvm::",
     Occupation.GARBAGE_COLLECTOR: r"^(gc_collect\w*|deduce_unreachable|visit_(decref|reachable))",
+    Occupation.PRINTING: r"printf|^__mpn_|dtoa|^_IO_|ostream",
 }
 # Matched in full against the names of OS calls.
 _BY_OS_CALL = {

@@ -72,14 +72,22 @@ class Whereabouts:
         families = self.analysis.alignment.families
         return [families.label(family) for family in self.enclosing if not families.is_operator[family]]
 
-    @cached_property
+    @property
     def operators(self) -> Times:
         """Time in the outermost operators, which are the ones that the program called."""
+        families, times = self.analysis.alignment.families, self._by_operator
+        return [(families.label(family), int(times[family])) for family in largest(times, _MOST_NAMES)]
+
+    @property
+    def operator_ns(self) -> int:
+        return int(self._by_operator.sum())
+
+    @cached_property
+    def _by_operator(self) -> Ints:
         families = self.analysis.alignment.families
         spans, rows = self.around.where(self.analysis.activity.range_category[self.around.row] == Category.OPERATOR)
         outermost = np.diff(np.maximum.accumulate(spans.end), prepend=-1) > 0
-        times = sum_by(families.of_range[rows[outermost]], self._running.within(spans[outermost]), len(families))
-        return [(families.label(family), int(times[family])) for family in largest(times, _MOST_NAMES)]
+        return sum_by(families.of_range[rows[outermost]], self._running.within(spans[outermost]), len(families))
 
     @cached_property
     def calls(self) -> Times:
