@@ -7,7 +7,9 @@ from tracekit.analysis.findings.advice import Advice, longest
 from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.findings.phrases import (
     calls_by_name,
+    leading_names,
     location_lines,
+    mpi_lines,
 )
 from tracekit.analysis.host.sites import mpi_times
 from tracekit.analysis.host.whereabouts import Whereabouts

@@ -48,9 +48,9 @@ class Evidence:
 
     @cached_property
     def words(self) -> Words:
-        return Words(
-            self.kernel_work.stack, "amd" if self.kernel_work.on_amd else self.load.timeline.facts.get("vendor")
-        )
+        calls_hip = any(name.startswith("hip") for name in self.activity.calls.names)
+        on_amd = calls_hip or self.kernel_work.on_amd
+        return Words(self.kernel_work.stack, "amd" if on_amd else self.load.timeline.facts.get("vendor"))
 
     @cached_property
     def kernel_work(self) -> KernelWork:

@@ -7,8 +7,10 @@ from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.findings.lateness import FEEDERS, Lateness
 from tracekit.analysis.findings.phrases import (
     function_lines,
+    leading_names,
     listed,
     location_lines,
+    mpi_lines,
     pattern_of,
     shortened,
 )
@@ -213,7 +215,7 @@ def _lines(evidence: Evidence, late: Lateness) -> Iterator[str]:
 def _whatif(late: Lateness) -> Changes | None:
     if late.occupation == Occupation.LOADER:
         return Changes(loader_speedup=_ASSUMED_SPEEDUP)
-    name = late.site.name
+    name, where = late.site
     if late.occupation == Occupation.MPI and name:
-        return Changes(host_speedup=(("MPI_.*", _ASSUMED_SPEEDUP),))
+        return None if where.mpi_calls else Changes(host_speedup=(("MPI_.*", _ASSUMED_SPEEDUP),))
     return Changes(host_speedup=((pattern_of(name), _ASSUMED_SPEEDUP),)) if name else None

@@ -1,0 +1,71 @@
+"""Findings on real runs, against what their authors' next change really gained."""
+
+import functools
+
+import pytest
+
+import tracekit
+from tests.needs import CAPTURE_NAMES, real_file
+
+IDLE_RULES = ("late_host", "launch_bound", "allocation", "module_load", "profiler_overhead", "unseen_dependency")
+
+
+@pytest.fixture(scope="module")
+def summary_of(real):
+    @functools.cache
+    def analyze(path):
+        folder, name = path.split("/")
+        return (real(name) if folder == "captures" else tracekit.analyze(real_file(f"{path}.sqlite.gz"))).summary
+
+    return analyze
+
+
+def words(finding):
+    return " ".join([finding.title, *finding.evidence, finding.fix])
+
+
+# The real gain is one less the ratio of the two runs' spans.
+@pytest.mark.parametrize(
+    ("before", "rule", "real_gain"),
+    [
+        ("pairs/gemm-pageable", "pageable_memory", 0.112),
+        ("captures/streams-pageable-t4", "pageable_memory", 0.879),
+        ("captures/vecadd-serial", "pageable_memory", 0.474),
+        ("pairs/heat-copies", "transfer_bound", 0.948),
+        ("pairs/cosmo-1-baseline", "late_host", 0.699),
+        ("captures/mnist-1-baseline", "late_host", 0.240),
+    ],
+)
+def test_a_real_fix_gains_no_more_than_its_bound_and_about_its_likely_gain(summary_of, before, rule, real_gain):
+    finding = next(found for found in summary_of(before).findings if found.rule == rule)
+    assert real_gain <= finding.gain_share
+    assert real_gain / 2 <= finding.likely_gain_share <= 2 * real_gain
+
+
+@pytest.mark.parametrize("name", CAPTURE_NAMES)
+def test_findings_on_idle_time_together_claim_no_more_than_there_is(real, name):
+    summary = real(name).summary
+    findings = summary.findings + summary.minor_findings
+    idle_ns = sum(
+        sum(device.throughput.idle_ns.values()) for device in summary.devices if device.id == summary.verdict.device
+    )
+    assert sum(found.gain_ns for found in findings if found.rule in IDLE_RULES) <= idle_ns
+    assert all(0 <= found.likely_gain_share <= found.gain_share <= 1 for found in findings)
+
+
+@pytest.mark.parametrize(
+    ("name", "rule", "said"),
+    [
+        ("pairs/cosmo-1-baseline", "late_host", "num_workers"),
+        ("field/jax-apax", "blocking_calls", "block_until_ready"),
+        ("captures/cupy-power-iteration", "blocking_calls", "IO #"),
+        ("captures/mpi-4proc-p2p", "allocation", "MPI_Send"),
+        ("captures/mpi-4proc-p2p", "allocation", "MPI_Recv"),
+        ("pairs/heat-copies", "transfer_bound", "data region"),
+    ],
+)
+def test_the_first_finding_on_the_host_or_the_link(summary_of, name, rule, said):
+    findings = summary_of(name).findings
+    assert rule in [found.rule for found in findings[:2]]
+    assert said in words(next(found for found in findings if found.rule == rule))
+    assert name.startswith("pairs/cosmo") or not any("workers" in found.fix for found in findings)
