@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from tracekit.core.errors import InputError
-from tracekit.read.unpack import unpacked_chunks
+from tracekit.read.unpack import CHUNK_BYTES, unpacked_chunks
 
 # The whole text is held in memory while it is decoded.
 _MOST_BYTES = 64 * 10**9
@@ -44,12 +44,12 @@ def read_document(path: Path) -> Document:
         try:
             return _decode(text)
         except msgspec.DecodeError as error:
-            if _is_cut_short(error):
+            if _is_cut_short(text, error):
                 raise
         text = text.translate(_CONTROLS_TO_SPACES)
         return _decode(_NOT_A_NUMBER.sub(b"null", text).rstrip(b" "))
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        if _is_cut_short(error):
+        if _is_cut_short(text, error):
             raise InputError(
                 f"{path}: the trace is cut short, as when a job is killed while the profiler writes it. Copy it again, "
                 "or record fewer steps and let the export finish."
@@ -63,5 +63,5 @@ def _decode(text: bytes | bytearray) -> Document:
     return Document(events=msgspec.json.decode(text, type=list[msgspec.Raw]))
 
 
-def _is_cut_short(error: Exception) -> bool:
-    return "truncated" in str(error)
+def _is_cut_short(text: bytearray, error: Exception) -> bool:
+    return "truncated" in str(error) or not text[-CHUNK_BYTES:].rstrip().endswith((b"}", b"]"))

@@ -8,7 +8,7 @@ import numpy as np
 from tracekit.core.arrays import take
 from tracekit.core.columns import coded, concatenate
 from tracekit.core.intervals import Intervals, enclosing
-from tracekit.read.kineto.events import NULL
+from tracekit.read.kineto.events import NULL, Events
 from tracekit.read.kineto.frames import MODULE_PREFIX
 from tracekit.read.kineto.source import Source, parsed, texts
 from tracekit.trace.roles import API_SUFFIXES, Category, overhead_cause
@@ -29,7 +29,7 @@ def read_calls(source: Source) -> Columns:
 def read_ranges(source: Source) -> Columns:
     """Annotations, modules and operators. Where two have the same times, that is their order from the outside in."""
     operators = source["operators"]
-    kinds = [
+    kinds: list[tuple[Events, list[int]]] = [
         (source["annotations"], [Category.ANNOTATION] * len(source["annotations"].values("name"))),
         (source["python"], [_module_or_none(name) for name in source["python"].values("name")]),
         (operators, _operator_categories(operators.values("name"))),
