@@ -5,7 +5,7 @@ import io
 import re
 import subprocess
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import pytest
 
@@ -104,6 +104,26 @@ def test_requests_end_where_nsys_projects_their_ranges(unpacked):
     ]
     table = tracekit.analyze(path, scope="range", attribution="thread").requests
     assert (table["start_ns"] + table["latency_ns"]).to_list() == sorted(ends)
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "ranges"),
+    [
+        ("nccl-ddp-dali", r"step \d+", r"forward|optimizer|ncclGroupEnd"),
+        ("trtexec-vgg16", "ExecutionContext::enqueue", r"/.*"),
+    ],
+)
+def test_kernel_time_by_range_equals_nsys(unpacked, name, unit, ranges):
+    """nsys counts only the launches of a range's own thread, and these ranges have no others."""
+    path = unpacked(name)
+    theirs = Counter()
+    for row in stats(path, "nvtx_kern_sum")[0]:
+        theirs[row["NVTX Range"].partition(":")[2]] += int(row["Total Time (ns)"])
+    tree = Counter()
+    for label, kernel_ns in tracekit.analyze(path, request=unit).range_tree.select("name", "kernel_ns").rows():
+        tree[label] += kernel_ns
+    expected = {label: time for label, time in theirs.items() if re.fullmatch(ranges, label)}
+    assert len(expected) >= 3 and {label: tree[label] for label in expected} == expected
 
 
 @pytest.fixture(scope="module")

@@ -58,7 +58,9 @@ class KernelWork:
 
     @property
     def on_amd(self) -> bool:
-        return self.gpu.get("vendor") == "amd" or self.time_of(lambda facts: facts.library == "ROCm") > 0
+        """By the capture's own word or, where it names no vendor, by its kernels."""
+        vendor = self.gpu.get("vendor") or "unknown"
+        return self.time_of(lambda facts: facts.library == "ROCm") > 0 if vendor == "unknown" else vendor == "amd"
 
     @cached_property
     def launch_gap(self) -> Ints:

@@ -10,12 +10,11 @@ from tracekit.align.alignment import Alignment
 from tracekit.analysis.ranges.scopes import BACKWARD, INFERRED_BACKWARD, LOADER_THREAD, find_scopes
 from tracekit.core.arrays import Ints, Mask, factorize, max_by, min_by, take
 from tracekit.schema.kernels import LOADER, NO_RANGE, PATH_SEPARATOR
+from tracekit.schema.records import LONGEST_NAME
 from tracekit.trace.kernel_names import short_range_name
 
 # The node of the operations that were launched outside every range.
 NO_RANGE_NODE = 0
-# No layer's name needs more, and a path repeats the names of all its ancestors.
-_LONGEST_LABEL = 200
 _LABEL_IN_A_SENTENCE = 60
 _ADDED_LABELS = {BACKWARD: "backward", INFERRED_BACKWARD: "backward", LOADER_THREAD: LOADER}
 # One more than these, so that every family is a positive number, and 0 is left for `NO_RANGE_NODE`.
@@ -93,7 +92,7 @@ class RangeTree:
         for node in np.flatnonzero(~single)[1:].tolist():
             family = int(self.family[node])
             labels[node] = _ADDED_LABELS[family] if family < 0 else self._families.label(family)
-        return [label[:_LONGEST_LABEL] or "(unnamed)" for label in labels]
+        return [label[:LONGEST_NAME] or "(unnamed)" for label in labels]
 
     def path(self, node: int) -> list[str]:
         """The labels from the root down to a node."""
