@@ -8,27 +8,32 @@ from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.timeline.lanes import Look, Strip
 from tracekit.core.arrays import Floats, Ints
 from tracekit.core.intervals import Intervals, RunningTotal
+from tracekit.core.units import plural
 from tracekit.schema.vocabulary import IdleCause, Kind, Term
 
 
 def strips(analysis: Analysis, edges: Ints) -> Iterator[Strip]:
-    spans, widths = analysis.requests.spans, np.maximum(np.diff(edges), 1)
+    spans = analysis.requests.spans
+    widths = np.maximum(np.diff(edges), 1)
     # Each request's terms are spread evenly over its life.
     terms = _binned(spans, edges, (analysis.terms / np.maximum(spans.lengths, 1)[:, None]).T)
     whole = np.maximum(terms.sum(axis=0), widths)
-    yield Strip("Overview", "terms", {Look(term.label, term.label): terms[term] / whole for term in Term})
+    yield Strip(
+        plural(analysis.alignment.source.unit), {Look("term", term.label): terms[term] / whole for term in Term}
+    )
     for load in analysis.loads:
-        covers = {Look(kind.label, kind.label): load.timeline.exclusive[kind].spans for kind in Kind}
-        covers |= {Look(f"idle: {one.label}", one.label, "idle"): load.idle_causes[one].spans for one in IdleCause}
+        covers = {Look("term", kind.label): load.timeline.exclusive[kind].spans for kind in Kind}
+        covers |= {Look("idle", cause.label): load.idle_causes[cause].spans for cause in IdleCause}
         shares = {
             look: np.diff(RunningTotal(cover).before(edges)) / widths for look, cover in covers.items() if len(cover)
         }
-        yield Strip("Overview", f"GPU {load.timeline.device}", shares)
+        yield Strip(f"GPU {load.timeline.device}", shares)
 
 
 def _binned(spans: Intervals, edges: Ints, weights: Floats) -> Floats:
     """For each row of weights, the weighted time that the intervals, which may overlap, spend in each bin."""
-    sums, count = np.zeros((len(weights), len(edges) - 1)), len(edges) - 1
+    count = len(edges) - 1
+    sums = np.zeros((len(weights), count))
     for times, sign in ((spans.start, 1), (spans.end, -1)):
         times = np.clip(times, edges[0], edges[-1])
         place = np.minimum(np.searchsorted(edges, times, "right") - 1, count - 1)

@@ -5,65 +5,68 @@ from typing import NamedTuple
 import numpy as np
 
 from tracekit.analysis.analysis import Analysis
-from tracekit.analysis.timeline.lanes import Look, Sheet
-from tracekit.core.arrays import Ints, expand, take
+from tracekit.analysis.timeline.lanes import Group, Look, Sheet, Track
+from tracekit.core.arrays import Ints, Mask, expand, take
 from tracekit.core.intervals import Intervals, concat, touches
 from tracekit.core.units import plural
 from tracekit.schema.vocabulary import Term
-from tracekit.trace.kernel_names import short_name
 
-_MOST_ROWS, _MOST_MEMBER_BARS = 32, 80_000
+_MOST_ROWS = 256
+# Each member repeats its batch's bars. Beyond this many, a request is one bar.
+_MOST_MEMBER_BARS = 80_000
 
 
 class _Bars(NamedTuple):
-    """`code` is a term, and above that its detail plus one. `holder` is an owner or a request."""
-
     spans: Intervals
-    code: Ints
-    holder: Ints
+    code: Ints  # The term, plus len(Term) times one more than the detail.
+    holder: Ints  # A row of the owners, or of the requests.
 
 
 def _joined(parts: list[_Bars]) -> _Bars:
     return _Bars(
-        concat(part.spans for part in parts), *(np.concatenate([part[column] for part in parts]) for column in (1, 2))
+        concat(part.spans for part in parts),
+        np.concatenate([part.code for part in parts]),
+        np.concatenate([part.holder for part in parts]),
     )
 
 
-def add_requests(sheet: Sheet, analysis: Analysis, regions: Intervals) -> None:
+def add_requests(sheet: Sheet, analysis: Analysis, regions: Intervals) -> Mask:
+    """Draws the requests that touch the regions. Returns the owners that serve them."""
     requests, owners, source = analysis.requests, analysis.alignment.owners, analysis.alignment.source
     shown = touches(requests.spans, regions)
-    serving = requests.owners_of(shown, len(owners)) & touches(owners.spans, regions)
-    segments = _segments(analysis, serving, regions)
+    serving = requests.owners_of(shown, len(owners))
+    drawn = serving & touches(owners.spans, regions)
+    segments = _segments(analysis, drawn, regions)
 
     def look_of(code: int) -> Look:
         detail, term = divmod(code, len(Term))
-        label = Term(term).label
-        return Look(f"{label}: {short_name(analysis.details[detail - 1].name)}" if detail else label, label)
+        return Look("term", Term(term).label, analysis.details[detail - 1].name if detail else "")
 
-    def add(title: str, role: str, spans: Intervals, chosen: Ints, bars: _Bars, tie: Ints | None) -> None:
-        row = np.full(len(spans), -1)
-        row[chosen] = sheet.rows(spans[chosen], _MOST_ROWS, f"{title.lower()} beyond {_MOST_ROWS} at once")
-        sheet.add((title, "", role), bars.spans, row[bars.holder], bars.code, look_of, tie)
+    def add(title: str, role: str, holders: Intervals, chosen: Mask, bars: _Bars, **ties: Ints) -> None:
+        row = np.full(len(holders), -1)
+        row[chosen] = sheet.rows(holders[chosen], _MOST_ROWS, f"{title.lower()} beyond {_MOST_ROWS} at once")
+        sheet.add(Track(Group(title, "units"), "", role), bars.spans, row[bars.holder], bars.code, look_of, **ties)
 
-    title, rows = plural("run" if source.name == "capture" else source.unit).capitalize(), np.flatnonzero(shown)
+    title = plural("run" if source.name == "capture" else source.unit).capitalize()
     if requests.membership:
-        members = _members(analysis, rows, segments)
-        add(title, "request", requests.spans, rows, members, members.holder)
+        members = _members(analysis, np.flatnonzero(shown), segments)
+        add(title, "request", requests.spans, shown, members, request=members.holder)
         add(
             "Batches" if source.batched else "On the server",
             "batch",
             owners.spans,
-            np.flatnonzero(serving),
+            drawn,
             segments,
-            None,
+            owner=segments.holder,
         )
     else:
         request = np.full(len(owners), -1)
         request[requests.owner] = np.arange(len(requests))
-        add(title, "request", owners.spans, np.flatnonzero(serving), segments, request[segments.holder])
+        add(title, "request", owners.spans, drawn, segments, request=request[segments.holder])
+    return serving
 
 
-def _segments(analysis: Analysis, owners: Ints, regions: Intervals) -> _Bars:
+def _segments(analysis: Analysis, owners: Mask, regions: Intervals) -> _Bars:
     parts = []
     for term, block in zip(Term, analysis.segments.blocks, strict=True):
         rows = np.flatnonzero(owners[block.owner])
@@ -84,22 +87,19 @@ def _members(analysis: Analysis, rows: Ints, segments: _Bars) -> _Bars:
     if (stop - first).sum() > _MOST_MEMBER_BARS:
         single, first, stop = single[:0], first[:0], stop[:0]
     member, place = expand(first, stop)
-    spans, plain, holder = requests.spans[single], np.setdiff1d(rows, single), single[member]
-    served = Intervals(
-        *(take(edge, requests.owner[single], 0) for edge in (owners.spans.start, owners.spans.end))
-    ).clip(spans.start, spans.end)
+    borrowed = order[place]
+    spans, batch = requests.spans[single], requests.owner[single]
+    served = Intervals(take(owners.spans.start, batch, 0), take(owners.spans.end, batch, 0))
+    served = served.clip(spans.start, spans.end)
     lead_in = Term.DWELL if analysis.alignment.source.batched else Term.HOST_PRE
-    bars = _joined(
-        [
-            _Bars(Intervals(spans.start, served.start), np.full(len(single), lead_in), single),
-            _Bars(
-                segments.spans[order[place]].clip(spans.start[member], spans.end[member]),
-                segments.code[order[place]],
-                holder,
-            ),
-            _Bars(Intervals(served.end, spans.end), np.full(len(single), Term.HOST_POST), single),
-            _Bars(requests.spans[plain], analysis.terms[plain].argmax(axis=1), plain),
-        ]
+    plain = np.setdiff1d(rows, single)
+
+    before = _Bars(Intervals(spans.start, served.start), np.full(len(single), lead_in), single)
+    during = _Bars(
+        segments.spans[borrowed].clip(spans.start[member], spans.end[member]), segments.code[borrowed], single[member]
     )
+    after = _Bars(Intervals(served.end, spans.end), np.full(len(single), Term.HOST_POST), single)
+    whole = _Bars(requests.spans[plain], analysis.terms[plain].argmax(axis=1), plain)
+    bars = _joined([before, during, after, whole])
     filled = bars.spans.lengths > 0
     return _Bars(bars.spans[filled], bars.code[filled], bars.holder[filled])

@@ -1,62 +1,134 @@
 """Puts the timeline together: every event of a small capture, or an overview and some places of a large one."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from tracekit.analysis.analysis import Analysis
-from tracekit.analysis.timeline.events import add_devices, add_threads
+from tracekit.analysis.timeline.devices import add_devices
 from tracekit.analysis.timeline.lanes import Lane, Sheet, Strip
+from tracekit.analysis.timeline.nodes import node_table
 from tracekit.analysis.timeline.overview import strips
-from tracekit.analysis.timeline.regions import detailed_regions, extent_of
+from tracekit.analysis.timeline.points import Points, find_points
+from tracekit.analysis.timeline.regions import EventClock, extent_of
 from tracekit.analysis.timeline.requests import add_requests
-from tracekit.core.intervals import Intervals
+from tracekit.analysis.timeline.run import add_left_out, add_phases
+from tracekit.analysis.timeline.sight import Events, Sight
+from tracekit.analysis.timeline.threads import add_threads
+from tracekit.analysis.timeline.units import owner_of_operations, owner_table, service_table
+from tracekit.core.intervals import Intervals, union
 from tracekit.core.units import duration
+from tracekit.schema.summary import Summary
 
-_BINS, _MOST_BARS = 1500, 350_000
+# The overview has about one bin for each pixel of a wide screen.
+_BINS = 1500
+_MOST_BARS = 350_000
+# The examples of rare names share this many events.
+_EXAMPLE_EVENTS = 10_000
 
 
 class Place(NamedTuple):
+    """A request that the timeline has a button for."""
+
     label: str
+    request: int
     start: int
     end: int
 
 
 @dataclass(frozen=True)
 class Timeline:
-    """`lanes` hold the events of `regions`. `strips` cover the whole `extent`, and are empty if the regions do."""
-
     extent: tuple[int, int]
-    regions: Intervals
+    regions: Intervals  # The stretches whose events are in `lanes`.
     places: list[Place]
     lanes: list[Lane]
-    strips: list[Strip]
-    left_out: dict[str, int]
+    strips: list[Strip]  # An overview of the whole extent. Empty if the regions cover it.
+    left_out: dict[str, int]  # What did not fit, by noun.
+    points: Points
+    # What the lanes' bars are tied to.
+    shapes: pl.DataFrame
+    owners: pl.DataFrame
+    requests: pl.DataFrame
+    nodes: pl.DataFrame
 
 
-def build_timeline(analysis: Analysis, cited: Sequence[tuple[int, int]]) -> Timeline:
-    places, extent, sheet = _places(analysis), extent_of(analysis), Sheet()
-    regions = detailed_regions(analysis, [*((one.start, one.end) for one in places), *cited])
-    add_requests(sheet, analysis, regions)
-    add_threads(sheet, analysis, regions, add_devices(sheet, analysis, regions))
+def timeline_of(analysis: Analysis, summary: Summary) -> Timeline:
+    extent = extent_of(analysis)
+    points = find_points(analysis, as_steps=summary.headline is not None and summary.headline.kind == "step")
+    places = _places(analysis, points)
+    sight = Sight(analysis)
+    regions = _regions(analysis, summary, places, sight)
+    events = sight.events_in(regions)
+
+    sheet = Sheet()
+    add_phases(sheet, summary.run_phases)
+    add_left_out(sheet, analysis)
+    serving = add_requests(sheet, analysis, regions)
+    owner = owner_of_operations(analysis, events.operations, serving)
+    shapes = add_devices(sheet, analysis, regions, events.operations, owner)
+    add_threads(sheet, analysis, events)
     _thin(sheet)
+
     edges = np.linspace(*extent, _BINS + 1).astype(np.int64)
     overview = list(strips(analysis, edges)) if regions.total < extent[1] - extent[0] else []
-    return Timeline(extent, regions, places, sheet.lanes, overview, +sheet.left_out)
+    requests = service_table(analysis, sheet.tied("request"))
+    owners = np.union1d(sheet.tied("owner"), requests["owners"].explode().drop_nulls().to_numpy())
+    return Timeline(
+        extent=extent,
+        regions=regions,
+        places=places,
+        lanes=sheet.lanes,
+        strips=overview,
+        left_out=+sheet.left_out,
+        points=points,
+        shapes=shapes,
+        owners=owner_table(analysis, owners),
+        requests=requests,
+        nodes=node_table(analysis.tree, sheet.tied("node"), summary.range_tree),
+    )
 
 
-def _places(analysis: Analysis) -> list[Place]:
-    groups, spans = analysis.groups, analysis.requests.spans
-    if groups.typical is None or groups.slow is None:
+def _places(analysis: Analysis, points: Points) -> list[Place]:
+    """The typical unit, on which the timeline opens, and the slow ones."""
+    typical, spans = analysis.groups.typical, analysis.requests.spans
+    if typical is None:
         return []
-    slowest = int(np.argmax(analysis.latency * groups.everyone))
-    labels = {groups.slow: "p99", slowest: "Slowest", groups.typical: "Typical"}
-    return [
-        Place(labels[row], int(spans.start[row]), int(spans.end[row]))
-        for row in dict.fromkeys((groups.typical, groups.slow, slowest))
+    places = {typical: Place("Typical", typical, int(spans.start[typical]), int(spans.end[typical]))}
+    for label, percent in (("Slowest", 100), ("p99", 99)) if len(points.rows) else ():
+        point = points.at_percentile(percent)
+        row = int(points.rows[point])
+        start = min(int(spans.start[row]), int(points.spans.start[point]))
+        places.setdefault(row, Place(label, row, start, int(spans.end[row])))
+    return list(places.values())
+
+
+def _regions(analysis: Analysis, summary: Summary, places: list[Place], sight: Sight) -> Intervals:
+    """Everything or, in a large capture, whatever the rest of the page links to."""
+    clock, extent = EventClock(analysis), extent_of(analysis)
+    if clock.fits_whole:
+        return Intervals.of(extent)
+    cited = [
+        (finding.start_ns, finding.end_ns)
+        for finding in summary.findings
+        if finding.start_ns is not None and finding.end_ns is not None
     ]
+    regions = union(clock.around([(place.start, place.end) for place in places] or [extent]), clock.around(cited))
+    seen = sight.events_in(regions)
+    listed = {row.name for table in (summary.kernels.top, summary.copies, summary.calls) for row in table}
+    examples = [*sight.examples(seen, listed), *_range_examples(analysis, summary, seen)]
+    return union(regions, clock.around(examples, _EXAMPLE_EVENTS))
+
+
+def _range_examples(analysis: Analysis, summary: Summary, seen: Events) -> list[tuple[int, int]]:
+    """An instance of each node of the summary's range tree that has none among the events seen."""
+    tree = analysis.tree
+    nodes = np.concatenate([tree.of_range[seen.ranges], tree.of_op[seen.operations]])
+    found = set(node_table(tree, nodes, summary.range_tree)["listed"])
+    return [node.example_ns for place, node in enumerate(summary.range_tree) if node.example_ns and place not in found]
 
 
 def _thin(sheet: Sheet) -> None:
@@ -66,7 +138,9 @@ def _thin(sheet: Sheet) -> None:
         return
     least = np.partition(lengths, -_MOST_BARS)[-_MOST_BARS]
     sheet.left_out[f"bars of up to {duration(least)}"] += int(np.count_nonzero(lengths <= least))
-    for number, lane in enumerate(sheet.lanes):
-        kept = lane.spans.lengths > least
-        tie = None if lane.tie is None else lane.tie[kept]
-        sheet.lanes[number] = replace(lane, spans=lane.spans[kept], look=lane.look[kept], tie=tie)
+    sheet.lanes = [lane.where(lane.spans.lengths > least) for lane in sheet.lanes]
+
+
+def build_timeline(analysis: Analysis, cited: object) -> Callable[[Summary], Timeline]:
+    """The old form of `timeline_of`, until its caller has moved."""
+    return partial(timeline_of, analysis)

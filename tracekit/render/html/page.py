@@ -1,9 +1,10 @@
 """Builds self-contained HTML pages from the templates, scripts and styles beside this file."""
 
+from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 from markupsafe import Markup
@@ -11,10 +12,27 @@ from markupsafe import Markup
 from tracekit.core import units
 from tracekit.core.version import VERSION
 from tracekit.render import glossary
-from tracekit.render.report import explanations, tables, wording
-from tracekit.trace.kernel_names import short_name
+from tracekit.render.document import LEADING_ADVICE, Cell, Document, Section
+from tracekit.render.html.colours import is_hatched
 
 _HERE = Path(__file__).parent
+
+
+class PageSection(NamedTuple):
+    """A section, and the template that adds to it what a document cannot describe."""
+
+    section: Section
+    template: str | None = None
+    needs_scripts: bool = False
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.template or self.section.has_text or self.section.bars or self.section.charts)
+
+    @property
+    def is_scripted(self) -> bool:
+        """Whether nothing of it can be seen with scripts off."""
+        return self.needs_scripts or not (self.template or self.section.has_text or self.section.bars)
 
 
 def _asset(name: str) -> Markup:
@@ -36,34 +54,31 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        extensions=["jinja2.ext.do"],
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    formats = (
-        units.duration,
-        units.size,
-        units.bandwidth,
-        units.percent,
-        units.plural,
-        units.counted,
-        units.significant,
-    )
-    environment.filters |= {function.__name__: function for function in formats}
     environment.filters |= {
-        "short_name": short_name,
-        "thousands": "{:,}".format,
-        "exact_time": lambda nanoseconds: f"{nanoseconds / 1e9:.6f} s",
+        "duration": units.duration,
+        "percent": units.percent,
+        "significant": units.significant,
+        "word": glossary.word,
     }
-    environment.globals |= {
-        "asset": _asset,
-        "version": VERSION,
-        "plotly": _plotly,
-        "explanations": explanations,
-        "glossary": glossary,
-        "wording": wording,
-        "tables": tables,
-    }
+    environment.tests |= {"hatched": is_hatched, "cell": lambda text: isinstance(text, Cell)}
+    environment.globals |= {"asset": _asset, "version": VERSION, "plotly": _plotly, "leading": LEADING_ADVICE}
     return environment
 
 
-def render_page(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(**values)
+def page_html(template: str, document: Document, sections: Sequence[PageSection], **values: Any) -> str:
+    """Lays out a document with these sections. `links` may lead from names in its tables to places in the page."""
+    values = {"links": {}, "heavy": False} | values
+    shown = [entry for entry in sections if not entry.is_empty]
+    absent = [entry.section for entry in sections if entry.is_empty and entry.section.absent]
+    return _environment().get_template(template).render(document=document, sections=shown, absent=absent, **values)
+
+
+def document_html(document: Document) -> str:
+    return page_html("document.html", document, [PageSection(section) for section in document.sections])
+
+
+def render_page(template: str, document: Document) -> str:
+    return document_html(document)

@@ -1,79 +1,92 @@
-"""The report page, and the data that its scripts draw. Times sent to the page are relative, so they stay exact."""
+"""The report's page: its document, with the parts that only a page can have."""
 
-from typing import Any
+from collections.abc import Callable
 
-import numpy as np
 import polars as pl
 
 from tracekit.analysis.energy.account import Account
 from tracekit.analysis.timeline.timeline import Timeline
-from tracekit.core.arrays import run_heads, run_tails
-from tracekit.render import power as energy
-from tracekit.render import roofline
-from tracekit.render.html.page import render_page
-from tracekit.render.html.timeline import legend, omissions, timeline_data
-from tracekit.render.report import kernels, wording
+from tracekit.render import glossary, power
+from tracekit.render.document import Document, Section
+from tracekit.render.html import totals
+from tracekit.render.html.looks import Looks, class_legend, legend
+from tracekit.render.html.page import PageSection, page_html
+from tracekit.render.html.timeline import omissions, timeline_data
+from tracekit.render.html.tree import TreeView
+from tracekit.render.html.units import UnitViews
+from tracekit.render.report import wording
+from tracekit.render.report.document import report_document
 from tracekit.schema.summary import Summary
+from tracekit.schema.vocabulary import Term
 
-_MOST_POINTS, _BINS = 3000, 60
-# A page with more to draw than this starts plotly only when a chart comes into sight.
-_LIGHT_BARS, _BARS_A_POINT = 120_000, 30
+# A page with more bars than this starts plotly only when a chart comes into sight.
+_LIGHT_BARS = 120_000
+# A point in a chart costs about as much as this many bars.
+_BARS_A_POINT = 30
 
 
-def report_html(
-    summary: Summary, requests: pl.DataFrame, timeline: Timeline, account: Account | None, window_command: str
+def report_page(
+    document: Document,
+    summary: Summary,
+    requests: pl.DataFrame,
+    timeline: Timeline,
+    account: Account | None,
+    window_command: str,
 ) -> str:
-    """`window_command` makes the same report, once a `--window` is added."""
-    whole, terms = requests.filter(~pl.col("truncated")), wording.term_rows(summary.requests)
-    several = len(whole) > 1 and bool(terms)
+    """`requests` is the request table. `window_command` makes the same report, once a `--window` is added."""
+    looks = Looks({row.name for table in (summary.kernels.top, summary.copies, summary.calls) for row in table})
+    drawing = timeline_data(timeline, looks, requests, account)
+    links = looks.links()
+    tree = TreeView(summary, timeline, links)
+    has_points = len(timeline.points.rows) > 1 and not timeline.points.parts.is_empty()
+    units = UnitViews(summary, timeline.points, requests) if has_points else None
+
+    # The document's first section says where the time goes, and the page's own sections dig into that.
+    own = []
+    if summary.headline and summary.headline.kind == "latency":
+        own.append(PageSection(totals.term_details(summary)))
+    if tree.has_ranges:
+        own.append(PageSection(Section("Ranges"), "report/tree.html"))
+    if drawing["lanes"]:
+        own.append(PageSection(Section("Timeline"), "report/timeline.html", needs_scripts=True))
+    if units:
+        own.append(PageSection(units.section(), "report/units.html", needs_scripts=True))
+    replaced = {entry.section.title for entry in own}
+    plain = [PageSection(section) for section in document.sections if section.title not in replaced]
+
+    bars = sum(len(lane.spans) for lane in timeline.lanes) + _BARS_A_POINT * len(timeline.points.shown)
     data = {
         "unit": wording.unit_noun(summary.requests),
-        "deadline": summary.deadline_ns,
-        "percentiles": {name: getattr(summary.requests.latency_ns, name) for name in ("p50", "p95")},
-        "terms": [row._replace(details=[])._asdict() for row in terms],
-        "histogram": _histogram(whole) if several else None,
-        "points": _points(whole, [row.term for row in terms]) if several else None,
-        "timeline": timeline_data(timeline, requests["id"], account),
+        "words": {term: glossary.word(term) for term in Term.labels()} | (units.words if units else {}),
+        "points": units.data if units else None,
+        "tree": tree.data if tree.has_ranges else None,
+        "timeline": drawing,
     }
-    return render_page(
+    return page_html(
         "report.html",
-        summary=summary,
-        requests=summary.requests,
+        document,
+        [*plain[:1], *own, *plain[1:], *map(PageSection, totals.sections(summary))],
+        links=links,
+        heavy=bars > _LIGHT_BARS,
         data=data,
-        thinned=len(whole) > _MOST_POINTS,
-        heavy=sum(len(lane.spans) for lane in timeline.lanes) + _BARS_A_POINT * min(len(whole), _MOST_POINTS)
-        > _LIGHT_BARS,
-        timeline=timeline,
-        timeline_legend=legend(timeline),
-        timeline_omissions=omissions(timeline),
+        tree=tree,
+        units=units,
+        places=timeline.places,
+        legend=legend(timeline),
+        class_legend=class_legend(timeline),
+        omissions=omissions(timeline),
         window_command=window_command,
-        sections=[energy.section(account, summary.energy, summary.outcomes), *kernels.sections(summary)],
-        further=[*energy.statements(summary.energy, summary.outcomes), *kernels.statements(summary)],
-        ncu_command=roofline.recording_hint(summary.kernels.top),
     )
 
 
-def _histogram(requests: pl.DataFrame) -> dict[str, Any]:
-    latency = requests["latency_ns"].to_numpy()
-    low, high = int(latency.min()), int(latency.max()) + 1
-    # A long tail would squeeze the bulk into one bin of a linear axis.
-    logarithmic = low > 0 and high > 20 * low
-    bins = min(_BINS, max(10, len(latency) // 2))
-    edges = np.geomspace(low, high, bins + 1) if logarithmic else np.linspace(low, high, bins + 1)
-    return {"edges": edges.tolist(), "counts": np.histogram(latency, edges)[0].tolist(), "log": logarithmic}
-
-
-def _points(requests: pl.DataFrame, terms: list[str]) -> dict[str, Any]:
-    """Every request or, of too many, the fastest and slowest of each stretch."""
-    if len(requests) > _MOST_POINTS:
-        stretch = np.arange(len(requests)) * (_MOST_POINTS // 2) // len(requests)
-        order = np.lexsort((requests["latency_ns"].to_numpy(), stretch))
-        requests = requests[np.sort(order[run_heads(stretch) | run_tails(stretch)])]
-    times = requests.select(f"{term}_ns" for term in terms).to_numpy()
-    return {
-        "id": requests["id"].str.head(80).to_list(),
-        "start": requests["start_ns"].to_list(),
-        "latency": requests["latency_ns"].to_list(),
-        "term": [terms[one] for one in times.argmax(axis=1)],
-        "terms": times.T.tolist(),
-    }
+def report_html(
+    summary: Summary,
+    requests: pl.DataFrame,
+    timeline: Callable[[Summary], Timeline],
+    account: Account | None,
+    window_command: str,
+) -> str:
+    """The old form of `report_page`, until its caller has moved."""
+    energy = power.section(account, summary.energy, summary.outcomes)
+    document = report_document(summary, summary.capture.file, [energy])
+    return report_page(document, summary, requests, timeline(summary), account, window_command)

@@ -1,93 +1,67 @@
-// The report's charts.
+// Draws each chart from the traces and layout in its `data-chart`, in one look.
 
-function drawTerms() {
-  const total = (group) => DATA.terms.reduce((sum, row) => sum + row[group], 0);
-  const { scale, axis } = timeAxis(Math.max(total("median"), total("tail")));
-  const traces = DATA.terms.map((row) => ({
-    type: "bar",
-    orientation: "h",
-    y: ["p95 and up ", "around p50 "],
-    x: [row.tail / scale, row.median / scale],
-    hovertext: [row.tail, row.median].map((time) => `${row.term}: ${duration(time)}`),
-    hoverinfo: "text",
-    text: [row.tail, row.median].map((time) => (time > total("tail") * 0.07 ? row.term : "")),
-    textposition: "inside",
-    insidetextanchor: "middle",
-    marker: { color: colour(row.term), line: { color: colour("page"), width: 1 } },
-  }));
-  const uniformtext = { mode: "hide", minsize: 11 };
-  plot("terms-chart", traces, { barmode: "stack", uniformtext, xaxis: axis, margin: { l: 8, r: 16, t: 4, b: 8 } });
+// plotly reads its own subset of HTML in labels, and templates in hover text.
+function plain(text) {
+  return String(text).replace(/[&<>%]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
-function drawHistogram() {
-  const { edges, counts, log } = DATA.histogram;
-  const { scale, axis } = timeAxis(DATA.percentiles.p95, log);
-  const marks = Object.entries(DATA.percentiles);
-  if (DATA.deadline) marks.push(["deadline", DATA.deadline]);
-  const bars = {
-    type: "bar",
-    x: counts.map((_, bin) => edges[bin] / scale),
-    width: counts.map((_, bin) => (edges[bin + 1] - edges[bin]) / scale),
-    offset: 0,
-    y: counts,
-    hovertext: counts.map((count, bin) => `${count} from ${duration(edges[bin])} to ${duration(edges[bin + 1])}`),
-    hoverinfo: "text",
-    marker: { color: colour("range"), line: { color: colour("page"), width: 0.5 } },
+// Puts the theme's colour in place of each "--name", and escapes every other text that is shown.
+function themed(value, key = "") {
+  if (Array.isArray(value)) return value.map((item) => themed(item, key));
+  if (value && typeof value === "object") {
+    return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, themed(item, name)]));
+  }
+  if (typeof value !== "string" || ["tickformat", "customdata"].includes(key)) return value;
+  return key.endsWith("color") ? colour(value.slice(2)) : plain(value).replaceAll("\n", "<br>");
+}
+
+// A point whose `customdata` is a fragment is a link.
+function openPoint({ points: [{ customdata }] }) {
+  if (customdata) document.dispatchEvent(new CustomEvent("open-fragment", { detail: customdata }));
+}
+
+async function plot(holder) {
+  const [traces, { xaxis, yaxis, ...layout }] = themed(JSON.parse(holder.dataset.chart));
+  const axis = { gridcolor: colour("rule"), linecolor: colour("rule"), zeroline: false, automargin: true };
+  const look = {
+    paper_bgcolor: "rgba(0,0,0,0)",
+    plot_bgcolor: "rgba(0,0,0,0)",
+    font: { color: colour("muted"), family: getComputedStyle(document.body).fontFamily, size: 12 },
+    margin: { l: 8, r: 16, t: 24, b: 8 },
+    showlegend: false,
+    // A finger that drags over a chart means to scroll the page.
+    dragmode: matchMedia("(any-pointer: coarse)").matches ? false : "zoom",
+    xaxis: { ...axis, ...xaxis },
+    yaxis: { ...axis, ...yaxis },
   };
-  const ink = (name) => colour(name === "deadline" ? "host_gap" : "ink");
-  plot("histogram-chart", [bars], {
-    xaxis: { ...axis, title: { text: "latency" } },
-    yaxis: { title: { text: "count" } },
-    shapes: marks.map(([name, time]) => ({
-      type: "line", x0: time / scale, x1: time / scale, yref: "paper", y0: 0, y1: 1,
-      line: { color: ink(name), width: 1, dash: "dot" },
-    })),
-    annotations: marks.map(([name, time]) => ({
-      text: name, x: log ? Math.log10(time / scale) : time / scale, yref: "paper", y: 1, showarrow: false,
-      xanchor: name === "p50" ? "right" : "left", yanchor: name === "deadline" ? "top" : "bottom",
-      font: { color: ink(name) },
-    })),
-  });
+  const config = { responsive: true, displaylogo: false, showSendToCloud: false, displayModeBar: false };
+  await Plotly.react(holder, traces, { ...look, ...layout }, config);
+  holder.removeAllListeners("plotly_click");
+  holder.on("plotly_click", openPoint);
 }
 
-function drawRun() {
-  const { id, start, latency, term } = DATA.points;
-  const x = timeAxis(start.at(-1));
-  const y = timeAxis(DATA.percentiles.p95, DATA.histogram.log);
-  const traces = [...new Set(term)].map((largest) => {
-    const rows = [...term.keys()].filter((row) => term[row] === largest);
-    return {
-      type: "scatter",
-      mode: "markers",
-      name: largest,
-      x: rows.map((row) => start[row] / x.scale),
-      y: rows.map((row) => latency[row] / y.scale),
-      customdata: rows.map((row) => [start[row], start[row] + latency[row]]),
-      hovertext: rows.map((row) => `${DATA.unit} ${plain(id[row])}: ${duration(latency[row])}`),
-      hoverinfo: "text",
-      marker: { color: colour(largest), size: term.length > 500 ? 4 : 7 },
-    };
-  });
-  const deadline = {
-    type: "line", xref: "paper", x0: 0, x1: 1, y0: DATA.deadline / y.scale, y1: DATA.deadline / y.scale,
-    line: { color: colour("host_gap"), width: 1, dash: "dot" },
+// A heavy page holds plotly as text until a chart is needed, so that the rest of it is usable sooner.
+function drawChart(holder) {
+  let started = false;
+  const start = () => {
+    if (started) return;
+    started = true;
+    if (!window.Plotly) document.head.append(element("script", {}, document.getElementById("plotly").textContent));
+    drawNowAndOnThemeChange(() => plot(holder));
   };
-  plot("run-chart", traces, {
-    xaxis: { ...x.axis, title: { text: "start" } },
-    yaxis: { ...y.axis, rangemode: "tozero" },
-    shapes: DATA.deadline ? [deadline] : [],
-    showlegend: true,
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemsizing: "constant" },
-  }).then((chart) => {
-    chart.removeAllListeners("plotly_click");
-    chart.on("plotly_click", openPoint);
-  });
+  if (window.Plotly) return start();
+  new IntersectionObserver((seen) => seen.some((one) => one.isIntersecting) && start()).observe(holder);
+  addEventListener("beforeprint", start);
 }
 
-function openPoint({ points }) {
-  document.dispatchEvent(new CustomEvent("open-place", { detail: points[0].customdata }));
+// plotly does not lay out again for paper, so its drawings are made to scale instead.
+function scaleForPrint(printing) {
+  for (const drawing of document.querySelectorAll(".main-svg")) {
+    const box = `0 0 ${drawing.getAttribute("width")} ${drawing.getAttribute("height")}`;
+    if (printing) drawing.setAttribute("viewBox", box);
+    else drawing.removeAttribute("viewBox");
+  }
 }
 
-for (const [id, draw] of Object.entries({ "terms-chart": drawTerms, "histogram-chart": drawHistogram, "run-chart": drawRun })) {
-  drawChart(document.getElementById(id), draw);
-}
+document.querySelectorAll("[data-chart]").forEach(drawChart);
+matchMedia("print").addEventListener("change", ({ matches }) => scaleForPrint(matches));

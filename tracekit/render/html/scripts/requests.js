@@ -1,18 +1,31 @@
 // The table of requests, slowest first. Each id opens its request on the timeline.
 
-function requestRow({ id, start, latency, term, terms }, row) {
-  const keys = [id[row], start[row], latency[row], term[row], ...terms.map((times) => times[row])];
-  const texts = () => keys.map((key, column) => (column === 1 ? `${(key / 1e9).toFixed(6)} s` : typeof key === "number" ? duration(key) : key));
-  const build = () => {
-    const cells = texts().map((text, column) => element("td", { className: typeof keys[column] === "number" ? "n" : "term" }, text));
-    cells[0].replaceChildren(element("a", { href: `#mark=${start[row]}:${start[row] + latency[row]}` }, id[row]));
-    cells[3].prepend(element("span", { className: "swatch", style: `background: var(--${term[row]})` }));
-    return element("tr", {}, ...cells);
-  };
-  return { keys, texts, element: build };
+function requestFragment({ row, start, end }) {
+  return `#request=${row}&mark=${start}:${end}`;
 }
 
-makeInteractive(
-  document.querySelector("#requests table"),
-  DATA.points.id.map((_, row) => requestRow(DATA.points, row)).sort((one, other) => other.keys[2] - one.keys[2]),
-);
+function requestRow(request, columns) {
+  const cell = ({ key, format }) => {
+    const value = request[key];
+    if (format === "id") return element("td", { className: "term" }, link(requestFragment(request), value));
+    if (format === "term") return element("td", { className: "term" }, swatch(value), DATA.words[value]);
+    if (format === "text") return element("td", {}, value ?? "");
+    const show = { duration, timestamp, count: thousands }[format];
+    return element("td", { className: "n" }, value === null ? "n/a" : show(value));
+  };
+  return {
+    id: request.id,
+    names: [request.id, request.tenant ?? "", DATA.words[request.term]],
+    keys: columns.map(({ key }) => request[key] ?? -Infinity),
+    element: () => element("tr", {}, ...columns.map(cell)),
+  };
+}
+
+function fillRequests(table) {
+  const columns = [...table.tHead.rows[0].cells].map((header) => header.dataset);
+  const slowestFirst = records(DATA.points).sort((first, second) => second.time - first.time);
+  const hint = DATA.points.tenant ? "Filter by id, tenant or part" : "Filter by id or part";
+  makeInteractive(table, slowestFirst.map((request) => requestRow(request, columns)), hint);
+}
+
+fillRequests(document.querySelector("#requests"));

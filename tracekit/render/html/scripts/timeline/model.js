@@ -1,6 +1,5 @@
-// The timeline's rows, decoded and laid out, and lookups in them. Times are nanoseconds from the capture's start.
-
-const HEIGHTS = { heading: 22, lane: 18, thin: 7, strip: 36 };
+// The timeline's lanes, decoded, and lookups in them. Times are nanoseconds from the capture's start.
+// An event is { lane, bar }: a lane, and a position in its arrays.
 
 function runningSums(differences) {
   const sums = new Float64Array(differences);
@@ -8,32 +7,18 @@ function runningSums(differences) {
   return sums;
 }
 
-function decodeLane(lane) {
-  const end = runningSums(lane.gap.map((gap, bar) => gap + lane.length[bar]));
+// Each tie, such as `call` or `request`, becomes an array of the lane.
+function decodeLane({ ties, gap, ...lane }, number) {
+  const end = runningSums(gap.map((before, bar) => before + lane.length[bar]));
   const start = end.map((time, bar) => time - lane.length[bar]);
-  return { ...lane, kind: "lane", start, end, tie: lane.tie && runningSums(lane.tie) };
-}
-
-function layOutRows({ strips, lanes, power }) {
-  const parts = [
-    ...strips.map((strip) => ({ ...strip, kind: "strip" })),
-    ...lanes.filter((lane) => !lane.group.startsWith("Thread")).map(decodeLane),
-    ...power.map((sensor) => ({ ...sensor, kind: "power", group: "Power", peak: Math.max(1, ...sensor.watts) })),
-    ...lanes.filter((lane) => lane.group.startsWith("Thread")).map(decodeLane),
-  ];
-  const rows = [];
-  const add = (row, height) => rows.push({ ...row, top: (rows.at(-1)?.bottom ?? 0), bottom: (rows.at(-1)?.bottom ?? 0) + height });
-  for (const part of parts) {
-    if (part.group !== rows.at(-1)?.group) add({ kind: "heading", group: part.group }, HEIGHTS.heading);
-    const crowded = part.role === "request" && lanes.filter((lane) => lane.role === "request").length > 8;
-    add(part, part.kind !== "lane" ? HEIGHTS.strip : crowded ? HEIGHTS.thin : HEIGHTS.lane);
-  }
-  return rows;
+  const tied = Object.entries(ties).map(([name, differences]) => [name, runningSums(differences)]);
+  return { ...lane, ...Object.fromEntries(tied), kind: "lane", number, start, end };
 }
 
 // The first position whose value is at least `time`.
 function firstFrom(sorted, time) {
-  let [low, high] = [0, sorted.length];
+  let low = 0;
+  let high = sorted.length;
   while (low < high) {
     const middle = (low + high) >> 1;
     if (sorted[middle] < time) low = middle + 1;
@@ -42,22 +27,63 @@ function firstFrom(sorted, time) {
   return low;
 }
 
-function* barsBetween(lane, from, to) {
-  for (let bar = firstFrom(lane.end, from); bar < lane.start.length && lane.start[bar] <= to; bar++) yield bar;
+function* eventsBetween(lanes, from, to) {
+  for (const lane of lanes) {
+    for (let bar = firstFrom(lane.end, from); bar < lane.start.length && lane.start[bar] <= to; bar++) yield { lane, bar };
+  }
 }
 
-// Every launch call with each of its operations, by the call's number.
-function findLaunches(rows) {
-  const launches = new Map();
-  for (const role of ["call", "operation"]) {
-    for (const row of rows.filter((one) => one.role === role)) {
-      row.tie.forEach((call, bar) => {
-        if (role === "call") launches.set(call, { call: { row, bar }, operations: [] });
-        else launches.get(call)?.operations.push({ row, bar });
-      });
-    }
+function spanOf({ lane, bar }) {
+  return [lane.start[bar], lane.end[bar]];
+}
+
+class Model {
+  constructor(data) {
+    this.regions = data.regions;
+    this.groups = data.groups;
+    this.looks = records(data.looks).map((look) => ({ ...look, label: look.label || look.name }));
+    this.shapes = records(data.shapes);
+    this.lanes = data.lanes.map(decodeLane);
+    this.launches = this.findLaunches();
   }
-  return launches;
+
+  withRole(...roles) {
+    return this.lanes.filter(({ role }) => roles.includes(role));
+  }
+
+  lookOf({ lane, bar }) {
+    return this.looks[lane.look[bar]];
+  }
+
+  // Every call with the operations that it launched, by the call's number.
+  findLaunches() {
+    const launches = new Map();
+    for (const lane of this.withRole("call")) {
+      lane.call.forEach((number, bar) => launches.set(number, { call: { lane, bar }, operations: [] }));
+    }
+    for (const lane of this.withRole("operation")) {
+      lane.call.forEach((number, bar) => launches.get(number)?.operations.push({ lane, bar }));
+    }
+    return launches;
+  }
+
+  // The launch that a call or an operation is part of, if the page holds its call.
+  launchOf({ lane, bar }) {
+    return this.launches.get(lane.call?.[bar]);
+  }
+
+  hasDetail(from, to) {
+    return this.regions.some(([start, end]) => start <= from && to <= end);
+  }
+
+  // The ranges of a host event's thread that hold it, outermost first.
+  rangesAround(event) {
+    const [start, end] = spanOf(event);
+    const lanes = this.withRole("range").filter((lane) => lane.group === event.lane.group && lane !== event.lane);
+    const around = [...eventsBetween(lanes, start, start)].filter(({ lane, bar }) => lane.end[bar] >= end);
+    const length = ({ lane, bar }) => lane.length[bar];
+    return around.sort((outer, inner) => length(inner) - length(outer));
+  }
 }
 
 function wattsAt({ time, watts }, moment) {

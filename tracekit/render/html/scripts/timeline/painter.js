@@ -1,14 +1,15 @@
 // Draws the timeline's rows on a canvas.
 
-function inkOn(background) {
-  const [red, green, blue] = [1, 3, 5].map((at) => parseInt(background.slice(at, at + 2), 16));
-  return 0.299 * red + 0.587 * green + 0.114 * blue > 140 ? "#14171b" : "#ffffff";
-}
+const FADED = 0.15;
+// Widths in pixels: a narrower bar shares its column with its neighbours, and a wider one has room for its name.
+const NARROW_BAR = 1.5;
+const LABELLED_BAR = 36;
 
 function prepare(canvas) {
   // Browsers refuse a canvas beyond about this many pixels in height.
   const ratio = Math.min(devicePixelRatio, 16000 / Math.max(canvas.clientHeight, 1));
-  [canvas.width, canvas.height] = [canvas.clientWidth * ratio, canvas.clientHeight * ratio];
+  canvas.width = canvas.clientWidth * ratio;
+  canvas.height = canvas.clientHeight * ratio;
   const context = canvas.getContext("2d");
   context.scale(ratio, ratio);
   context.font = `11px ${getComputedStyle(document.body).fontFamily}`;
@@ -16,22 +17,45 @@ function prepare(canvas) {
   return context;
 }
 
-class Painter {
-  constructor(canvas, view, looks) {
-    Object.assign(this, { canvas, view, looks, matches: null });
-    const keys = new Map();
-    this.paintOf = looks.map(([, name, hatched]) => {
-      const key = `${name} ${hatched}`;
-      if (!keys.has(key)) keys.set(key, { name, hatched, number: keys.size });
-      return keys.get(key).number;
-    });
-    this.paints = [...keys.values()];
+// For each paint, bright or faded: its share of the time under each pixel.
+class Columns {
+  constructor(width) {
+    this.width = width + 2;
+    this.layers = new Map();
   }
 
-  begin() {
-    this.context = prepare(this.canvas);
+  sharesOf(paint, faded) {
+    const key = 2 * paint.number + faded;
+    if (!this.layers.has(key)) this.layers.set(key, { key, paint, faded, shares: new Float32Array(this.width) });
+    return this.layers.get(key).shares;
+  }
+
+  inOrder() {
+    return [...this.layers.values()].sort((first, second) => first.key - second.key);
+  }
+}
+
+class Painter {
+  constructor(canvas, view, looks) {
+    Object.assign(this, { canvas, view, looks });
+    this.choosePaints(false);
+  }
+
+  choosePaints(byClass) {
+    this.byClass = byClass;
+    this.paints = new Map();
+    this.paintOf = this.looks.map(({ key, hatched, kernel_class }) => {
+      const name = byClass && kernel_class ? kernel_class : key;
+      if (!this.paints.has(name)) this.paints.set(name, { name, hatched, number: this.paints.size });
+      return this.paints.get(name);
+    });
+  }
+
+  // `bright` tests a lane and a bar, and the rest fade. With `spotlight`, even the thinnest bright bar is full height.
+  begin(bright, spotlight) {
+    Object.assign(this, { bright, spotlight, context: prepare(this.canvas) });
     this.theme = Object.fromEntries(["ink", "muted", "rule", "page", "panel", "queue"].map((name) => [name, colour(name)]));
-    for (const paint of this.paints) {
+    for (const paint of this.paints.values()) {
       paint.solid = colour(paint.name);
       paint.fill = paint.hatched ? this.hatching(paint.solid) : paint.solid;
       paint.ink = paint.hatched ? this.theme.ink : inkOn(paint.solid);
@@ -62,104 +86,130 @@ class Painter {
     this.context.fillText(fitted, left, middle, room);
   }
 
+  // Runs `draw` with everything left of the time axis masked.
+  withinAxis(draw) {
+    const { context, view } = this;
+    context.save();
+    context.beginPath();
+    context.rect(view.left, 0, view.width, this.canvas.clientHeight);
+    context.clip();
+    context.beginPath();
+    draw(context);
+    context.restore();
+  }
+
   row(row) {
     const title = row.kind === "power" ? `${row.title} (max ${Math.round(row.peak)} W)` : row.title;
-    if (title) this.text(title, 8, (row.top + row.bottom) / 2, this.view.left - 12, this.theme.muted);
+    if (title && !row.depth) this.text(title, 10, (row.top + row.bottom) / 2, this.view.left - 14, this.theme.muted);
     this[row.kind](row);
   }
 
-  heading({ group, top, bottom }) {
+  heading({ text, top, bottom }) {
     this.context.fillStyle = this.theme.rule;
     this.context.fillRect(0, top + 3, this.view.width, 1);
-    this.text(group, 0, bottom - 8, this.view.width, this.theme.ink);
+    this.text(text, 0, bottom - 8, this.view.width, this.theme.ink);
   }
 
-  // Bars under a pixel wide share their pixel's column, each colour as high as its share of the time.
+  fold({ text, top, bottom }) {
+    this.text(text, 10, (top + bottom) / 2, this.view.width, this.theme.muted);
+  }
+
   lane(lane) {
-    const { context, view, paints, paintOf, matches } = this;
-    const [top, height] = [lane.top + 1, lane.bottom - lane.top - (lane.bottom - lane.top > 10 ? 2 : 1)];
-    const columns = new Map();
+    const { context, view, bright } = this;
+    const tall = lane.bottom - lane.top === HEIGHTS.lane;
+    const top = lane.top + 1;
+    const height = lane.bottom - top - (tall ? 1 : 0);
+    const columns = new Columns(view.width);
     for (let bar = firstFrom(lane.end, view.from); bar < lane.start.length && lane.start[bar] <= view.to; bar++) {
       const left = Math.max(view.x(lane.start[bar]), view.left);
       const right = Math.min(view.x(lane.end[bar]), view.width);
-      const [paint, faded] = [paintOf[lane.look[bar]], matches !== null && !matches(lane, bar)];
-      if (right - left < 1.5) {
-        const key = 2 * paint + faded;
-        if (!columns.has(key)) columns.set(key, new Float32Array(view.width + 3));
-        for (let x = Math.floor(left); x <= right; x++) columns.get(key)[x] += Math.max(Math.min(right, x + 1) - Math.max(left, x), 1e-6);
+      const paint = this.paintOf[lane.look[bar]];
+      const faded = Boolean(bright) && !bright(lane, bar);
+      const width = right - left;
+      if (width < NARROW_BAR) {
+        const shares = columns.sharesOf(paint, faded);
+        for (let x = Math.floor(left); x <= right; x++) shares[x] += Math.max(Math.min(right, x + 1) - Math.max(left, x), 1e-6);
         continue;
       }
-      Object.assign(context, { fillStyle: paints[paint].fill, globalAlpha: faded ? 0.15 : 1 });
-      context.fillRect(left, top, right - left - (right - left > 5 && height > 10 ? 1 : 0), height);
-      if (right - left > 36 && height > 10) {
-        this.text(this.looks[lane.look[bar]][0], left + 4, top + height / 2 + 1, right - left - 8, paints[paint].ink);
+      Object.assign(context, { fillStyle: paint.fill, globalAlpha: faded ? FADED : 1 });
+      context.fillRect(left, top, tall && width > 5 ? width - 1 : width, height);
+      if (tall && width > LABELLED_BAR) {
+        context.globalAlpha = 1;
+        this.text(this.looks[lane.look[bar]].label, left + 4, top + height / 2 + 1, width - 8, faded ? this.theme.muted : paint.ink);
       }
     }
-    this.stack(columns, top, height, 0.25);
+    this.stack(columns, top, height, this.spotlight);
   }
 
-  // With `least`, even a column that is nearly empty is tall enough to see.
-  stack(columns, top, height, least = 0) {
-    const { context, view } = this;
-    const [total, used] = [new Float32Array(view.width + 3), new Float32Array(view.width + 3)];
-    for (const shares of columns.values()) shares.forEach((share, x) => (total[x] += share));
-    for (const [key, shares] of [...columns].sort((one, other) => one[0] - other[0])) {
-      const paint = this.paints[key >> 1];
-      Object.assign(context, { fillStyle: paint.solid, globalAlpha: key % 2 ? 0.15 : paint.hatched ? 0.4 : 1 });
+  // Each colour is as high as its share of the time, and a column with anything in it is at least one pixel high.
+  stack(columns, top, height, spotlight) {
+    const { context } = this;
+    const total = new Float32Array(columns.width);
+    const used = new Float32Array(columns.width);
+    for (const { shares } of columns.inOrder()) shares.forEach((share, x) => (total[x] += share));
+    for (const { paint, faded, shares } of columns.inOrder()) {
+      Object.assign(context, { fillStyle: paint.solid, globalAlpha: faded ? FADED : paint.hatched ? 0.4 : 1 });
       shares.forEach((share, x) => {
         if (!share) return;
-        const part = ((share * height) / total[x]) * Math.min(Math.max(total[x], least), 1);
-        context.fillRect(x, top + height - (used[x] += part), 1, part);
+        if (spotlight && !faded) return context.fillRect(x, top, 1, height);
+        const part = (share / total[x]) * Math.min(Math.max(total[x] * height, 1), height);
+        used[x] += part;
+        context.fillRect(x, top + height - used[x], 1, part);
       });
     }
     context.globalAlpha = 1;
   }
 
   strip({ shares, top, bottom }) {
-    const columns = new Map();
+    const { view } = this;
+    const columns = new Columns(view.width);
     for (const [look, bins] of shares) {
-      const key = 2 * this.paintOf[look];
-      if (!columns.has(key)) columns.set(key, new Float32Array(this.view.width + 3));
-      for (let x = Math.ceil(this.view.left); x < this.view.width; x++) columns.get(key)[x] += binShare(this.view, bins, x);
+      const own = columns.sharesOf(this.paintOf[look], false);
+      for (let x = Math.ceil(view.left); x < view.width; x++) own[x] += binShare(view, bins, x);
     }
-    this.stack(columns, top + 1, bottom - top - 2);
+    this.stack(columns, top + 1, bottom - top - 2, false);
   }
 
-  power({ time, watts, peak, top, bottom }) {
-    const { context, view } = this;
-    context.save();
-    context.beginPath();
-    context.rect(view.left, top, view.width, bottom - top);
-    context.clip();
-    context.beginPath();
+  power(sensor) {
+    const { view } = this;
+    const { time, peak, top, bottom } = sensor;
     // Far outside the view, coordinates would grow too large to draw.
-    const edges = [Math.max(view.from, time[0]), Math.min(view.to, time.at(-1))];
-    const moments = edges[0] < edges[1] ? [edges[0], ...time.filter((one) => one > edges[0] && one < edges[1]), edges[1]] : [];
-    context.moveTo(view.x(edges[0]), bottom);
-    for (const moment of moments) context.lineTo(view.x(moment), bottom - (wattsAt({ time, watts }, moment) / peak) * (bottom - top - 2));
-    context.lineTo(view.x(edges[1]), bottom);
-    Object.assign(context, { fillStyle: this.theme.queue, globalAlpha: 0.4 });
-    context.fill();
-    context.restore();
+    const from = Math.max(view.from, time[0]);
+    const to = Math.min(view.to, time.at(-1));
+    if (from >= to) return;
+    this.withinAxis((context) => {
+      context.moveTo(view.x(from), bottom);
+      for (const moment of [from, ...time.filter((sample) => sample > from && sample < to), to]) {
+        context.lineTo(view.x(moment), bottom - (wattsAt(sensor, moment) / peak) * (bottom - top - 2));
+      }
+      context.lineTo(view.x(to), bottom);
+      Object.assign(context, { fillStyle: this.theme.queue, globalAlpha: 0.4 }).fill();
+    });
+  }
+
+  outline({ lane, bar }) {
+    const { view } = this;
+    const left = Math.max(view.x(lane.start[bar]), -2);
+    const right = Math.min(view.x(lane.end[bar]), view.width + 2);
+    if (!lane.shown || right < left) return;
+    this.withinAxis((context) => {
+      Object.assign(context, { strokeStyle: this.theme.ink, lineWidth: 2 });
+      context.strokeRect(left, lane.top + 1, Math.max(right - left, 1), lane.bottom - lane.top - 2);
+    });
   }
 
   arrow(from, to, alpha) {
-    const { context, view } = this;
-    const [[x0, y0], [x1, y1]] = [from, to].map(({ row, bar }) => [view.x(row.start[bar]), (row.top + row.bottom) / 2]);
+    if (!from.lane.shown || !to.lane.shown) return;
+    const [[x0, y0], [x1, y1]] = [from, to].map(({ lane, bar }) => [this.view.x(lane.start[bar]), (lane.top + lane.bottom) / 2]);
     const angle = Math.atan2(y1 - y0, x1 - x0);
-    context.save();
-    context.beginPath();
-    context.rect(view.left, 0, view.width, this.canvas.clientHeight);
-    context.clip();
-    Object.assign(context, { strokeStyle: this.theme.ink, globalAlpha: alpha });
-    context.beginPath();
-    context.moveTo(x0, y0);
-    context.lineTo(x1, y1);
-    for (const turn of [-0.4, 0.4]) {
-      context.moveTo(x1, y1);
-      context.lineTo(x1 - 7 * Math.cos(angle + turn), y1 - 7 * Math.sin(angle + turn));
-    }
-    context.stroke();
-    context.restore();
+    this.withinAxis((context) => {
+      context.moveTo(x0, y0);
+      context.lineTo(x1, y1);
+      for (const turn of [-0.4, 0.4]) {
+        context.moveTo(x1, y1);
+        context.lineTo(x1 - 7 * Math.cos(angle + turn), y1 - 7 * Math.sin(angle + turn));
+      }
+      Object.assign(context, { strokeStyle: this.theme.ink, globalAlpha: alpha }).stroke();
+    });
   }
 }

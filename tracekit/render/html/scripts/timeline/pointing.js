@@ -1,35 +1,44 @@
-// What lies under the pointer, in words.
+// What lies under the pointer, and the tooltip that says so.
 
-function barAt(timeline, x, y) {
-  const { rows, view } = timeline;
-  const row = rows.find(({ top, bottom }) => y >= top && y < bottom);
-  if (!row || x < view.left || row.kind === "heading") return null;
-  if (row.kind !== "lane") return { row };
-  const near = [...barsBetween(row, view.time(x - 2), view.time(x + 2))];
-  const distance = (bar) => Math.max(row.start[bar] - view.time(x), view.time(x) - row.end[bar]);
-  return near.length ? { row, bar: near.reduce((best, bar) => (distance(bar) < distance(best) ? bar : best)) } : null;
+// A bar this many pixels from the pointer still counts, since many are thinner than a pixel.
+const REACH = 3;
+
+function eventAt(view, lane, x) {
+  if (lane?.kind !== "lane" || x < view.left) return null;
+  const time = view.time(x);
+  const distance = ({ bar }) => Math.max(lane.start[bar] - time, time - lane.end[bar]);
+  const near = [...eventsBetween([lane], view.time(x - REACH), view.time(x + REACH))];
+  return near.length ? near.reduce((best, event) => (distance(event) < distance(best) ? event : best)) : null;
 }
 
-function describeBar({ row, bar }, timeline) {
-  const lines = [timeline.data.looks[row.look[bar]][0], `${duration(row.length[bar])}, at ${(row.start[bar] / 1e9).toFixed(6)} s`];
-  if (row.ids) lines.push(`${DATA.unit} ${row.ids[row.tie[bar]]}`);
-  const launch = row.role === "operation" && timeline.launches.get(row.tie[bar]);
-  if (launch) lines.push(`starts ${duration(row.start[bar] - launch.call.row.start[launch.call.bar])} after its launch`);
+function describeEvent({ model, units }, event) {
+  const { lane, bar } = event;
+  const lines = [model.lookOf(event).label, `${duration(lane.length[bar])}, at ${timestamp(lane.start[bar])}`];
+  if (lane.role === "request") lines.push(`${DATA.unit} ${units.requests.get(lane.request[bar]).id}`);
+  if (lane.role === "batch") lines.push(batchName(units.owners.get(lane.owner[bar])));
+  const call = lane.role === "operation" && model.launchOf(event)?.call;
+  if (call) lines.push(`starts ${duration(lane.start[bar] - spanOf(call)[0])} after its launch`);
   return lines.join("\n");
 }
 
-function describe(found, timeline, x) {
-  const { row } = found;
-  if (row.kind === "lane") return describeBar(found, timeline);
-  const time = timeline.view.time(x);
-  if (row.kind === "power") return time < row.time[0] || time > row.time.at(-1) ? "" : `${wattsAt(row, time).toFixed(0)} W`;
-  const shares = row.shares.map(([look, bins]) => [timeline.data.looks[look][0], binShare(timeline.view, bins, x)]);
-  const largest = shares.filter(([, share]) => share >= 0.01).sort((one, other) => other[1] - one[1]);
-  return largest.map(([label, share]) => `${label} ${Math.round(100 * share)}%`).join("\n");
+function describeStrip({ model, view }, strip, x) {
+  const shares = strip.shares.map(([look, bins]) => [model.looks[look].label, binShare(view, bins, x)]);
+  const largestFirst = shares.filter(([, share]) => share >= 0.01).sort((first, second) => second[1] - first[1]);
+  return largestFirst.map(([label, share]) => `${label} ${Math.round(100 * share)}%`).join("\n");
 }
 
-function showTip(tip, text, x, y) {
+function describePoint(timeline, { row, event, x }) {
+  if (event) return describeEvent(timeline, event);
+  if (!row || x < timeline.view.left) return "";
+  if (row.kind === "strip") return describeStrip(timeline, row, x);
+  const time = timeline.view.time(x);
+  const sampled = row.kind === "power" && time >= row.time[0] && time <= row.time.at(-1);
+  return sampled ? `${wattsAt(row, time).toFixed(0)} W` : "";
+}
+
+function showTip(tip, text, { x, y }) {
   Object.assign(tip, { hidden: !text, textContent: text });
+  if (!text) return;
   Object.assign(tip.style, { top: `${y + 16}px`, left: "0" });
   tip.style.left = `${Math.max(0, Math.min(x + 12, tip.parentElement.clientWidth - tip.offsetWidth - 1))}px`;
 }

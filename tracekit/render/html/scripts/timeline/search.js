@@ -1,36 +1,70 @@
-// Finds bars by name, and requests by id. Enter goes to the next match, and Shift+Enter to the one before.
+// Finds events by name and requests by id, dims the rest, and steps through what it found.
 
-function addSearch(timeline) {
-  const [input, count] = ["input", "output"].map((tag) => timeline.section.querySelector(tag));
-  let found = [];
-  let current = -1;
+class Search {
+  constructor(timeline) {
+    this.timeline = timeline;
+    this.input = timeline.section.querySelector("input[type=search]");
+    this.count = timeline.section.querySelector("output");
+    this.steppers = timeline.section.querySelectorAll(".stepper");
+    this.input.addEventListener("input", () => this.find(this.testFor(this.input.value.trim())));
+    this.input.addEventListener("keydown", (event) => event.key === "Enter" && this.step(event.shiftKey ? -1 : 1));
+    this.find(null);
+  }
 
-  input.addEventListener("input", () => {
-    const wanted = input.value.trim().toLowerCase();
-    const named = timeline.data.looks.map(([label]) => label.toLowerCase().includes(wanted));
-    const isRequest = (row, bar) => row.ids?.[row.tie[bar]].toLowerCase() === wanted;
+  testFor(typed) {
+    if (!typed) return null;
+    const { model, units } = this.timeline;
+    const wanted = typed.toLowerCase();
+    const hasId = ({ id }) => [id, `${DATA.unit} ${id}`].some((text) => text.toLowerCase() === wanted);
+    const rows = new Set([...units.requests.values()].filter(hasId).map(({ row }) => row));
+    if (rows.size) return (lane, bar) => rows.has(lane.request?.[bar]);
+    const matches = textMatcher(typed);
     // A term's bar repeats the name of its kernel or range, which would be found twice.
-    const isNamed = (row, bar) => named[row.look[bar]] && (!["request", "batch"].includes(row.role) || timeline.data.looks[row.look[bar]][1] === wanted);
-    timeline.painter.matches = wanted ? (row, bar) => isNamed(row, bar) || isRequest(row, bar) : null;
-    [found, current] = [[], -1];
-    for (const row of timeline.rows.filter(({ kind }) => wanted && kind === "lane")) {
-      row.start.forEach((start, bar) => {
-        if (bar && isRequest(row, bar) && isRequest(row, bar - 1)) found.at(-1).end = row.end[bar];
-        else if (timeline.painter.matches(row, bar)) found.push({ row, bar, start, end: row.end[bar] });
+    const named = model.looks.map(({ category, key, label, name }) =>
+      category === "term" ? [key, DATA.words[key].toLowerCase()].includes(wanted) : matches(label) || matches(name),
+    );
+    return (lane, bar) => named[lane.look[bar]];
+  }
+
+  // `test` and `bright` take a lane and a bar. With null, nothing is found and nothing is dimmed.
+  find(test, bright = test) {
+    this.bright = bright;
+    this.current = -1;
+    this.found = [];
+    for (const lane of test ? this.timeline.model.lanes : []) {
+      let request = null;
+      lane.start.forEach((start, bar) => {
+        // The bars of one request are one match.
+        if (!test(lane, bar) || lane.request?.[bar] === request) return;
+        request = lane.request?.[bar] ?? null;
+        this.found.push({ lane, bar, start });
       });
     }
-    found.sort((one, other) => one.start - other.start);
-    count.textContent = wanted ? `${found.length.toLocaleString("en")} found` : "";
-    timeline.redraw();
-  });
+    this.found.sort((first, second) => first.start - second.start);
+    this.count.textContent = test ? `${thousands(this.found.length)} found` : "";
+    for (const button of this.steppers) button.hidden = this.found.length < 2;
+    this.timeline.redraw();
+  }
 
-  input.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || !found.length) return;
-    if (current < 0) current = Math.max(0, found.findIndex(({ start }) => start >= timeline.view.from));
-    else current = (current + (event.shiftKey ? found.length - 1 : 1)) % found.length;
-    const match = found[current];
-    count.textContent = `${current + 1} of ${found.length.toLocaleString("en")}: ${describeBar(match, timeline).replaceAll("\n", ", ")}`;
-    timeline.pointed = match;
-    timeline.view.showPlace(match.start, match.end);
-  });
+  // Shows what a link leads to, under a name of the link's choosing.
+  offer(name, test, bright) {
+    this.input.value = name;
+    this.find(test, bright);
+    this.step(1);
+  }
+
+  clear() {
+    this.input.value = "";
+    this.find(null);
+  }
+
+  // The first step goes to the first match from the left edge of the view on.
+  step(by) {
+    const { found, timeline } = this;
+    if (!found.length) return;
+    if (this.current >= 0) this.current = (this.current + by + found.length) % found.length;
+    else this.current = Math.max(0, found.findIndex(({ start }) => start >= timeline.view.from));
+    this.count.textContent = `${thousands(this.current + 1)} of ${thousands(found.length)}`;
+    timeline.open(subjectOf(timeline, found[this.current]));
+  }
 }

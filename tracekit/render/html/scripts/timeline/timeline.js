@@ -5,17 +5,95 @@ const MOST_ARROWS = 40;
 class Timeline {
   constructor(section, data) {
     const [axis, canvas] = section.querySelectorAll("canvas");
-    Object.assign(this, { section, data, axis, canvas, rows: layOutRows(data), pointed: null });
-    this.launches = findLaunches(this.rows);
-    this.view = new View(data.extent, () => {
-      this.redraw();
-      this.onMove?.();
-    });
-    this.painter = new Painter(canvas, this.view, data.looks);
-    canvas.style.height = `${this.rows.at(-1).bottom + 2}px`;
+    Object.assign(this, { section, data, axis, canvas, subject: null, pointer: null, pointed: null });
+    this.panel = section.querySelector(".panel");
+    this.model = new Model(data);
+    this.units = new Units(this.model, data);
+    this.ranges = new Ranges(this.model, data);
+    this.layout = new Layout(this.model, data);
+    this.view = new View(data.extent, () => this.changed());
+    this.painter = new Painter(canvas, this.view, this.model.looks);
+    this.search = new Search(this);
+    this.resize();
     new ResizeObserver(() => this.draw()).observe(canvas);
-    for (const add of [addControls, addSearch, addLinks]) add(this);
+    addControls(this);
+    addGestures(this, canvas);
+    addGestures(this, axis);
+    addLinks(this);
     drawNowAndOnThemeChange(() => this.draw());
+  }
+
+  resize() {
+    this.canvas.style.height = `${this.layout.height + 2}px`;
+  }
+
+  changed() {
+    this.redraw();
+    this.onChange?.();
+  }
+
+  // Shows a subject in the panel and marks its time, without moving the view.
+  pin(subject) {
+    this.subject = subject;
+    this.view.mark = subject?.span ?? null;
+    showPanel(this.panel, subject);
+    this.changed();
+  }
+
+  // Pins a subject, and zooms and scrolls to it.
+  open(subject) {
+    this.pin(subject);
+    this.view.showPlace(...(subject.reach ?? subject.span));
+    this.view.mark = subject.span;
+    if (subject.lane) this.scrollTo(subject.lane);
+  }
+
+  scrollTo(lane) {
+    this.layout.unfold(lane);
+    this.resize();
+    const toolbar = this.section.querySelector(".pinned");
+    const top = toolbar.offsetHeight;
+    const bottom = innerHeight - this.panel.parentElement.offsetHeight - HEIGHTS.lane;
+    const y = this.canvas.getBoundingClientRect().top + lane.top;
+    if (y < top || y > bottom) scrollBy(0, y - (top + bottom) / 2);
+  }
+
+  // What is at a place in the window.
+  at({ clientX, clientY }) {
+    const { left, top } = this.canvas.getBoundingClientRect();
+    const x = clientX - left;
+    const y = clientY - top;
+    const row = this.layout.rowAt(y);
+    return { x, y, row, event: eventAt(this.view, row, x) };
+  }
+
+  click(pointer) {
+    const { row, event } = this.at(pointer);
+    if (row?.toggles === undefined) return this.pin(event && subjectOf(this, event));
+    this.layout.toggle(row.toggles);
+    this.resize();
+  }
+
+  hover(pointer) {
+    const before = this.pointed;
+    this.pointer = pointer;
+    this.updateTip();
+    if (before?.lane !== this.pointed?.lane || before?.bar !== this.pointed?.bar) this.redraw();
+  }
+
+  // Each drawing calls this too, since a pan or a zoom brings something else under a still pointer.
+  updateTip() {
+    const point = this.pointer ? this.at(this.pointer) : {};
+    this.pointed = point.event;
+    this.canvas.style.cursor = point.event || point.row?.toggles !== undefined ? "pointer" : "";
+    showTip(this.section.querySelector(".tip"), describePoint(this, point), point);
+  }
+
+  colourByClass(byClass) {
+    this.painter.choosePaints(byClass);
+    this.section.querySelector("[data-action=classes]").ariaPressed = byClass;
+    this.section.classList.toggle("by-class", byClass);
+    this.redraw();
   }
 
   redraw() {
@@ -26,18 +104,20 @@ class Timeline {
   }
 
   draw() {
-    const { view, painter, canvas } = this;
+    const { view, painter, canvas, search, subject } = this;
     const height = canvas.clientHeight;
     Object.assign(view, { width: canvas.clientWidth, left: Math.round(Math.min(130, canvas.clientWidth * 0.24)) });
     if (!view.width) return;
     const scale = ticksOf(view);
-    drawAxis(this.axis, view, scale);
-    painter.begin();
     const gaps = this.gapsInDetail();
+    this.updateTip();
+    drawAxis(this.axis, view, scale);
+    painter.begin(search.bright ?? subject?.bright, Boolean(search.bright));
     for (const [from, to] of gaps) painter.fill(painter.theme.panel, from, to, 0, height);
     for (const { time } of scale.ticks) painter.fill(painter.theme.rule, time, time, 0, height, 0.6);
-    this.rows.forEach((row) => painter.row(row));
+    for (const row of this.layout.rows) painter.row(row);
     for (const edge of view.mark ?? []) painter.fill(painter.theme.ink, edge, edge, 0, height, 0.7);
+    if (subject?.event) painter.outline(subject.event);
     this.drawArrows();
     this.explainGaps(gaps);
   }
@@ -50,36 +130,29 @@ class Timeline {
 
   explainGaps(gaps) {
     const notice = this.section.querySelector(".no-detail");
-    const [from, to] = [Math.max(this.view.from, 0), this.view.to];
+    const from = Math.floor(Math.max(this.view.from, 0) / 1e3);
+    const to = Math.ceil(this.view.to / 1e3);
     notice.hidden = !gaps.length;
-    notice.querySelector("span").textContent = `--window ${Math.floor(from / 1e3)}us:${Math.ceil(to / 1e3)}us`;
+    notice.querySelector("span").textContent = `--window ${from}us:${to}us`;
   }
 
-  // Few enough launches all get an arrow. Otherwise only the one under the pointer does.
+  // Few enough launches all get a faint arrow. The pinned one and the one under the pointer always get theirs.
   drawArrows() {
-    const { view, painter, pointed } = this;
+    const { view, painter, model } = this;
     const inSight = [];
-    for (const row of this.rows.filter(({ role }) => role === "operation")) {
-      for (const bar of barsBetween(row, view.from, view.to)) {
-        if (inSight.push({ row, bar }) > MOST_ARROWS) break;
-      }
+    for (const operation of eventsBetween(model.withRole("operation"), view.from, view.to)) {
+      if (inSight.push(operation) > MOST_ARROWS) break;
     }
     for (const operation of inSight.length > MOST_ARROWS ? [] : inSight) {
-      const launch = this.launches.get(operation.row.tie[operation.bar]);
+      const launch = model.launchOf(operation);
       if (launch) painter.arrow(launch.call, operation, 0.18);
     }
-    const launch = ["call", "operation"].includes(pointed?.row.role) && this.launches.get(pointed.row.tie[pointed.bar]);
-    if (!launch) return;
-    for (const operation of pointed.row.role === "call" ? launch.operations.slice(0, MOST_ARROWS) : [pointed]) {
-      painter.arrow(launch.call, operation, 1);
+    for (const event of [this.pointed, this.subject?.event]) {
+      const launch = event && model.launchOf(event);
+      if (!launch) continue;
+      const operations = event.lane.role === "call" ? launch.operations.slice(0, MOST_ARROWS) : [event];
+      for (const operation of operations) painter.arrow(launch.call, operation, 1);
     }
-  }
-
-  point(x, y) {
-    const found = x === null ? null : barAt(this, x, y);
-    showTip(this.section.querySelector(".tip"), found ? describe(found, this, x) : "", x, y);
-    if (found?.row !== this.pointed?.row || found?.bar !== this.pointed?.bar) this.redraw();
-    this.pointed = found;
   }
 }
 
