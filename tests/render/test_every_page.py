@@ -80,4 +80,4 @@ def test_names_stay_text_on_the_terminal_and_in_markdown_and_xml(results, kind):
 def test_the_report_works_in_a_notebooks_frame(open_page, results):
     frame = open_page(f"<link rel=icon href=data:,>{results['report']._repr_html_()}").frames[1]
     frame.locator("#requests a").nth(3).click()
-    assert frame.evaluate("TIMELINE.view.mark") == [300, 360]
+    assert frame.evaluate("TIMELINE.view.mark") == [360, 460]
