@@ -7,7 +7,9 @@ from tracekit.core.errors import InputError, TracekitError, UsageError
 from tracekit.core.version import VERSION
 
 if TYPE_CHECKING:
-    from tracekit.api.gate import GateReport, check, diff
+    from tracekit.api.check import check
+    from tracekit.api.diff import diff
+    from tracekit.api.gate import GateReport
     from tracekit.api.model import model
     from tracekit.api.outputs import Report
     from tracekit.api.power import PowerResult, analyze_power
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from tracekit.api.results import Result
     from tracekit.api.roofline import roofline
     from tracekit.api.study import study
+    from tracekit.api.trend import trend
     from tracekit.schema.summary import Summary
     from tracekit.schema.whatif import WhatIf
     from tracekit.trace.trace import Trace
@@ -40,11 +43,15 @@ __all__ = [
     "model",
     "roofline",
     "study",
+    "trend",
 ]
 
 
 _HOMES = {
-    "api.gate": ("GateReport", "check", "diff"),
+    "api.check": ("check",),
+    "api.diff": ("diff",),
+    "api.gate": ("GateReport",),
+    "api.trend": ("trend",),
     "api.model": ("model",),
     "api.outputs": ("Report",),
     "api.power": ("PowerResult", "analyze_power"),

@@ -116,6 +116,6 @@ def test_time_to_first_token_comes_from_the_log(tmp_path):
 
 
 def test_every_figure_is_documented():
-    page = (ROOT / "docs" / "ci.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "diff.md").read_text(encoding="utf-8")
     families = ("_p50", "_p90", "_p95", "_p99", "_max", "_mean", "_share")
     assert [name for name in FIGURES if f"`{name}`" not in page and not name.endswith(families)] == []

@@ -1,127 +1,107 @@
-"""Analyses many captures, each in a process of its own or on the Dask worker that has it. Only summaries travel."""
+"""Analyses many captures, each in a process of its own. Only a summary and a small table come back from each."""
 
 import contextlib
 import multiprocessing
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import signal
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
-from tracekit.api.report import analyze_file
-from tracekit.core.errors import TracekitError, UsageError
+from tracekit.analysis.kernels.collectives import rank_collectives
+from tracekit.api.report import analyze_file, load_summary
+from tracekit.core.errors import InputError, TracekitError
 from tracekit.options.options import Options
-from tracekit.read.listing import expand
+from tracekit.read.listing import expand, is_summary_file
+from tracekit.schema.collectives import Analysed
 from tracekit.schema.summary import Summary
 from tracekit.write.files import json_bytes
 
-# A capture's name, then its summary as JSON or what went wrong as text.
+# A file's path, then what was found in it as JSON, or what went wrong as text.
 Outcome = tuple[str, bytes | str]
 
-_DIED = "The process that analysed it died, most likely for lack of memory. Try it alone, or with --jobs 1."
-_CONNECT_TIMEOUT_S = 10
+DIED = "The process that analysed it died, most likely for lack of memory. Try it alone, or with --jobs 1."
 
 
-def summarize_file(path: str, options: Options) -> bytes | str:
+def analyse_member(path: str, options: Options) -> bytes | str:
     try:
-        return json_bytes(analyze_file(Path(path), options).summary)
+        return json_bytes(_analyse(Path(path), options))
     except TracekitError as error:
-        return str(error).removeprefix(f"{path}: ")
+        return str(error).removeprefix(f"{path}: ").replace(path, Path(path).name)
     except Exception as error:
-        return f"tracekit failed on it ({error!r}). Run `tracekit report` on this capture, and report the traceback."
+        problem = type(error).__name__
+        return f"tracekit failed on it ({problem}). Run `tracekit report` on this capture, and report the traceback."
+
+
+def _analyse(path: Path, options: Options) -> Analysed:
+    if is_summary_file(path):
+        if not isinstance(summary := load_summary(path), Summary):
+            raise InputError("This summarises logs with no capture, so it has no time on a GPU to compare.")
+        return Analysed(summary, [])
+    result = analyze_file(path, options)
+    alignment = result._analysis.alignment
+    info = alignment.activity.trace.info
+    return Analysed(result.summary, list(rank_collectives(alignment)), info.rank, info.world_size)
+
+
+def decode_member(outcome: bytes) -> Analysed:
+    return msgspec.json.decode(outcome, type=Analysed)
 
 
 def on_this_machine(patterns: Sequence[str], options: Options, jobs: int | None) -> Iterator[Outcome]:
-    yield from ((pattern, "No such capture. Check the path.") for pattern in patterns if not expand([pattern]))
-    left, workers = expand(patterns), jobs or os.cpu_count() or 1
-    while left:
-        # Forking a process that has polars' threads can deadlock.
-        with ProcessPoolExecutor(min(workers, len(left)), multiprocessing.get_context("spawn")) as pool:
-            futures = {pool.submit(summarize_file, path, options): path for path in left}
-            try:
-                for future in as_completed(futures):
-                    if not isinstance(future.exception(), BrokenProcessPool):
-                        left.remove(futures[future])
-                        yield futures[future], future.result()
-            finally:
-                pool.shutdown(cancel_futures=True)
+    for pattern in patterns:
+        if not expand([pattern], summaries=True):
+            yield pattern, "There is no capture or summary here. Check the path."
+    captures = []
+    for path in expand(patterns, summaries=True):
+        if is_summary_file(Path(path)):
+            yield path, analyse_member(path, options)
+        else:
+            captures.append(path)
+    workers = jobs or os.cpu_count() or 1
+    while captures:
+        for path, outcome in _in_pool(captures.copy(), options, workers):
+            captures.remove(path)
+            yield path, outcome
         # One death breaks the whole pool. Going on one at a time shows which capture causes it.
-        if left and workers == 1:
-            yield left.pop(0), _DIED
+        if captures and workers == 1:
+            yield captures.pop(0), DIED
         workers = 1
 
 
-def _stat_all(patterns: Sequence[str]) -> dict[str, list[tuple[str, int, int]]]:
-    return {
-        pattern: [(path, (stat := Path(path).stat()).st_size, stat.st_mtime_ns) for path in expand([pattern])]
-        for pattern in patterns
-    }
+def _in_pool(paths: Sequence[str], options: Options, workers: int) -> Iterator[Outcome]:
+    """Leaves out the captures that were not done when a worker died."""
+    others = set(multiprocessing.active_children())
+    # Forking a process that has polars' threads can deadlock.
+    with ProcessPoolExecutor(min(workers, len(paths)), multiprocessing.get_context("spawn")) as pool:
+        try:
+            futures = {}
+            with _holding_interrupts(), contextlib.suppress(BrokenProcessPool):
+                for path in paths:
+                    futures[pool.submit(analyse_member, path, options)] = path
+            for future in as_completed(futures):
+                if not isinstance(future.exception(), BrokenProcessPool):
+                    yield futures[future], future.result()
+        except BaseException:
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.terminate()
+            raise
 
 
-def on_cluster(patterns: Sequence[str], options: Options, scheduler: str) -> Iterator[Outcome]:
-    """Each worker expands the patterns for itself, so captures may lie on a shared disk or on the workers' own."""
+@contextlib.contextmanager
+def _holding_interrupts() -> Iterator[None]:
+    """Ctrl-C reaches every process of the terminal, and a worker that is still importing would print a traceback.
+
+    Workers that start in here never see it, and the parent, which gets it on leaving, stops them.
+    """
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
-        import distributed
-    except ImportError:
-        raise UsageError("--scheduler needs Dask. Install tracekit's extra: pip install '.[cluster]'") from None
-    try:
-        client = distributed.Client(scheduler, timeout=_CONNECT_TIMEOUT_S)
-    except (OSError, ValueError) as error:
-        raise UsageError(
-            f"--scheduler: cannot reach {scheduler} ({error}). Check the address, such as tcp://HOST:8786."
-        ) from None
-    with client:
-        absolute = [str(Path(pattern).absolute()) for pattern in patterns]
-        seen = client.run(_stat_all, absolute, on_error="ignore")
-        if not seen:
-            raise UsageError(
-                f"--scheduler: {scheduler} has no worker that can import tracekit. Install it "
-                "there, and start a worker."
-            )
-        holders: dict[tuple[str, int, int], list[str]] = {}
-        for worker, listing in seen.items():
-            for file in {file: None for files in listing.values() for file in files}:
-                holders.setdefault(file, []).append(worker)
-        yield from (
-            (pattern, "No worker has such a capture.")
-            for pattern in absolute
-            if not any(listing[pattern] for listing in seen.values())
-        )
-        paths, futures = [path for path, _, _ in holders], {}
-        for (path, _, _), workers in holders.items():
-            # If its holders die, another worker reports the file missing, which beats waiting for ever.
-            future = client.submit(
-                summarize_file, path, options, workers=workers, allow_other_workers=paths.count(path) == 1, pure=False
-            )
-            futures[future] = path if paths.count(path) == 1 else f"{path} on {workers[0]}"
-        yield from _gather(client, futures, distributed.wait)
-
-
-def _gather(client: Any, futures: dict[Any, str], wait: Callable[..., object]) -> Iterator[Outcome]:
-    while futures:
-        with contextlib.suppress(TimeoutError):
-            wait(list(futures), timeout=_CONNECT_TIMEOUT_S, return_when="FIRST_COMPLETED")
-        finished = [future for future in futures if future.done()]
-        if not finished and not any(client.processing().values()):
-            yield from ((name, "No worker that has it is left. Restart the workers.") for name in futures.values())
-            return
-        for future in finished:
-            name = futures.pop(future)
-            yield name, future.result() if future.status in ("finished", "lost") else _DIED
-
-
-def collect(outcomes: Iterable[Outcome], report: Callable[[str], None]) -> tuple[dict[str, Summary], dict[str, str]]:
-    """Summaries and failures by name, without the folder that all share, and with numbers in their natural order."""
-    done = {}
-    for name, outcome in outcomes:
-        done[name] = outcome
-        report(f"Analysed {len(done):,} captures")
-    shared = os.path.commonpath([Path(name).absolute().parent for name in done] or [Path()]) + os.sep
-    ordered = sorted(done, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
-    named = {str(Path(name).absolute()).removeprefix(shared): done[name] for name in ordered}
-    summaries = {name: msgspec.json.decode(one, type=Summary) for name, one in named.items() if isinstance(one, bytes)}
-    return summaries, {name: one for name, one in named.items() if isinstance(one, str)}
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -20,8 +20,10 @@ def check(run: str, budgets: Path | None, baseline: tuple[str, ...], **given: An
     INPUT is a capture, or a summary that report or power saved with --json. The exit status is 1 if a budget is
     broken, and 3 if one cannot be decided.
     """
-    from tracekit.api.gate import Settings, files_of, run_check
+    from tracekit.api.check import run_check
+    from tracekit.api.gate import Settings
     from tracekit.api.settings import command_config
+    from tracekit.api.sides import files_of
     from tracekit.cli.outputs import deliver_result
 
     destinations = flags.take_destinations(given)

@@ -20,8 +20,10 @@ def diff(sides: tuple[str, ...], base: tuple[str, ...], new: tuple[str, ...], **
     Each side is a capture, a summary saved with --json, or a folder or a quoted glob of repeats. The exit status is 1
     for a regression, and 3 if there can be no verdict.
     """
-    from tracekit.api.gate import Settings, files_of, run_diff
+    from tracekit.api.diff import run_diff
+    from tracekit.api.gate import Settings
     from tracekit.api.settings import command_config
+    from tracekit.api.sides import files_of
     from tracekit.cli.outputs import deliver_result
 
     if len(sides) not in (0, 2):

@@ -22,7 +22,8 @@ from tracekit.cli import flags
 def fleet(captures: tuple[str, ...], jobs: int | None, scheduler: str | None, **given: Any) -> None:
     """Compares many ranks or runs, and names the stragglers.
 
-    Each CAPTURE is a file, a folder or a glob. A bad capture is reported and does not stop the rest.
+    Each CAPTURE is a capture, a summary saved with --json, a folder or a glob. A bad file is reported and does not stop
+    the rest. Collectives are matched across captures, to name the rank that the others wait for.
     """
     from tracekit.api.fleet import fleet_files, run_fleet
     from tracekit.api.outputs import check_outputs

@@ -22,6 +22,7 @@ from tracekit.cli.record import record
 from tracekit.cli.report import report
 from tracekit.cli.roofline import roofline
 from tracekit.cli.study import study
+from tracekit.cli.trend import trend
 from tracekit.cli.whatif import whatif
 from tracekit.core.errors import TracekitError
 from tracekit.core.text import printable
@@ -80,7 +81,7 @@ def _drop_output() -> None:
 
 @click.group(
     cls=_Commands,
-    commands=[record, report, inspect, power, whatif, diff, check, export, roofline, study, model, fleet, demo],
+    commands=[record, report, inspect, power, whatif, diff, check, trend, export, roofline, study, model, fleet, demo],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(VERSION, prog_name="tracekit")

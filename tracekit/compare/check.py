@@ -1,4 +1,4 @@
-"""Holds a run to budgets, and to a baseline. The records are the JSON of `tracekit check`."""
+"""Holds a run to budgets, and to a baseline."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,8 +7,10 @@ from statistics import mean
 from tracekit.compare import likeness
 from tracekit.compare.budgets import Budget, Budgets
 from tracekit.compare.diff import diff_runs
-from tracekit.compare.figures import DEPEND_ON_DEADLINE, FIGURES, count_of, tally_of
-from tracekit.core.units import counted, duration, percent
+from tracekit.compare.figures import DEPEND_ON_DEADLINE, FIGURES, Deadlines, comes_from_logs, count_of, tally_of
+from tracekit.compare.named_times import NAMED_TIMES, Reading, Undecided
+from tracekit.compare.trust import has_warning, why_failed, why_untrusted
+from tracekit.core.units import counted, percent
 from tracekit.core.version import VERSION
 from tracekit.options.gate import Gate
 from tracekit.schema.check import Check, Line, Status
@@ -17,12 +19,24 @@ from tracekit.schema.findings import LEAST_REQUESTS_OF_RULE
 from tracekit.schema.records import SCHEMA
 from tracekit.schema.summary import AnyRun, Summary
 
-_HIDDEN_BY_GRAPHS = ("launch_bound", "small_grid", "exposed_communication")
+# These rules look at single kernels, which a whole-graph launch hides.
+_HIDDEN_BY_GRAPHS = (
+    "launch_bound",
+    "small_grid",
+    "exposed_communication",
+    "full_precision",
+    "layout_conversion",
+    "unfused_elementwise",
+    "unfused_attention",
+    "dominant_kernel",
+)
+# The method that first had each rule. An older summary lacks the finding whatever the program did.
+_FIRST_METHOD_OF_RULE = dict.fromkeys(
+    ("full_precision", "layout_conversion", "unfused_elementwise", "unfused_attention", "dominant_kernel"), 2
+)
 _STATUS_OF_DIFF: dict[str, Status] = {"regression": "broken", "inconclusive": "undecided"}
-
-
-class _Undecided(Exception):
-    pass
+# A value that equals its limit must not break it through rounding.
+_ROUNDING_SHARE = 1e-9
 
 
 def worst(statuses: Sequence[Status]) -> Status:
@@ -30,17 +44,21 @@ def worst(statuses: Sequence[Status]) -> Status:
 
 
 def check_run(
-    file: str, run: AnyRun, baseline: Sequence[AnyRun], budgets: Budgets, gate: Gate, deadline: int | None, command: str
+    file: str, run: AnyRun, baseline: Sequence[AnyRun], budgets: Budgets, gate: Gate, deadlines: Deadlines, command: str
 ) -> Check:
-    captures = [one for one in baseline if isinstance(one, Summary)]
+    captures = [base for base in baseline if isinstance(base, Summary)]
     diff = None
     if isinstance(run, Summary) and captures and len(captures) == len(baseline):
         diff = diff_runs(captures, [run], gate, command)
-    judge = _Judge(run, baseline, diff, deadline)
-    lines = [*map(judge.limit, budgets.limits), *map(judge.forbidden, budgets.forbidden)]
+    wanted = Deadlines(*(given or saved for given, saved in zip(deadlines, Deadlines.of(run), strict=True)))
+    judge = _Judge(run, baseline, diff, wanted)
+    lines = [*map(judge.limit, budgets.limits), *(_forbidden(run, rule) for rule in budgets.forbidden)]
     # Relative budgets say what may change. Without any, or with a threshold, the gate of `diff` says it.
-    if baseline and (gate.threshold is not None or not any(one.relative for one in budgets.limits)):
+    if baseline and (gate.threshold is not None or not any(budget.relative for budget in budgets.limits)):
         lines.append(_gate(diff))
+    compared = diff.warnings if diff else likeness.method_notices([run, *baseline])
+    # The diff repeats the run's own warnings, under its file's name.
+    repeated = {f"{run.capture.file}: {own.message}" for own in run.warnings} if isinstance(run, Summary) else set()
     return Check(
         schema=SCHEMA,
         tracekit_version=VERSION,
@@ -50,7 +68,7 @@ def check_run(
         verdict=worst([line.status for line in lines]),
         budgets=lines,
         diff=diff,
-        warnings=[*run.warnings, *(one for one in (diff.warnings if diff else ()) if one.code != "low_ownership")],
+        warnings=[*run.warnings, *(warning for warning in compared if warning.message not in repeated)],
     )
 
 
@@ -65,53 +83,77 @@ class _Judge:
     run: AnyRun
     baseline: Sequence[AnyRun]
     diff: Diff | None
-    deadline: int | None
+    deadlines: Deadlines
 
     def limit(self, budget: Budget) -> Line:
-        line = Line(budget.figure, "undecided", "", budget.group, budget.side, FIGURES[budget.figure].unit)
-        line.allowed_change, line.limit = (budget.limit, None) if budget.relative else (None, budget.limit)
+        line = Line(budget.figure, "undecided", "", budget.group, budget.side, budget.unit)
+        if budget.relative:
+            line.allowed_change = budget.limit
+        else:
+            line.limit = budget.limit
         try:
-            line.value = self._read(self.run, budget, "This run")
+            reading = self._read(self.run, budget, "This run")
+            line.value = reading.value
             if budget.relative:
-                line.base = self._base(budget)
+                line.base = self._base(budget, reading)
                 line.limit = line.base * (1 + budget.limit)
-        except _Undecided as reason:
+            assert line.limit is not None
+            line.status = self._status(budget, reading.value, line.limit)
+            line.note = reading.note
+        except Undecided as reason:
             line.note = str(reason)
-            return line
-        assert line.limit is not None
-        worse = 1 if budget.side == "max" else -1
-        line.status = "broken" if worse * (line.value - line.limit) > 1e-9 * line.limit else "met"
-        change = self._change(budget)
-        if line.status == "broken" and change and change.could_be_noise and worse * budget.limit >= 0:
-            line.status, line.note = "undecided", "Noise could explain the change. Record for longer, or give repeats."
         return line
 
-    def _read(self, run: AnyRun, budget: Budget, whose: str) -> float:
+    def _status(self, budget: Budget, value: float, limit: float) -> Status:
+        worse = 1 if budget.side == "max" else -1
+        if worse * (value - limit) <= _ROUNDING_SHARE * limit:
+            return "met"
+        change = self._change(budget)
+        if change and change.could_be_noise and worse * budget.limit >= 0:
+            raise Undecided("Noise could explain the change. Record for longer, or give repeats.")
+        return "broken"
+
+    def _read(self, run: AnyRun, budget: Budget, whose: str) -> Reading:
+        named = budget.figure in NAMED_TIMES
+        if isinstance(run, Summary):
+            from_logs = not named and comes_from_logs(budget.figure, run)
+            if reason := why_failed(run) or (None if from_logs else why_untrusted(run)):
+                raise Undecided(reason)
+        if not named:
+            return Reading(self._read_figure(run, budget, whose))
+        if not isinstance(run, Summary) or not run.requests.count:
+            raise Undecided(f"{whose} does not give it. It needs a capture with a whole unit of work.")
+        return NAMED_TIMES[budget.figure](run, budget.group or "", whose)
+
+    def _read_figure(self, run: AnyRun, budget: Budget, whose: str) -> float:
         figure = FIGURES[budget.figure]
-        if isinstance(run, Summary) and (failure := likeness.why_failed(run)):
-            raise _Undecided(failure)
         if budget.group and not tally_of(run, budget.group):
             listed = ", ".join(run.outcomes.classes) if run.outcomes else ""
-            raise _Undecided(f"{whose} lists no class {budget.group!r}. It has {listed or 'none'}.")
-        wanted = self.deadline or self.run.deadline_ns
-        if budget.figure in DEPEND_ON_DEADLINE and run.deadline_ns != wanted:
-            raise _Undecided(f"{whose} was not summarised with the deadline {duration(wanted)}. Save it again.")
-        value, count = figure.read(run, budget.group), count_of(run, budget.group)
+            raise Undecided(f"{whose} lists no class {budget.group!r}. It has {listed or 'none'}.")
+        if budget.figure in DEPEND_ON_DEADLINE and Deadlines.of(run) != self.deadlines:
+            raise Undecided(f"{whose} has other deadlines. Save it again with {self.deadlines.flags() or 'none'}.")
+        value = figure.read(run, budget.group)
         if value is None:
-            raise _Undecided(f"{whose} does not give it. It needs {figure.needs}.")
-        if count < figure.least_requests:
-            raise _Undecided(f"{whose} has {counted(count, 'request')}, and this needs {figure.least_requests}.")
+            raise Undecided(f"{whose} does not give it. It needs {figure.needs}.")
+        if (count := count_of(run, budget.group)) < figure.least_requests:
+            raise Undecided(f"{whose} has {counted(count, 'request')}, and this needs {figure.least_requests}.")
         return value
 
-    def _base(self, budget: Budget) -> float:
+    def _base(self, budget: Budget, own: Reading) -> float:
         if not self.baseline:
-            raise _Undecided("A relative budget needs --baseline.")
+            raise Undecided("A relative budget needs --baseline.")
         runs = [self.run, *self.baseline]
-        for obstacle in likeness.obstacles([run for run in runs if isinstance(run, Summary)]):
-            raise _Undecided(obstacle)
-        if FIGURES[budget.figure].unit in ("j", "w") and len({run.energy.boundary for run in runs if run.energy}) > 1:
-            raise _Undecided("The runs measure power at different boundaries.")
-        return mean(self._read(run, budget, "The baseline") for run in self.baseline)
+        captures = [run for run in runs if isinstance(run, Summary)]
+        for obstacle in likeness.obstacles(captures):
+            raise Undecided(obstacle)
+        if budget.unit in ("j", "w") and len(likeness.energy_boundaries(runs)) > 1:
+            raise Undecided("The runs measure power at different boundaries.")
+        if _term_of(budget) in likeness.parts_split_differently(captures):
+            raise Undecided("The baseline splits its time into terms in another way. Save it again.")
+        readings = [self._read(run, budget, "The baseline") for run in self.baseline]
+        if any(reading.note != own.note for reading in readings):
+            raise Undecided("The range launches kernels in only one of this run and the baseline.")
+        return mean(reading.value for reading in readings)
 
     def _change(self, budget: Budget) -> Change | None:
         """The same figure in the diff, which knows its noise."""
@@ -120,19 +162,35 @@ class _Judge:
         name = {"joules_per_success": "energy_per_success_j", "rate": "cycle"}.get(budget.figure, budget.figure)
         return self.diff.terms_ns.get(name.removesuffix("_mean")) or getattr(self.diff, name, None)
 
-    def forbidden(self, rule: str) -> Line:
-        run, name = self.run, f"forbid {rule}"
-        if not isinstance(run, Summary) or not run.devices:
-            return Line(name, "undecided", "Findings need a capture with device work.")
-        if found := next((one for one in run.findings if one.rule == rule), None):
-            cost = "" if found.improves == "reliability" else f" (up to {percent(found.gain_share)})"
-            return Line(name, "broken", f"{found.title}{cost}. {found.fix}")
-        if rule in _HIDDEN_BY_GRAPHS and any(one.code == "opaque_graphs" for one in run.warnings):
-            return Line(name, "undecided", "Graphs hide the kernels. Record with --cuda-graph-trace=node.")
-        if rule == "memory_growth" and not run.capture.counts.memory_events:
-            return Line(name, "undecided", "Record with --cuda-memory-usage=true.")
-        if run.requests.count < (least := LEAST_REQUESTS_OF_RULE.get(rule, 0)):
-            return Line(
-                name, "undecided", f"This run has {counted(run.requests.count, 'request')}, and this needs {least}."
-            )
-        return Line(name, "met", "Present, but worth under 1%." * any(one.rule == rule for one in run.minor_findings))
+
+def _term_of(budget: Budget) -> str | None:
+    term, _, ending = budget.figure.rpartition("_")
+    return term if ending in ("mean", "share") else None
+
+
+def _forbidden(run: AnyRun, rule: str) -> Line:
+    name = f"forbid {rule}"
+    if not isinstance(run, Summary) or not run.devices:
+        return Line(name, "undecided", "Findings need a capture with GPU work.")
+    if reason := why_untrusted(run):
+        return Line(name, "undecided", reason)
+    if found := next((finding for finding in run.findings if finding.rule == rule), None):
+        cost = "" if found.improves == "reliability" else f" (up to {percent(found.gain_share)})"
+        return Line(name, "broken", f"{found.title}{cost}. {found.fix}")
+    if reason := _why_rule_is_blind(run, rule):
+        return Line(name, "undecided", reason)
+    is_minor = any(finding.rule == rule for finding in run.minor_findings)
+    return Line(name, "met", "Present, but worth under 1%." if is_minor else "")
+
+
+def _why_rule_is_blind(run: Summary, rule: str) -> str | None:
+    """Why a rule's silence proves nothing."""
+    if run.method < _FIRST_METHOD_OF_RULE.get(rule, 1):
+        return "The tracekit that saved this summary had no such rule. Save it again."
+    if rule in _HIDDEN_BY_GRAPHS and has_warning(run, "opaque_graphs"):
+        return "Graphs hide the kernels. Record with --cuda-graph-trace=node."
+    if rule == "memory_growth" and not run.capture.counts.memory_events:
+        return "Record with --cuda-memory-usage=true."
+    if run.requests.count < (least := LEAST_REQUESTS_OF_RULE.get(rule, 0)):
+        return f"This run has {counted(run.requests.count, run.requests.unit)}, and this needs {least}."
+    return None

@@ -11,7 +11,18 @@ from numpy.lib.stride_tricks import sliding_window_view
 from tracekit.core.arrays import Floats
 from tracekit.schema.series import CycleSeries
 
-_SHARE_OF_RUN, _LEAST_WIDTH, _MOST_WIDTH = 16, 2, 32
+# A mean covers about a sixteenth of the run, so that one pause spoils few of them.
+_WINDOWS_PER_RUN = 16
+# Two cycles even out an alternation.
+_LEAST_WIDTH = 2
+# In blocks. Longer means smooth little more.
+_MOST_WIDTH = 32
+# Even a mean that is stretched to fit a pattern must fit this often into the run.
+_LEAST_WINDOWS_PER_RUN = 4
+# Means that scatter less than this, from p10 to p90, hold no pattern worth fitting.
+_CALM_SCATTER = 0.1
+# Longer means are always a little smoother. Only a drop to this share, beyond what length explains, shows a pattern.
+_SHARP_DROP = 0.6
 
 
 def moving_means(values: Sequence[float], width: int) -> Floats:
@@ -21,7 +32,9 @@ def moving_means(values: Sequence[float], width: int) -> Floats:
 def window_of(runs: Sequence[CycleSeries]) -> int:
     """How many cycles one mean covers, in every run. A whole number of any repeating pattern scatters least."""
     shortest = min(len(run.cycle_ns) * run.block_size for run in runs)
-    usual = min(max(shortest // _SHARE_OF_RUN, _LEAST_WIDTH), _MOST_WIDTH * max(run.block_size for run in runs))
+    block = max(run.block_size for run in runs)
+    usual = min(max(shortest // _WINDOWS_PER_RUN, _LEAST_WIDTH), _MOST_WIDTH * block)
+    widest = min(max(shortest // _LEAST_WINDOWS_PER_RUN, usual), usual + _MOST_WIDTH * block)
 
     def scatter(width: int) -> float:
         total = 0.0
@@ -30,14 +43,20 @@ def window_of(runs: Sequence[CycleSeries]) -> int:
             total += (high - low) / max(middle, 1)
         return total
 
-    step = max(run.block_size for run in runs)
-    widths = range(usual, min(max(shortest // 4, usual), usual + _MOST_WIDTH * step) + 1, step)
-    # Longer means are always a little smoother, so only a sharp drop shows a pattern.
-    chosen, least = usual, scatter(usual)
-    for width in widths:
-        if least > 0.1 and (found := scatter(width)) * width < 0.6 * least * chosen:
-            chosen, least = width, found
+    chosen = usual
+    least_scatter = scatter(usual)
+    for width in range(usual, widest + 1, block):
+        if least_scatter <= _CALM_SCATTER:
+            break
+        found = scatter(width)
+        if found * width < _SHARP_DROP * least_scatter * chosen:
+            chosen = width
+            least_scatter = found
     return chosen
+
+
+def typical_cycle(cycles: CycleSeries, width: int) -> float:
+    return float(np.median(moving_means(cycles.cycle_ns, blocks_in(width, cycles))))
 
 
 def blocks_in(width: int, run: CycleSeries) -> int:

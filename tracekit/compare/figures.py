@@ -1,18 +1,21 @@
-"""The figures of a summary that budgets and objectives can name. docs/ci.md lists them."""
+"""The figures of a summary that budgets and objectives can name. docs/diff.md lists them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
-from tracekit.compare.cycle import blocks_in, moving_means, window_of
-from tracekit.compare.likeness import LEAST_REQUESTS
+from tracekit.compare.cycle import typical_cycle, window_of
+from tracekit.compare.trust import LEAST_REQUESTS
 from tracekit.core import units
+from tracekit.core.ratios import ratio
+from tracekit.options.fields import flag_of
 from tracekit.schema.energy import Tally
 from tracekit.schema.summary import AnyRun, Summary
 from tracekit.schema.vocabulary import Term
+
+# With fewer requests, p99 is simply the slowest.
+_LEAST_FOR_P99 = 100
 
 
 class Unit(NamedTuple):
@@ -28,6 +31,22 @@ UNITS = {
     "w": Unit(partial(units.parse_number, unit="W"), partial(units.figure, unit=" W")),
     "number": Unit(units.parse_number, units.figure),
 }
+
+
+class Deadlines(NamedTuple):
+    """What a request must meet to be a success, in nanoseconds. The names are those of the options."""
+
+    deadline: int | None = None
+    ttft_deadline: int | None = None
+    tpot_deadline: int | None = None
+
+    @staticmethod
+    def of(run: AnyRun) -> "Deadlines":
+        return Deadlines(run.deadline_ns, run.ttft_deadline_ns, run.tpot_deadline_ns)
+
+    def flags(self) -> str:
+        given = {name: limit for name, limit in self._asdict().items() if limit}
+        return " ".join(f"{flag_of(name)} {units.exact_duration(limit)}" for name, limit in given.items())
 
 
 @dataclass(frozen=True)
@@ -50,8 +69,14 @@ def tally_of(run: AnyRun, group: str | None) -> Tally | None:
 
 
 def count_of(run: AnyRun, group: str | None = None) -> int:
-    tally = tally_of(run, group)
-    return tally.offered if tally else run.requests.count if isinstance(run, Summary) and not group else 0
+    if tally := tally_of(run, group):
+        return tally.offered
+    return run.requests.count if isinstance(run, Summary) and not group else 0
+
+
+def comes_from_logs(name: str, run: Summary) -> bool:
+    """Whether a figure stands even where the capture's own records do not."""
+    return run.requests.source == "log" and (FIGURES[name].by_class or name in DEPEND_ON_DEADLINE)
 
 
 def _percentile(column: str, name: str, run: AnyRun, group: str | None) -> float | None:
@@ -76,39 +101,34 @@ def _success_share(run: AnyRun, group: str | None) -> float | None:
 
 def _cycle(run: Summary) -> float | None:
     cycles = run.series.cycles
-    if len(cycles.cycle_ns) < 2:
-        return None
-    return float(np.median(moving_means(cycles.cycle_ns, blocks_in(window_of([cycles]), cycles))))
+    return typical_cycle(cycles, window_of([cycles])) if len(cycles.cycle_ns) > 1 else None
 
 
 def _of_capture(read: Callable[[Summary], float | None]) -> Callable[[AnyRun, str | None], float | None]:
     return lambda run, _: read(run) if isinstance(run, Summary) else None
 
 
-def _of_device(unit: str, read: Callable[[Summary], float], higher_is_better: bool = False) -> Figure:
+def _of_device(unit: str, read: Callable[[Summary], float | None]) -> Figure:
     known = _of_capture(lambda run: read(run) if run.verdict.latency else None)
-    return Figure(unit, known, "a capture whose requests own device work", higher_is_better, least_requests=0)
+    return Figure(unit, known, "a capture whose requests own GPU work", least_requests=0)
 
 
 def _of_energy(unit: str, key: str, needs: str = "a power log, with --power") -> Figure:
     return Figure(unit, lambda run, _: getattr(run.energy, key, None), needs, least_requests=0)
 
 
-def _busiest(run: Summary) -> Any:
-    return next((one for one in run.devices if one.id == run.verdict.device), run.devices[0])
-
-
 def _idle_share(run: Summary) -> float:
-    scored = _busiest(run).throughput
+    busiest = next((device for device in run.devices if device.id == run.verdict.device), run.devices[0])
+    scored = busiest.throughput
     return sum(scored.idle_ns.values()) / max(scored.end_ns - scored.start_ns, 1)
 
 
-def _term_mean(term: str, run: Summary) -> float:
-    return run.requests.terms_ns[term] / run.requests.count
+def _term_mean(term: str, run: Summary) -> float | None:
+    return ratio(run.requests.terms_ns.get(term), run.requests.count)
 
 
-def _term_share(term: str, run: Summary) -> float:
-    return run.requests.terms_ns[term] / run.requests.groups.all.latency_ns
+def _term_share(term: str, run: Summary) -> float | None:
+    return ratio(run.requests.terms_ns.get(term), run.requests.groups.all.latency_ns)
 
 
 def _served(run: Summary) -> int:
@@ -123,6 +143,7 @@ def _exposed_copy(run: Summary) -> float:
 _DISTRIBUTIONS = {
     "latency": "requests that completed",
     "time_to_first_token": "a request log with the time of each first token",
+    "time_per_output_token": "a request log with first-token times and token counts",
     "inter_token": "a request log with first-token times and token counts",
 }
 _OUTCOMES = "--deadline or --request-log"
@@ -133,18 +154,18 @@ FIGURES = {
             partial(_percentile, f"{column}_ns", name),
             needs,
             by_class=True,
-            least_requests=100 if name == "p99" else LEAST_REQUESTS,
+            least_requests=_LEAST_FOR_P99 if name == "p99" else LEAST_REQUESTS,
         )
         for column, needs in _DISTRIBUTIONS.items()
         for name in ("p50", "p90", "p95", "p99", "max", "mean")
     },
     "cycle": Figure("ns", _of_capture(_cycle), "a capture with consecutive requests"),
-    "rate": Figure("per_s", _of_capture(lambda run: run.requests.rate_per_s), "a capture", True),
-    "goodput": Figure("per_s", _goodput, _OUTCOMES, True, True),
-    "success_share": Figure("fraction", _success_share, _OUTCOMES, True, True),
+    "rate": Figure("per_s", _of_capture(lambda run: run.requests.rate_per_s), "a capture", higher_is_better=True),
+    "goodput": Figure("per_s", _goodput, _OUTCOMES, higher_is_better=True, by_class=True),
+    "success_share": Figure("fraction", _success_share, _OUTCOMES, higher_is_better=True, by_class=True),
     **{f"{term}_mean": _of_device("ns", partial(_term_mean, term)) for term in Term.labels()},
     **{f"{term}_share": _of_device("fraction", partial(_term_share, term)) for term in Term.labels()},
-    "exposed_copy": _of_device("ns", lambda run: _exposed_copy(run) / _served(run)),
+    "exposed_copy": _of_device("ns", lambda run: ratio(_exposed_copy(run), _served(run))),
     "exposed_copy_total": _of_device("ns", _exposed_copy),
     "idle_share": _of_device("fraction", _idle_share),
     "joules_per_success": _of_energy("j", "per_success_j", "a power log that covers successful requests"),
@@ -154,5 +175,5 @@ FIGURES = {
         "number", lambda run, _: getattr(run.outcomes, "cost_per_million", None), "--hourly-cost"
     ),
 }
-# A success is a request within the deadline, so these change with it.
+# A success is a request that meets the deadlines, so these change with them.
 DEPEND_ON_DEADLINE = ("goodput", "success_share", "joules_per_success", "joules_per_token", "cost_per_million")

@@ -12,8 +12,16 @@ import numpy as np
 from tracekit.core.arrays import Floats, Ints, nearest_rank
 from tracekit.schema.diff import Change
 
+# From this many requests, a run can afford the stricter confidence, and long blocks.
 _LONG_RUN = 50
-_DRAWS, _LEAST_BLOCKS = 2000, 5
+# Enough to place the ends of a 99% interval.
+_DRAWS = 2000
+# With fewer blocks, draws would hardly differ.
+_LEAST_BLOCKS = 5
+# A block holds twice the neighbours that are alike, so that most of their likeness stays inside it.
+_MEMORIES_PER_BLOCK = 2
+# Keeps the degrees of freedom finite in a series with no correlation.
+_LEAST_CORRELATED_SHARE = 0.1
 
 # Takes rows of positions in a series, and gives one value for each row.
 Statistic = Callable[[Ints], Floats]
@@ -32,7 +40,8 @@ def confidence_for(fewest_requests: int) -> float:
 
 
 def mean_of(values: Sequence[float], per: Sequence[float] | None = None) -> Statistic:
-    column, weights = np.array(values, float), np.array([1] * len(values) if per is None else per, float)
+    column = np.array(values, float)
+    weights = np.ones(len(values)) if per is None else np.array(per, float)
 
     def mean(rows: Ints) -> Floats:
         totals = weights[rows].sum(axis=1)
@@ -42,7 +51,8 @@ def mean_of(values: Sequence[float], per: Sequence[float] | None = None) -> Stat
 
 
 def percentile_of(values: Sequence[float], percent: int) -> Statistic:
-    column, rank = np.array(values, float), nearest_rank(len(values), percent)
+    column = np.array(values, float)
+    rank = nearest_rank(len(values), percent)
     return lambda rows: np.partition(column[rows], rank, axis=1)[:, rank]
 
 
@@ -65,7 +75,9 @@ class Resampler:
     """Seeded, so that the same inputs give the same intervals."""
 
     def __init__(self, threshold: float, confidence: float) -> None:
-        self._threshold, self._confidence, self._random = threshold, confidence, np.random.default_rng(0)
+        self._threshold = threshold
+        self._confidence = confidence
+        self._random = np.random.default_rng(0)
 
     def estimate(self, series: Sequence[float], statistic: Statistic, exact: float | None = None) -> Estimate:
         """`exact` replaces the statistic's value where the series is only a sample."""
@@ -73,16 +85,19 @@ class Resampler:
         value = float(statistic(np.arange(count)[None])[0])
         if count < 2 or min(series) == max(series):
             return Estimate(value if exact is None else exact, np.zeros(_DRAWS))
-        memory, longest = _memory(np.array(series)), max(count // _LEAST_BLOCKS, 1)
-        length = min(round(2 * memory), longest)
+        memory = _memory(np.array(series))
+        longest = max(count // _LEAST_BLOCKS, 1)
+        length = min(round(_MEMORIES_PER_BLOCK * memory), longest)
         errors = self._resample(count, statistic, length) - value
         if count >= _LONG_RUN:
             # Quick noise can hide a slow drift from the correlations, but not from long blocks.
             slow = self._resample(count, statistic, longest) - value
-            length, errors = (longest, slow) if slow.var() > errors.var() else (length, errors)
+            if slow.var() > errors.var():
+                length = longest
+                errors = slow
         blocks = -(-count // length)
         # Only the part of the spread that comes from correlation rests on the number of blocks.
-        freedom = (blocks - 1) / max(1 - 1 / memory, 0.1) ** 2
+        freedom = (blocks - 1) / max(1 - 1 / memory, _LEAST_CORRELATED_SHARE) ** 2
         widening = np.sqrt(blocks / (blocks - 1) * freedom / self._random.chisquare(freedom, _DRAWS))
         return Estimate(value if exact is None else exact, errors * widening)
 
@@ -92,25 +107,39 @@ class Resampler:
 
     def compare(self, base: Sequence[Estimate | None], new: Sequence[Estimate | None]) -> Change:
         """A side has a figure only if all its runs do."""
-        sides = [[one for one in side if one] if all(side) else [] for side in (base, new)]
-        before, after = (float(np.mean([one.value for one in side])) if side else None for side in sides)
+        sides = [list(filter(None, side)) if all(side) else [] for side in (base, new)]
+        before, after = (float(np.mean([run.value for run in side])) if side else None for side in sides)
         if before is None or after is None:
             return Change(_rounded(before), _rounded(after))
-        errors = [np.mean([one.errors for one in side], axis=0) for side in sides]
+        errors = [np.mean([run.errors for run in side], axis=0) for side in sides]
         noise = errors[1] - errors[0] * (after / before if before else 1)
         if freedom := len(base) + len(new) - 2:
             # Repeats on either side show how much whole runs differ, which no single run can.
-            squares = sum(np.var([one.value for one in side]) * len(side) for side in sides)
+            squares = sum(np.var([run.value for run in side]) * len(side) for side in sides)
             spread = np.sqrt(squares / freedom * (1 / len(base) + 1 / len(new)))
             noise = noise + spread * self._random.standard_t(freedom, _DRAWS)
         difference = after - before
         below, above = np.quantile(noise, [(1 - self._confidence) / 2, (1 + self._confidence) / 2]).tolist()
-        absolute = difference, max(difference + min(below, 0), -before), difference + max(above, 0)
-        change, low, high = (round(one / before, 6) + 0.0 if before else None for one in absolute)
-        clear = absolute[1] > 0 or absolute[2] < 0
-        counts = clear and (change is None or abs(change) >= self._threshold)
-        middle, least, most = map(_rounded, absolute)
-        return Change(_rounded(before), _rounded(after), change, low, high, middle, least, most, counts)
+        # The interval always holds the difference itself, and nothing can shrink by more than all of it.
+        least = max(difference + min(below, 0), -before)
+        most = difference + max(above, 0)
+        change = _share(difference, before)
+        return Change(
+            base=_rounded(before),
+            new=_rounded(after),
+            change=change,
+            low=_share(least, before),
+            high=_share(most, before),
+            difference=_rounded(difference),
+            difference_low=_rounded(least),
+            difference_high=_rounded(most),
+            counts=(least > 0 or most < 0) and (change is None or abs(change) >= self._threshold),
+        )
+
+
+def _share(part: float, whole: float) -> float | None:
+    # Adding zero turns -0.0 into 0.0.
+    return round(part / whole, 6) + 0.0 if whole else None
 
 
 def _rounded(value: float | None) -> float | None:

@@ -8,7 +8,9 @@ from tracekit.compare.likeness import Runs
 from tracekit.schema.summary import Summary
 
 # A few pauses may be a warm-up or the machine.
-_EXCUSED, _TIMES_THE_MEDIAN = 3, 2
+_EXCUSED = 3
+# Ordinary noise never doubles a time.
+_TIMES_THE_MEDIAN = 2
 
 
 def _stalled(values: Sequence[float], excused: int) -> float:

@@ -9,14 +9,18 @@ from tracekit.options.options import Options
 CHOICES = ("joules_per_success", "cost_per_million", "goodput", "latency_p95", "smallest")
 # Further measurements of a run's configuration, for its adoption record.
 TRIALS = ("soak", "device_loss", "fallback")
+# The options that say what a success is. The objective sets them, for every run alike.
+DEADLINES = ("deadline", "ttft_deadline", "tpot_deadline")
 Parameter = int | float | str
 
 
 @dataclass(frozen=True)
 class Objective:
-    """`headroom` is how far the goodput must exceed `goodput`. The last two are maxima."""
+    """`headroom` is how far the goodput must exceed `goodput`. The deadlines, the energy and the cost are maxima."""
 
     deadline: int | None = None
+    ttft_deadline: int | None = None
+    tpot_deadline: int | None = None
     goodput: float | None = None
     headroom: float | None = None
     quality: float | None = None

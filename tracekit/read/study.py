@@ -18,8 +18,11 @@ from tracekit.options.fields import (
     unknown,
 )
 from tracekit.options.options import OPTION_NAMES, Options
-from tracekit.options.study import CHOICES, TRIALS, Measurement, Objective, Parameter, Plan, PlannedRun
+from tracekit.options.study import CHOICES, DEADLINES, TRIALS, Measurement, Objective, Parameter, Plan, PlannedRun
 from tracekit.read.config import read_toml
+
+# Below what JSON and charts can hold, and what NaN and infinity never are.
+_LARGEST_PARAMETER = 1e18
 
 
 def _share(value: object) -> float:
@@ -35,10 +38,10 @@ def _number(value: object) -> float:
 
 def _parameters(value: object) -> Mapping[str, Parameter]:
     parameters = {}
-    for key, one in parse_table(value).items():
-        if not isinstance(one, Parameter) or (not isinstance(one, str) and not abs(one) < 1e18):
-            raise UsageError(f"{key} must be a number or text, not {one!r}.")
-        parameters[key] = str(one).lower() if isinstance(one, bool) else one
+    for key, given in parse_table(value).items():
+        if not isinstance(given, Parameter) or (not isinstance(given, str) and not abs(given) < _LARGEST_PARAMETER):
+            raise UsageError(f"{key} must be a number or text, not {given!r}.")
+        parameters[key] = str(given).lower() if isinstance(given, bool) else given
     return parameters
 
 
@@ -49,7 +52,7 @@ def _runs(value: object) -> list[Mapping[str, object]]:
 
 
 OBJECTIVE_KEYS: dict[str, Callable[[object], Any]] = {
-    "deadline": units.positive(units.parse_duration),
+    **dict.fromkeys(DEADLINES, units.positive(units.parse_duration)),
     "goodput": units.positive(lambda text: units.parse_number(text, "/s")),
     "headroom": _share,
     "quality": _number,
@@ -83,18 +86,20 @@ def read_study(path: Path) -> Plan:
             objective = Objective(**parse_fields(top.pop("objective", {}), OBJECTIVE_KEYS))
             if objective.headroom is not None and objective.goodput is None:
                 raise UsageError("headroom is a margin above the goodput. Set that too.")
-        shared, runs = top.pop("options", {}), []
+        shared = top.pop("options", {})
         with blaming("options"):
             Options.parse(shared)
+        runs = []
         for number, table in enumerate(top.pop("run", []), 1):
             with blaming(f"run {number}"):
-                runs.append(_run(path.parent, shared, table, objective.deadline))
-        vary, names = top.pop("vary", None), [run.name for run in runs]
+                runs.append(_run(path.parent, shared, table, objective))
+        names = [run.name for run in runs]
         if not runs or len(set(names)) < len(names):
             raise UsageError("a study needs at least one [[run]], and each needs a name or parameters of its own.")
         if top.get("adopt") not in (None, *names):
             raise unknown("run to adopt named", top["adopt"], names)
-        return Plan(path, top.pop("name", path.name), objective, tuple(runs), _varied(runs, vary), **top)
+        vary = _varied(runs, top.pop("vary", None))
+        return Plan(path, top.pop("name", path.name), objective, tuple(runs), vary, **top)
 
 
 def _varied(runs: list[PlannedRun], chosen: str | None) -> str | None:
@@ -105,19 +110,18 @@ def _varied(runs: list[PlannedRun], chosen: str | None) -> str | None:
     return chosen or max(known, key=lambda key: len({run.parameters.get(key) for run in runs}), default=None)
 
 
-def _run(folder: Path, shared: Mapping[str, object], table: Mapping[str, object], deadline: int | None) -> PlannedRun:
+def _run(folder: Path, shared: Mapping[str, object], table: Mapping[str, object], objective: Objective) -> PlannedRun:
     written = {key.replace("-", "_"): value for key, value in table.items()}
     own = parse_fields({key: written.pop(key) for key in RUN_KEYS if key in written}, RUN_KEYS)
-    measurement, parameters, path = (
-        _measurement(folder, shared, written, deadline),
-        own.get("parameters", {}),
-        own.get("path", "gpu"),
-    )
+    measurement = _measurement(folder, shared, written, objective)
+    parameters = own.get("parameters", {})
+    path = own.get("path", "gpu")
     trials = {}
     for trial in own.keys() & set(TRIALS):
         with blaming(trial):
-            trials[trial] = _measurement(folder, shared, own[trial], deadline)
-    described = ", ".join(["CPU"] * (path == "cpu") + [f"{key} {value}" for key, value in parameters.items()])
+            trials[trial] = _measurement(folder, shared, own[trial], objective)
+    traits = [f"{key} {value}" for key, value in parameters.items()]
+    described = ", ".join(["CPU", *traits] if path == "cpu" else traits)
     source = measurement.file or Path(measurement.options.request_log or "")
     return PlannedRun(
         own.get("name") or described or source.name, measurement, trials, parameters, path, own.get("quality")
@@ -125,7 +129,7 @@ def _run(folder: Path, shared: Mapping[str, object], table: Mapping[str, object]
 
 
 def _measurement(
-    folder: Path, shared: Mapping[str, object], table: Mapping[str, object], deadline: int | None
+    folder: Path, shared: Mapping[str, object], table: Mapping[str, object], objective: Objective
 ) -> Measurement:
     for key in table:
         if key.replace("-", "_") not in (*FILE_KEYS, *OPTION_NAMES):
@@ -134,8 +138,13 @@ def _measurement(
     options = Options.parse({key: value for key, value in {**shared, **table}.items() if key not in FILE_KEYS})
     if len(files) > 1 or not (files or options.request_log):
         raise UsageError("give one of capture and summary, or else a request_log.")
-    if options.deadline:
+    if any(getattr(options, name) for name in DEADLINES):
         raise UsageError("every run must have the same deadline. Put it under [objective].")
-    paths: dict[str, Any] = {key: tuple(str(folder / one) for one in getattr(options, key)) for key in ("power", "ncu")}
-    log = options.request_log and str(folder / options.request_log)
-    return Measurement(files[0] if files else None, replace(options, **paths, request_log=log, deadline=deadline))
+    placed: dict[str, Any] = {
+        key: tuple(str(folder / path) for path in getattr(options, key)) for key in ("power", "ncu")
+    }
+    placed["request_log"] = options.request_log and str(folder / options.request_log)
+    # A run with no request log cannot time tokens. The study then says that its evidence is missing.
+    wanted = DEADLINES if options.request_log else DEADLINES[:1]
+    placed |= {name: getattr(objective, name) for name in wanted}
+    return Measurement(files[0] if files else None, replace(options, **placed))

@@ -1,19 +1,25 @@
 """A check as a document."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from tracekit.compare.figures import UNITS
 from tracekit.core.units import counted, signed
 from tracekit.render import diff
-from tracekit.render.document import Document, Section
-from tracekit.render.report.tables import Listing
-from tracekit.render.report.wording import Statement
+from tracekit.render.document import Document, Listing, Section, Statement
 from tracekit.schema.check import Check, Line
+from tracekit.schema.diff import Diff
 
-STATUS_COLOURS = {"met": "good", "broken": "bad", "undecided": "unsure"}
+# Worst first.
+STATUS_COLOURS = {"broken": "bad", "undecided": "unsure", "met": "good"}
+_NAMED_TIMES = {"range": "time of range", "kernel": "time of kernel", "kernel_class": "time of kernel class"}
+_LINES_IN_VERDICT = 3
+_BRIEF_ROWS = 40
 
 
 def name_of(line: Line) -> str:
+    if line.name in _NAMED_TIMES:
+        return f"{_NAMED_TIMES[line.name]} '{line.group}'"
     return f"{line.name} of {line.group}" if line.group else line.name
 
 
@@ -37,33 +43,34 @@ def sentence(line: Line) -> str:
     return f"{name_of(line)} is {_shown(line, line.value)}, and must be {limit_of(line)}. {line.note}".strip()
 
 
-def check_document(check: Check) -> Document:
-    deciding, budgets = (
-        [line for line in check.budgets if line.status == check.verdict],
-        counted(len(check.budgets), "budget"),
-    )
-    statements = [
-        Statement(
-            "Verdict",
-            f"{len(deciding)} of {budgets} {check.verdict}",
-            "" if check.verdict == "met" else " ".join(map(sentence, deciding[:3])),
-            STATUS_COLOURS[check.verdict],
+def _verdict(check: Check) -> Statement:
+    deciding = [line for line in check.budgets if line.status == check.verdict]
+    evidence = "" if check.verdict == "met" else " ".join(map(sentence, deciding[:_LINES_IN_VERDICT]))
+    headline = f"{len(deciding)} of {counted(len(check.budgets), 'budget')} {check.verdict}"
+    return Statement("Verdict", headline, evidence, STATUS_COLOURS[check.verdict])
+
+
+def _against_baseline(check: Check, found: Diff) -> Iterator[Statement]:
+    statement = diff.verdict(found)._replace(label="Baseline")
+    if found.verdict == "regression" and not any(line.name == "baseline" for line in check.budgets):
+        statement = Statement(
+            statement.label,
+            f"Regression, not gated because relative budgets replace the gate: {diff.leading_change(found)}",
+            f"{statement.evidence} Add --threshold to fail on it too.",
+            "unsure",
         )
-    ]
-    order = sorted(check.budgets, key=lambda line: ("broken", "undecided", "met").index(line.status))
+    yield statement
+    yield from diff.causes(found)
+
+
+def check_document(check: Check) -> Document:
+    order = sorted(check.budgets, key=lambda line: list(STATUS_COLOURS).index(line.status))
     rows = [[name_of(line), line.status, _shown(line, line.value), limit_of(line), line.note] for line in order]
-    sections = [
-        Section("Budgets", listings=[Listing(["budget", "status", ">value", ">limit", "note"], rows)], brief_rows=40)
-    ]
+    budgets = Listing(["budget", "status", ">value", ">limit", "note"], rows)
+    statements = [_verdict(check)]
+    sections = [Section("Budgets", listings=[budgets], brief_rows=_BRIEF_ROWS)]
     if check.diff and not check.diff.reasons:
-        against = diff.verdict(check.diff)._replace(label="Against the baseline")
-        if not any(line.name == "baseline" for line in check.budgets):
-            aside = (
-                "This does not gate, because relative budgets say what may change. Add --threshold to gate on it too."
-            )
-            against = against._replace(evidence=f"{against.evidence} {aside}")
-        statements += [against, *diff.causes(check.diff)]
+        statements += _against_baseline(check, check.diff)
         sections += [replace(section, brief_rows=0) for section in diff.sections(check.diff)]
-    return Document(
-        check.file, check.command, statements, sections, check.warnings, "simulated" if check.simulated else None
-    )
+    basis = "simulated" if check.simulated else None
+    return Document(check.file, check.command, statements, sections, check.warnings, basis)

@@ -1,75 +1,165 @@
 """A fleet as a document."""
 
+from collections.abc import Iterator, Sequence
 from statistics import median
 
 from tracekit.core.units import counted, duration, percent
-from tracekit.render.document import Document, Section
-from tracekit.render.report.tables import Listing, largest_terms
-from tracekit.render.report.wording import Statement
-from tracekit.schema.fleet import BETWEEN, FleetSummary, Member
+from tracekit.render import moved
+from tracekit.render.document import Document, Listing, Section, Statement, name_cell
+from tracekit.render.glossary import word
+from tracekit.render.report.tables import largest_terms
+from tracekit.schema.fleet import BETWEEN, Collectives, CollectiveTimes, FleetSummary, LateRank, Member
 
 _MOST_ROWS = 16
+_NAMED_STRAGGLERS = 3
+# A late rank's host is to blame when it had not yet launched the collective for this share of the wait.
+_MOSTLY = 0.5
 
 
-def _statements(fleet: FleetSummary) -> list[Statement]:
-    unit, members = fleet.members[0].unit, counted(len(fleet.members), "member")
-    skew = (
-        ""
-        if fleet.skew_ns is None
-        else f" Apart from waiting, a {unit} differs by up to {duration(fleet.skew_ns)} between them."
-    )
-    found = Statement("Stragglers", f"None among {members}", skew.strip())
-    if fleet.stragglers:
-        listed = "; ".join(
-            f"{one.name} takes {duration(one.excess_ns)} ({percent(one.excess_share)}) longer than the others, "
-            f"with {duration(one.term_excess_ns)} more {one.term.replace(BETWEEN, 'between steps')}"
-            for one in fleet.stragglers[:3]
+def _excess(term: str, excess_ns: int) -> str:
+    return f"{duration(excess_ns)} more {'between steps' if term == BETWEEN else f'in {word(term)}'}"
+
+
+def _stragglers(fleet: FleetSummary, are_missing: bool) -> Statement:
+    members = counted(len(fleet.members), "member")
+    skew = ""
+    if fleet.skew_ns is not None:
+        skew = f"Apart from waiting, a {fleet.members[0].unit} differs by up to {duration(fleet.skew_ns)} between them."
+    if not fleet.stragglers:
+        return Statement(
+            "Stragglers", f"None among the {members} here" if are_missing else f"None among {members}", skew
         )
-        colour = fleet.stragglers[0].term.replace(BETWEEN, "host_gap")
-        found = Statement("Stragglers", f"{len(fleet.stragglers):,} of {members}", f"{listed}.{skew}", colour)
-    shares = [one.exposed_communication_share for one in fleet.members]
-    if not any(shares):
-        return [found]
-    evidence = (
-        f"It ranges from {percent(min(shares))} to {percent(max(shares))} of a {unit}. "
-        "The least is nearest to the true cost; more than that is mostly waiting for a slower rank."
+    listed = "; ".join(
+        f"{straggler.name} takes {duration(straggler.excess_ns)} ({percent(straggler.excess_share)}) longer than the "
+        f"others, with {_excess(straggler.term, straggler.term_excess_ns)}"
+        for straggler in fleet.stragglers[:_NAMED_STRAGGLERS]
     )
-    return [
-        found,
-        Statement("Communication", f"{percent(median(shares))} exposed at the median", evidence, "communication"),
+    colour = fleet.stragglers[0].term.replace(BETWEEN, "host_gap")
+    return Statement("Stragglers", f"{len(fleet.stragglers):,} of {members}", f"{listed}. {skew}", colour)
+
+
+def _communication(fleet: FleetSummary) -> Iterator[Statement]:
+    shares = [member.exposed_communication_share for member in fleet.members]
+    if not any(shares):
+        return
+    evidence = (
+        f"With no kernel beside it, it takes {percent(min(shares))} to {percent(max(shares))} of a member's time."
+    )
+    if not fleet.collectives or not fleet.collectives.count:
+        evidence += " The least is nearest to the true cost; more than that is mostly waiting for a slower rank."
+    yield Statement("Communication", f"{percent(median(shares))} exposed at the median", evidence, "communication")
+
+
+def _collectives(found: Collectives, unit: str, are_missing: bool) -> Iterator[Statement]:
+    if not found.count:
+        reason = "No communication kernels of different members end together, so these may not be ranks of one run."
+        yield Statement("Collectives", "None could be matched", reason, "unsure")
+        return
+    whole = found.wait_ns + found.transfer_ns
+    evidence = (
+        f"Over {counted(found.count, 'collective')}, the ranks wait for {duration(found.wait_ns)} in all, and move "
+        f"data for {duration(found.transfer_ns)}."
+    )
+    if are_missing:
+        evidence += " Waiting for a missing rank counts as moving data."
+    if found.unmatched:
+        evidence += f" Left out: {counted(found.unmatched, 'kernel')} with no partner."
+    headline = f"{percent(found.wait_ns, whole)} of their time is waiting for the last rank"
+    yield Statement("Collectives", headline, evidence, "communication")
+    if found.late_rank:
+        yield _late_rank(found.late_rank, found.members, unit)
+    elif found.wait_ns:
+        yield Statement("Waiting for", "No one rank", "The waits are short, or the ranks are last in turn.")
+
+
+def _late_rank(late: LateRank, members: Sequence[CollectiveTimes], unit: str) -> Statement:
+    own = next(times for times in members if times.name == late.name)
+    if late.host_late_ns >= _MOSTLY * own.late_ns:
+        meanwhile = (
+            f"For {percent(late.host_late_ns, own.late_ns)} of that, its CPU had not yet launched the collective."
+        )
+    else:
+        meanwhile = "For most of that, it had launched the collective, and its GPU was still on earlier work."
+    sentences = [
+        f"It is last in {own.last_count:,} of {counted(own.count, 'collective')}, and keeps all others waiting for "
+        f"{duration(own.late_ns)}.",
+        meanwhile,
     ]
+    if late.term:
+        sentences.append(f"Per {unit}, it spends {_excess(late.term, late.term_excess_ns)} than they do.")
+    sentences.append(moved.sentences(moved.explaining(late.doing, late.term_excess_ns)))
+    return Statement("Waiting for", late.name, " ".join(filter(None, sentences)), "bad")
 
 
-def _members(members: list[Member]) -> Listing:
+def _members(members: Sequence[Member]) -> Listing:
+    in_steps = all(member.step_ns for member in members)
+
+    def times(member: Member) -> list[int | None]:
+        return [member.step_ns] if in_steps else [member.latency_ns.p50, member.cycle_ns.p50]
+
     rows = [
         [
-            one.name,
-            f"{one.count:,}",
-            duration(one.latency_ns.p50),
-            duration(one.cycle_ns.p50),
-            duration(one.own_ns),
-            percent(one.exposed_communication_share),
-            largest_terms(one.terms_ns),
+            member.name,
+            f"{member.count:,}",
+            *map(duration, times(member)),
+            duration(member.own_ns),
+            percent(member.exposed_communication_share),
+            largest_terms(member.terms_ns),
         ]
-        for one in sorted(members, key=lambda one: -one.own_ns)
+        for member in sorted(members, key=lambda member: -member.own_ns)
     ]
-    return Listing(
-        ["member", ">count", ">latency p50", ">cycle p50", ">own time", ">communication", "largest terms"], rows
-    )
+    time_headers = [">step time"] if in_steps else [">latency p50", ">cycle p50"]
+    return Listing(["member", ">count", *time_headers, ">own time", ">communication", "largest terms"], rows)
+
+
+def _waits(found: Collectives) -> list[Listing]:
+    def split(times: CollectiveTimes) -> list[str]:
+        return [f"{times.count:,}", duration(times.wait_ns), duration(times.transfer_ns)]
+
+    by_member = [
+        [times.name, *split(times), f"{times.last_count:,}", duration(times.late_ns)]
+        for times in sorted(found.members, key=lambda times: -times.late_ns)
+    ]
+    headers = [">collectives", ">waiting", ">moving data"]
+    return [
+        Listing(["member", *headers, ">times last", ">kept others waiting"], by_member),
+        Listing(["kernel", *headers], [[name_cell(times.name), *split(times)] for times in found.names]),
+    ]
 
 
 def fleet_document(fleet: FleetSummary) -> Document:
-    slow = {one.name for one in fleet.stragglers}
-    bars = [(one.name + " (straggler)" * (one.name in slow), one.terms_ns) for one in fleet.members]
-    note = (
-        "Slowest first. Own time is the mean latency without communication and queue, plus a rank's time between steps."
-    )
-    sections = [
-        Section("Left out", lines=[("Left out", f"{one.file}: {one.message}") for one in fleet.failures]),
-        Section(f"The mean {fleet.members[0].unit} of each", bars=bars),
-        Section("Figures", note, listings=[_members(fleet.members)], brief_rows=_MOST_ROWS),
+    unit = fleet.members[0].unit
+    missing = [warning for warning in fleet.warnings if warning.code == "missing_ranks"]
+    statements = [Statement("Incomplete", "Ranks are missing", warning.message, "unsure") for warning in missing]
+    statements += [_stragglers(fleet, bool(missing)), *_communication(fleet)]
+    if fleet.collectives:
+        statements += _collectives(fleet.collectives, unit, bool(missing))
+    slow = {straggler.name for straggler in fleet.stragglers}
+    bars = [
+        (f"{member.name} (straggler)" if member.name in slow else member.name, member.terms_ns)
+        for member in fleet.members
     ]
-    basis = "simulated" if fleet.simulated else None
+    sections = [
+        Section("Left out", lines=[("Left out", f"{failure.file}: {failure.message}") for failure in fleet.failures]),
+        Section(f"The mean {unit} of each", bars=bars),
+        Section(
+            "Figures",
+            "Slowest first. Own time leaves out communication and queueing, and includes a rank's time between steps.",
+            listings=[_members(fleet.members)],
+            brief_rows=_MOST_ROWS,
+        ),
+        Section(
+            "Collectives",
+            "Sums over the matched collectives. A rank waits from its kernel's start until the last rank's starts.",
+            listings=_waits(fleet.collectives) if fleet.collectives else [],
+            brief_rows=_MOST_ROWS,
+        ),
+    ]
     return Document(
-        f"A fleet of {len(fleet.members):,}", fleet.command, _statements(fleet), sections, fleet.warnings, basis
+        f"A fleet of {len(fleet.members):,}",
+        fleet.command,
+        statements,
+        sections,
+        [warning for warning in fleet.warnings if warning not in missing],
+        "simulated" if fleet.simulated else None,
     )

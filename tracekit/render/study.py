@@ -1,14 +1,11 @@
 """A study as a document."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from tracekit.core.units import counted, duration, energy, figure, significant
-from tracekit.render import charts
-from tracekit.render.document import Chart, Document, Section
-from tracekit.render.report.tables import Listing
-from tracekit.render.report.wording import Statement
-from tracekit.schema.study import Adoption, Crossover, Offload, Size, Study, StudyRun
+from tracekit.render.document import Document, Listing, Section, Statement
+from tracekit.render.study_charts import run_charts, size_charts
+from tracekit.schema.study import Adoption, Crossover, Offload, Study, StudyRun
 
 _CRITERIA = {
     "joules_per_success": "the least energy per success",
@@ -17,6 +14,7 @@ _CRITERIA = {
     "latency_p95": "the lowest p95",
     "smallest": "the smallest {}",
 }
+_PART_NAMES = {"gpu": "GPU", "host": "host"}
 _COLOURS = {"approved": "good", "rejected": "bad", "missing_evidence": "unsure"}
 
 
@@ -28,43 +26,39 @@ def _times(ratio: float | None) -> str:
     return figure(ratio, "\N{MULTIPLICATION SIGN}")
 
 
-def _outcome(one: StudyRun) -> str:
-    failed = [claim for claim in one.claims if claim.status != "supported"]
+def _outcome(run: StudyRun) -> str:
+    failed = [claim for claim in run.claims if claim.status != "supported"]
     return " ".join(
         f"{'Fails on' if claim.status == 'violated' else 'No evidence on'} {claim.name}: {claim.evidence}"
         for claim in failed
     )
 
 
-def _standing(one: StudyRun, choice: str | None) -> str:
-    if not one.passes:
-        return "fails" if any(claim.status == "violated" for claim in one.claims) else "lacks evidence"
-    return ("chosen" if one.name == choice else "passes") + ", on the frontier" * one.on_frontier
+def _standing(run: StudyRun, choice: str | None) -> str:
+    if not run.passes:
+        return "fails" if any(claim.status == "violated" for claim in run.claims) else "lacks evidence"
+    standing = "chosen" if run.name == choice else "passes"
+    return f"{standing}, on the frontier" if run.on_frontier else standing
 
 
 def _choice(study: Study) -> Statement:
-    passing, criterion = (
-        sum(one.passes for one in study.runs),
-        _CRITERIA.get(study.chosen_by or "", "").format(study.vary),
-    )
-    chosen = next((one for one in study.runs if one.name == study.choice), None)
+    passing = sum(run.passes for run in study.runs)
+    criterion = _CRITERIA.get(study.chosen_by or "", "").format(study.vary)
+    chosen = next((run for run in study.runs if run.name == study.choice), None)
     if chosen is None:
         reason = (
             f"Not every run that passes shows {criterion}." if passing else "No run is shown to meet the objective."
         )
         return Statement("Choice", "None", reason, "unsure" if passing else "bad")
     rank = f"Of the {passing} runs that pass, it has {criterion}." if passing > 1 else "It is the only run that passes."
-    return Statement(
-        "Choice",
-        chosen.name,
-        f"{rank} It gives {figure(chosen.goodput_per_s, '/s')} at a p95 of {duration(chosen.latency_p95_ns)}.",
-        "good",
-    )
+    at_latency = f" at a latency p95 of {duration(chosen.latency_p95_ns)}" if chosen.latency_p95_ns else ""
+    goodput = f" Its goodput is {figure(chosen.goodput_per_s, '/s')}{at_latency}." if chosen.goodput_per_s else ""
+    return Statement("Choice", chosen.name, rank + goodput, "good")
 
 
 def _adoption(record: Adoption) -> Statement:
     open_claims = {
-        status: [one.name for one in record.claims if one.status == status]
+        status: [claim.name for claim in record.claims if claim.status == status]
         for status in ("violated", "missing_evidence")
     }
     evidence = " ".join(
@@ -84,21 +78,22 @@ def _crossing(what: str, found: list[Crossover], ratios: list[float | None], var
     if not found:
         return f"In {what}, the {'GPU' if known[0] > 1 else 'CPU'} wins wherever it was measured." if known else ""
     return " ".join(
-        f"In {what}, the {'GPU' if one.gpu_wins_above else 'CPU'} wins above {vary} "
-        f"{significant(float(f'{one.size:.3g}'))} (modelled, "
-        f"between {one.between[0]:,g} and {one.between[1]:,g})."
-        for one in found
+        f"In {what}, the {'GPU' if crossover.gpu_wins_above else 'CPU'} wins above {vary} "
+        f"{significant(float(f'{crossover.size:.3g}'))} (modelled, "
+        f"between {crossover.between[0]:,g} and {crossover.between[1]:,g})."
+        for crossover in found
     )
 
 
 def _offload_statements(offload: Offload, vary: str | None) -> Iterator[Statement]:
-    sizes, worth = offload.sizes, [one for one in offload.sizes if one.verdict == "offload"]
-    time = _crossing("time", offload.time_crossovers, [one.end_to_end_speedup for one in sizes], vary)
-    joules = _crossing("energy", offload.energy_crossovers, [one.energy_ratio for one in sizes], vary)
+    sizes = offload.sizes
+    worth = [size for size in offload.sizes if size.verdict == "offload"]
+    time = _crossing("time", offload.time_crossovers, [size.end_to_end_speedup for size in sizes], vary)
+    joules = _crossing("energy", offload.energy_crossovers, [size.energy_ratio for size in sizes], vary)
     if len(sizes) == 1:
         yield Statement(
             "CPU or GPU",
-            _words(sizes[0].verdict).capitalize().replace("cpu", "CPU"),
+            "Stay on the CPU" if sizes[0].verdict == "stay_on_cpu" else sizes[0].verdict.capitalize(),
             f"{sizes[0].reason} {joules}".strip(),
             "kernel",
         )
@@ -106,127 +101,82 @@ def _offload_statements(offload: Offload, vary: str | None) -> Iterator[Statemen
     yield Statement(
         "CPU or GPU", f"Offload at {len(worth)} of {counted(len(sizes), 'size')}", f"{time} {joules}".strip(), "kernel"
     )
-    eaten = [one for one in sizes if (one.kernel_speedup or 0) > 1 > (one.end_to_end_speedup or 1)]
-    if worst := max(eaten, key=lambda one: (one.cpu_compute_ns or 0) - (one.kernel_ns or 0), default=None):
+    eaten = [size for size in sizes if (size.kernel_speedup or 0) > 1 > (size.end_to_end_speedup or 1)]
+    if worst := max(eaten, key=lambda size: (size.cpu_compute_ns or 0) - (size.kernel_ns or 0), default=None):
         yield Statement("A fast kernel, a slow request", f"At {vary} {worst.size}", worst.reason, "bad")
 
 
-def _frontier_charts(study: Study) -> Iterator[Chart]:
-    values = [one.parameters.get(study.vary or "") for one in study.runs]
-    by_value = None not in values and len(set(values)) == len(values)
-    labels = list(map(str, values)) if by_value else [one.name for one in study.runs]
-    scale, time = charts.time_axis(max(one.latency_p95_ns or 0 for one in study.runs))
-    deadline = study.deadline_ns and study.deadline_ns / scale
-    drawn: list[tuple[str, Callable[[StudyRun], Any], dict[str, Any], float | None]] = [
-        ("Goodput", lambda one: one.goodput_per_s, {"ticksuffix": "/s"}, study.goodput_per_s),
-        ("Latency p95", lambda one: one.latency_p95_ns and one.latency_p95_ns / scale, time, deadline),
-        ("Energy per success", lambda one: one.joules_per_success, {"ticksuffix": " J"}, None),
-        ("Cost per million successes", lambda one: one.cost_per_million, {}, None),
-    ]
-    colours = ["--good" if one.name == study.choice else "--range" if one.passes else "--bad" for one in study.runs]
-    for caption, read, axis, limit in drawn:
-        if any(heights := list(map(read, study.runs))):
-            trace = {"type": "bar", "x": labels, "y": heights, "marker": {"color": colours}, "width": 0.6}
-            layout = {
-                "xaxis": charts.titled(study.vary or "" if by_value else "", type="category"),
-                "yaxis": axis | {"range": [0, 1.15 * max(filter(None, [*heights, limit]))]},
-            }
-            shapes = [charts.rule("y", limit, "objective")] if limit else []
-            yield Chart(caption, [trace], layout | {"shapes": shapes}, 230)
+def _energy(run: StudyRun) -> str:
+    parts = ", ".join(
+        f"{_PART_NAMES.get(part, part)} {energy(joules)}" for part, joules in run.joules_per_success_parts.items()
+    )
+    return f"{energy(run.joules_per_success)} ({parts})" if parts else energy(run.joules_per_success)
+
+
+def _runs_listing(study: Study) -> Listing:
+    columns: dict[str, Callable[[StudyRun], str]] = {
+        ">goodput": lambda run: figure(run.goodput_per_s, "/s"),
+        ">modelled ceiling": lambda run: figure(run.ceiling_per_s, "/s"),
+        ">latency p95": lambda run: duration(run.latency_p95_ns),
+        ">TTFT p95": lambda run: duration(run.ttft_p95_ns),
+        ">TPOT p95": lambda run: duration(run.tpot_p95_ns),
+        ">energy per success": _energy,
+        ">cost per million": lambda run: figure(run.cost_per_million),
+    }
+    known = {header: show for header, show in columns.items() if any(show(run) != "n/a" for run in study.runs)}
+    rows = [[run.name, *(show(run) for show in known.values()), _standing(run, study.choice)] for run in study.runs]
+    return Listing(["run", *known, "outcome"], rows)
 
 
 def _runs(study: Study, with_charts: bool) -> Section:
-    rows = [
-        [
-            one.name,
-            *(figure(rate, "/s") for rate in (one.goodput_per_s, one.ceiling_per_s)),
-            duration(one.latency_p95_ns),
-            energy(one.joules_per_success),
-            figure(one.cost_per_million),
-            _standing(one, study.choice),
-        ]
-        for one in study.runs
-    ]
-    note = (
-        "Green is the choice, grey passes, and orange does not. On the frontier, no other run is better in "
-        "every figure. " * with_charts
-    )
+    notes = []
+    if with_charts:
+        notes.append("Green is the choice, grey passes, and orange does not.")
+        notes.append("A run is on the frontier if no other is better in every figure.")
+    if any(run.ceiling_per_s for run in study.runs):
+        notes.append("A ceiling is what perfect overlap would allow, and is not a measured capacity.")
     return Section(
         "Runs",
-        f"{note}A ceiling is modelled, and is not capacity.",
-        lines=[(one.name, _outcome(one)) for one in study.runs if not one.passes],
-        charts=list(_frontier_charts(study)) if with_charts else [],
-        listings=[
-            Listing(["run", ">goodput", ">ceiling", ">p95", ">per success", ">cost per million", "outcome"], rows)
-        ],
-    )
-
-
-def _size_charts(sizes: list[Size], vary: str | None) -> Iterator[Chart]:
-    numeric = [one.size for one in sizes if isinstance(one.size, int | float) and one.size > 0]
-    if len(numeric) < max(len(sizes), 2):
-        return
-    scale, time = charts.time_axis(sizes[len(sizes) // 2].cpu_ns or 0)
-    plain = {"type": "log", "exponentformat": "none", "dtick": 1}
-    layout = {"xaxis": charts.titled(vary or "", type="log", tickvals=numeric, exponentformat="none"), **charts.LEGEND}
-
-    def lines(divisor: float, *series: tuple[str, str, str]) -> list[dict[str, Any]]:
-        return [
-            charts.line(name, numeric, [value and value / divisor for value in values], colour)
-            | {"mode": "lines+markers"}
-            for name, key, colour in series
-            if any(values := [getattr(one, key) for one in sizes])
-        ]
-
-    paths = (
-        ("CPU", "cpu_ns", "host_gap"),
-        ("GPU, whole path", "gpu_ns", "transfer_in"),
-        ("GPU, kernels only", "kernel_ns", "kernel"),
-    )
-    yield Chart("Mean latency", lines(scale, *paths), layout | {"yaxis": time | plain}, 320)
-    ratios = (
-        ("kernels only", "kernel_speedup", "kernel"),
-        ("end to end", "end_to_end_speedup", "transfer_in"),
-        ("energy", "energy_ratio", "queue"),
-    )
-    axis = plain | {"dtick": "D2", "minorloglabels": "complete", "ticksuffix": "\N{MULTIPLICATION SIGN}"}
-    yield Chart(
-        "The GPU's advantage", lines(1, *ratios), layout | {"yaxis": axis, "shapes": [charts.rule("y", 1, "even")]}, 320
+        " ".join(notes),
+        lines=[(run.name, _outcome(run)) for run in study.runs if not run.passes],
+        charts=list(run_charts(study)) if with_charts else [],
+        listings=[_runs_listing(study)],
     )
 
 
 def _sizes(offload: Offload, vary: str | None) -> Section:
     rows = [
         [
-            str(one.size or ""),
-            duration(one.cpu_ns),
-            duration(one.gpu_ns),
-            *map(_times, (one.kernel_speedup, one.end_to_end_speedup, one.energy_ratio)),
-            _words(one.verdict),
+            str(size.size or ""),
+            duration(size.cpu_ns),
+            duration(size.gpu_ns),
+            *map(_times, (size.kernel_speedup, size.end_to_end_speedup, size.energy_ratio)),
+            _words(size.verdict),
         ]
-        for one in offload.sizes
+        for size in offload.sizes
     ]
     return Section(
         "CPU against GPU",
-        lines=[(f"{vary} {one.size}", one.reason) for one in offload.sizes if len(offload.sizes) > 1],
-        charts=list(_size_charts(offload.sizes, vary)),
+        lines=[(f"{vary} {size.size}", size.reason) for size in offload.sizes if len(offload.sizes) > 1],
+        charts=list(size_charts(offload.sizes, vary)),
         listings=[Listing([vary or "", ">CPU", ">GPU", ">kernel only", ">end to end", ">energy", "verdict"], rows)],
     )
 
 
 def study_document(study: Study) -> Document:
     over_sizes = study.offload is not None and len(study.offload.sizes) > 1
-    statements, sections = [] if over_sizes else [_choice(study)], []
+    statements = [] if over_sizes else [_choice(study)]
+    sections = []
     if study.offload:
         statements += _offload_statements(study.offload, study.vary)
         sections.append(_sizes(study.offload, study.vary))
     sections.append(_runs(study, not over_sizes))
     sections.append(
-        Section("The mean request of each run", bars=[(one.name, one.terms_ns) for one in study.runs if one.terms_ns])
+        Section("The mean request of each run", bars=[(run.name, run.terms_ns) for run in study.runs if run.terms_ns])
     )
     if record := study.adoption:
         statements.append(_adoption(record))
-        rows = [[one.name, _words(one.status), one.evidence] for one in record.claims]
+        rows = [[claim.name, _words(claim.status), claim.evidence] for claim in record.claims]
         sections.append(
             Section("Adoption record", listings=[Listing([f"adopting {record.run}", "status", "evidence"], rows)])
         )

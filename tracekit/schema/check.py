@@ -4,7 +4,7 @@ from typing import Literal
 
 from tracekit.schema.diff import Diff
 from tracekit.schema.notices import Notice
-from tracekit.schema.records import Record
+from tracekit.schema.records import METHOD, Record
 
 Status = Literal["met", "broken", "undecided"]
 
@@ -13,6 +13,7 @@ class Line(Record):
     """One budget. `limit`, `value` and `base` are in `unit`, and null for a forbidden finding or the baseline's gate.
 
     A relative budget has its `allowed_change`, and the `limit` that this comes to.
+    `group` is a class of requests or, where `name` is `range`, `kernel` or `kernel_class`, the pattern or the class.
     """
 
     name: str
@@ -39,3 +40,5 @@ class Check(Record):
     budgets: list[Line]
     diff: Diff | None
     warnings: list[Notice]
+    kind: Literal["check"] = "check"
+    method: int = METHOD

@@ -2,8 +2,10 @@
 
 from typing import Literal
 
+from msgspec import field
+
 from tracekit.schema.notices import Notice
-from tracekit.schema.records import Record
+from tracekit.schema.records import METHOD, Record
 
 Verdict = Literal["regression", "improvement", "unchanged", "inconclusive"]
 
@@ -56,7 +58,10 @@ class Cause(Record):
 
 
 class OperationChange(Record):
-    """`status` is `unlisted` where a side lists only its longest operations, and this is not among them."""
+    """`status` is `unlisted` where a side lists only its longest operations, and this is not among them.
+
+    `former_name` is the base's name for a kernel whose signature alone changed.
+    """
 
     name: str
     kind: str
@@ -64,12 +69,29 @@ class OperationChange(Record):
     time_per_request_ns: Change
     time_per_call_ns: Change
     calls_per_request: Change
+    former_name: str | None = None
+
+
+MovedKind = Literal["range", "class", "kernel", "host"]
+
+
+class Moved(Record):
+    """A mean per unit of work: GPU time of a range, a kernel class or a kernel, or time lost at a place on the host.
+
+    Kinds overlap, so never add them. `path` leads to a range from the outermost one.
+    """
+
+    kind: MovedKind
+    name: str
+    difference_ns: int
+    path: list[str] = field(default_factory=list)
 
 
 class Diff(Record):
     """Times are nanoseconds. `terms_ns` are means per request, and `cycle_parts_ns` are of typical cycles.
 
     `cycle` is the median of moving means over `cycle_window` requests. `reasons` says why a diff is inconclusive.
+    Where the units run `in_steps`, the cycle is the step time. `moved` is sorted by size, largest first.
     """
 
     schema: int
@@ -96,3 +118,7 @@ class Diff(Record):
     energy_per_success_j: Change
     operations: list[OperationChange]
     warnings: list[Notice]
+    kind: Literal["diff"] = "diff"
+    method: int = METHOD
+    in_steps: bool = False
+    moved: list[Moved] = field(default_factory=list)

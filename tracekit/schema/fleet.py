@@ -1,7 +1,10 @@
 """The JSON of `tracekit fleet`."""
 
+from typing import Literal
+
+from tracekit.schema.diff import Moved
 from tracekit.schema.notices import Notice
-from tracekit.schema.records import Distribution, Record
+from tracekit.schema.records import METHOD, Distribution, Record
 
 BETWEEN = "between_steps"
 
@@ -10,6 +13,7 @@ class Member(Record):
     """One rank or run. `terms_ns` are means per request, and `own_ns` is their sum without communication and queue.
 
     Where it communicates, `own_ns` also holds `between_ns`, the time from one step to the next, such as data loading.
+    `step_ns` is the step time, and null for requests. `rank` is null where the capture does not state it.
     """
 
     name: str
@@ -23,6 +27,8 @@ class Member(Record):
     exposed_communication_share: float
     throughput_bound_by: str | None
     top_finding: str | None
+    step_ns: int | None = None
+    rank: int | None = None
 
 
 class Straggler(Record):
@@ -33,6 +39,48 @@ class Straggler(Record):
     excess_share: float
     term: str
     term_excess_ns: int
+
+
+class CollectiveTimes(Record):
+    """Sums over the matched collectives of one member, or of one kernel name.
+
+    `wait_ns` is the time before the last rank started, and `transfer_ns` the rest. `last_count` is how often a member
+    was that rank, and `late_ns` how long all the others then waited for it alone.
+    """
+
+    name: str
+    count: int
+    wait_ns: int
+    transfer_ns: int
+    last_count: int
+    late_ns: int
+
+
+class LateRank(Record):
+    """The member that the others wait for. `share` is its part of all members' `late_ns`.
+
+    `host_late_ns` is the part of its own before its host had launched the collective. `term` is as in a straggler.
+    `doing` names where it spends more time than its peers, per unit of work.
+    """
+
+    name: str
+    share: float
+    host_late_ns: int
+    term: str | None
+    term_excess_ns: int
+    doing: list[Moved]
+
+
+class Collectives(Record):
+    """The collectives that were matched across members. `unmatched` counts the kernels that found no partner."""
+
+    count: int
+    unmatched: int
+    wait_ns: int
+    transfer_ns: int
+    members: list[CollectiveTimes]
+    names: list[CollectiveTimes]
+    late_rank: LateRank | None
 
 
 class Failure(Record):
@@ -52,3 +100,6 @@ class FleetSummary(Record):
     members: list[Member]
     failures: list[Failure]
     warnings: list[Notice]
+    kind: Literal["fleet"] = "fleet"
+    method: int = METHOD
+    collectives: Collectives | None = None

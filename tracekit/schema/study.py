@@ -2,8 +2,10 @@
 
 from typing import Literal
 
+from msgspec import field
+
 from tracekit.schema.notices import Notice
-from tracekit.schema.records import Record
+from tracekit.schema.records import METHOD, Record
 
 Support = Literal["supported", "violated", "missing_evidence"]
 
@@ -18,6 +20,7 @@ class StudyRun(Record):
     """One run. It `passes` when every claim of the objective is supported. `terms_ns` are means per request.
 
     It is `on_frontier` when no other run is at least as good in goodput, p95, energy and cost, and better in one.
+    `joules_per_success_parts` splits that figure into `gpu` and `host`, where both were metered.
     """
 
     name: str
@@ -36,6 +39,9 @@ class StudyRun(Record):
     claims: list[Claim]
     passes: bool = False
     on_frontier: bool = False
+    joules_per_success_parts: dict[str, float] = field(default_factory=dict)
+    ttft_p95_ns: float | None = None
+    tpot_p95_ns: float | None = None
 
 
 class Size(Record):
@@ -98,3 +104,7 @@ class Study(Record):
     offload: Offload | None
     adoption: Adoption | None
     warnings: list[Notice]
+    kind: Literal["study"] = "study"
+    method: int = METHOD
+    ttft_deadline_ns: int | None = None
+    tpot_deadline_ns: int | None = None

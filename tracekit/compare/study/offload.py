@@ -17,15 +17,17 @@ from tracekit.schema.vocabulary import HOST_LABELS
 
 # A GPU that is no more than this much faster is not worth the trouble.
 _WORTHWHILE = 1.05
+# A smaller share of what the GPU path adds is not worth naming.
+_LEAST_OVERHEAD_SHARE = 0.05
 
 
 def compare_paths(candidates: list[StudyRun], runs: Mapping[str, AnyRun], plan: Plan) -> Offload | None:
     sizes = []
-    for cpu in (one for one in candidates if one.path == "cpu"):
+    for cpu in (run for run in candidates if run.path == "cpu"):
         size = cpu.parameters.get(plan.vary or "")
-        rivals = [one for one in candidates if one.path == "gpu" and one.parameters.get(plan.vary or "") == size]
+        rivals = [run for run in candidates if run.path == "gpu" and run.parameters.get(plan.vary or "") == size]
         if rivals:
-            gpu = min(rivals, key=lambda one: (not one.passes, one.latency_mean_ns or math.inf))
+            gpu = min(rivals, key=lambda run: (not run.passes, run.latency_mean_ns or math.inf))
             sizes.append(_size(size, cpu, gpu, _compute_ns(cpu, runs[cpu.name], plan)))
     if not sizes:
         return None
@@ -45,10 +47,11 @@ def _compute_ns(cpu: StudyRun, run: AnyRun, plan: Plan) -> float | None:
 
 
 def _size(size: Any, cpu: StudyRun, gpu: StudyRun, compute_ns: float | None) -> Size:
-    terms, overheads = gpu.terms_ns or {}, {}
+    terms = gpu.terms_ns or {}
+    overheads = {}
     if terms and compute_ns and cpu.latency_mean_ns:
         overheads = {term: time for term, time in terms.items() if term not in ("kernel", *HOST_LABELS)}
-        overheads["host"] = round(sum(terms[term] for term in HOST_LABELS) - (cpu.latency_mean_ns - compute_ns))
+        overheads["host"] = round(sum(terms.get(term, 0) for term in HOST_LABELS) - (cpu.latency_mean_ns - compute_ns))
     found = Size(
         size=size,
         cpu=cpu.name,
@@ -67,47 +70,49 @@ def _size(size: Any, cpu: StudyRun, gpu: StudyRun, compute_ns: float | None) -> 
         reason="",
     )
     lacking = [
-        f"{one.name}: {claim.evidence}"
-        for one in (cpu, gpu)
-        for claim in one.claims
+        f"{run.name}: {claim.evidence}"
+        for run in (cpu, gpu)
+        for claim in run.claims
         if claim.status == "missing_evidence"
     ]
     if lacking or found.end_to_end_speedup is None:
         found.reason = " ".join(lacking) or "A run has no completed request."
         return found
     offload = gpu.passes if gpu.passes != cpu.passes else found.end_to_end_speedup >= _WORTHWHILE
-    found.verdict, found.reason = "offload" if offload else "stay_on_cpu", _reason(found)
+    found.verdict = "offload" if offload else "stay_on_cpu"
+    found.reason = _reason(found)
     if not (gpu.passes and cpu.passes):
-        found.reason += (
-            f" {'Only the GPU' if gpu.passes else 'Only the CPU' if cpu.passes else 'Neither'} meets the objective."
-        )
+        who = "Only the GPU" if gpu.passes else "Only the CPU" if cpu.passes else "Neither"
+        found.reason += f" {who} meets the objective."
     return found
 
 
-def _reason(one: Size) -> str:
-    assert one.end_to_end_speedup
-    times = f"{duration(one.gpu_ns)} against {duration(one.cpu_ns)}"
-    whole = "gets slower" if one.end_to_end_speedup < 1 else f"gets {significant(one.end_to_end_speedup)} times as fast"
-    if one.kernel_speedup is None:
+def _reason(size: Size) -> str:
+    assert size.end_to_end_speedup
+    times = f"{duration(size.gpu_ns)} against {duration(size.cpu_ns)}"
+    whole = (
+        "gets slower" if size.end_to_end_speedup < 1 else f"gets {significant(size.end_to_end_speedup)} times as fast"
+    )
+    if size.kernel_speedup is None:
         return f"On the GPU the request {whole}: {times}."
-    link = "yet" if one.kernel_speedup > _WORTHWHILE > one.end_to_end_speedup else "and"
+    link = "yet" if size.kernel_speedup > _WORTHWHILE > size.end_to_end_speedup else "and"
     sentence = (
-        f"{duration(one.cpu_compute_ns)} of CPU computation becomes a {duration(one.kernel_ns)} kernel, {link} "
+        f"{duration(size.cpu_compute_ns)} of CPU computation becomes a {duration(size.kernel_ns)} kernel, {link} "
         f"the request {whole}: {times}."
     )
-    total = sum(time for time in one.overheads_ns.values() if time > 0)
-    listed = ", ".join(f"{term} {duration(time)}" for term, time in one.overheads_ns.items() if 20 * time >= total)
-    return (
-        f"{sentence} {'The gain goes to' if link == 'yet' else 'The GPU path adds'} {listed}." if listed else sentence
-    )
+    total = sum(time for time in size.overheads_ns.values() if time > 0)
+    large = {term: time for term, time in size.overheads_ns.items() if time >= _LEAST_OVERHEAD_SHARE * total}
+    listed = ", ".join(f"{term} {duration(time)}" for term, time in large.items())
+    lead = "The gain goes to" if link == "yet" else "The GPU path adds"
+    return f"{sentence} {lead} {listed}." if listed else sentence
 
 
 def _crossovers(sizes: list[Size], key: str) -> Iterator[Crossover]:
     """Costs grow as powers of the size, so both axes are interpolated in logarithms."""
     known = sorted(
-        (one.size, math.log(value))
-        for one in sizes
-        if isinstance(one.size, int | float) and one.size > 0 and (value := getattr(one, key))
+        (size.size, math.log(value))
+        for size in sizes
+        if isinstance(size.size, int | float) and size.size > 0 and (value := getattr(size, key))
     )
     for (small, before), (large, after) in itertools.pairwise(known):
         if (before > 0) != (after > 0):

@@ -3,9 +3,12 @@
 import shlex
 from collections.abc import Iterator, Mapping
 
+from tracekit.compare.likeness import method_notices
 from tracekit.compare.study import frontier
 from tracekit.compare.study.adoption import adoption_record
+from tracekit.compare.study.claims import assess
 from tracekit.compare.study.offload import compare_paths
+from tracekit.core.text import shareable
 from tracekit.core.version import VERSION
 from tracekit.options.study import Plan
 from tracekit.schema.notices import Notice
@@ -20,32 +23,37 @@ _PASSED_ON = (
     "assumed_clock",
     "power_covers_part",
     "not_settled",
+    "implausible_power",
+    "damaged_records",
+    "clock_offset",
 )
 
 
 def run_study(plan: Plan, runs: Mapping[str, AnyRun], trials: Mapping[str, Mapping[str, AnyRun]]) -> Study:
     """Both mappings go by the run's name."""
-    candidates = [frontier.assess(planned, runs[planned.name], plan.objective) for planned in plan.runs]
-    if all(isinstance(one.parameters.get(plan.vary or ""), int | float) for one in candidates):
-        candidates.sort(key=lambda one: one.parameters[plan.vary or ""])
+    candidates = [assess(planned, runs[planned.name], plan.objective) for planned in plan.runs]
+    if all(isinstance(run.parameters.get(plan.vary or ""), int | float) for run in candidates):
+        candidates.sort(key=lambda run: run.parameters[plan.vary or ""])
     offload = compare_paths(candidates, runs, plan)
-    choice, by = None, None
+    choice = criterion = None
     # Runs on different input sizes do different work, so none is the best.
     if not offload or len(offload.sizes) < 2:
         frontier.mark_frontier(candidates)
-        choice, by = frontier.choose(candidates, plan)
-    adopted = next((one for one in candidates if one.name == (plan.adopt or choice)), None)
+        choice, criterion = frontier.choose(candidates, plan)
+    adopted = next((run for run in candidates if run.name == (plan.adopt or choice)), None)
     return Study(
         schema=SCHEMA,
         tracekit_version=VERSION,
-        command=f"tracekit study {shlex.quote(str(plan.file))}",
+        command=f"tracekit study {shlex.quote(shareable(plan.file))}",
         name=plan.name,
         simulated=plan.simulated or any(isinstance(run, Summary) and run.capture.simulated for run in runs.values()),
         vary=plan.vary,
         deadline_ns=plan.objective.deadline,
+        ttft_deadline_ns=plan.objective.ttft_deadline,
+        tpot_deadline_ns=plan.objective.tpot_deadline,
         goodput_per_s=plan.objective.goodput,
         choice=choice,
-        chosen_by=by,
+        chosen_by=criterion,
         runs=candidates,
         offload=offload,
         adoption=adoption_record(adopted, runs[adopted.name], trials[adopted.name], plan.objective)
@@ -56,12 +64,14 @@ def run_study(plan: Plan, runs: Mapping[str, AnyRun], trials: Mapping[str, Mappi
 
 
 def _warnings(candidates: list[StudyRun], runs: Mapping[str, AnyRun]) -> Iterator[Notice]:
-    metered = [one for one in candidates if one.energy_boundary]
+    metered = [run for run in candidates if run.energy_boundary]
     if metered and not frontier.energy_compares(metered):
         yield Notice(
             "boundary_differs",
-            "Energy does not compare: the runs' boundaries differ, or leave out the CPU. Meter the whole system.",
+            "Energy is not compared, since the runs meter different things or leave out a processor. Log the host's "
+            "power beside the GPU's, or the whole system's, and state it with boundary where a log does not.",
         )
+    yield from method_notices(list(runs.values()))
     if len({run.requests.unit if isinstance(run, Summary) else "request" for run in runs.values()}) > 1:
         yield Notice(
             "units_differ", "Some runs count requests, and others batches or steps. Give each the same unit of work."
@@ -72,4 +82,4 @@ def _warnings(candidates: list[StudyRun], runs: Mapping[str, AnyRun]) -> Iterato
             "Figures are per batch or step, so batches of different sizes do not compare. Give request logs.",
         )
     for name, run in runs.items():
-        yield from (Notice(one.code, f"{name}: {one.message}") for one in run.warnings if one.code in _PASSED_ON)
+        yield from (Notice(own.code, f"{name}: {own.message}") for own in run.warnings if own.code in _PASSED_ON)

@@ -19,16 +19,22 @@ def _diff_cases(found: Diff) -> Iterator[Case]:
         yield "verdict", "error", " ".join(found.reasons)
         return
     for name, worse in HEADLINES.items():
-        one = getattr(found, name)
-        if one.change is None:
+        headline = getattr(found, name)
+        if headline.change is None:
             continue
-        if not one.gates:
-            yield name, "skipped", f"It does not gate: {one.why_not}."
-        elif one.counts and worse * one.change > 0:
-            cause = "".join(f" Cause: {cause.headline}. {cause.evidence}" for cause in diff.causes(found))
-            yield name, "failure", diff.headline_sentence(found, name) + cause
+        if not headline.gates:
+            yield name, "skipped", f"It does not gate: {headline.why_not}."
+        elif headline.counts and worse * headline.change > 0:
+            yield name, "failure", " ".join([diff.headline_sentence(found, name), *_causes(found)])
         else:
             yield name, None, diff.headline_sentence(found, name)
+
+
+def _causes(found: Diff) -> Iterator[str]:
+    """Scripts read these, so the cause goes by its frozen name."""
+    for statement in diff.causes(found):
+        headline = found.cause.term if found.cause and statement.label == "Cause" else statement.headline
+        yield f"{statement.label}: {headline}. {statement.evidence}".strip()
 
 
 def _check_cases(found: Check) -> Iterator[Case]:
@@ -36,7 +42,8 @@ def _check_cases(found: Check) -> Iterator[Case]:
         message = check.sentence(line)
         if line.name == "baseline" and found.diff:
             message = diff.verdict(found.diff).evidence
-        name = " ".join(filter(None, [check.name_of(line), line.side, "change" * (line.allowed_change is not None)]))
+        relative = None if line.allowed_change is None else "change"
+        name = " ".join(filter(None, [check.name_of(line), line.side, relative]))
         yield name, {"broken": "failure", "undecided": "error"}.get(line.status), message
 
 

@@ -1,0 +1,1 @@
+"""Many ranks or runs, side by side."""
