@@ -7,7 +7,6 @@ from scripts.replay_errors import FIXES, predict
 from tests import needs
 from tests.sketch import IN, OUT, Sketch, analyze, save
 from tracekit.replay import prediction as whatif
-from tracekit.replay.schedule import TaskGraph
 from tracekit.simulate.faults import pipeline
 from tracekit.simulate.machine import MS, US, Machine
 from tracekit.simulate.recording import Call
@@ -186,14 +185,6 @@ def test_the_wait_for_a_slow_rank_is_recomputed_and_the_slow_rank_is_named():
 def test_a_faster_host_does_not_make_a_queued_run_longer(real):
     found = real("power-torch-ex", skip=2).whatif(graph=True)
     assert found.predicted_ns <= found.observed_ns
-
-
-def test_circular_edges_do_not_lose_tasks():
-    graph = TaskGraph()
-    first, second = graph.add(5, observed=100), graph.add(7, observed=200)
-    graph.after(first, second)
-    graph.after(second, first)
-    assert graph.run() == ([100, 105], [105, 112])
 
 
 def all_reduce(processes):

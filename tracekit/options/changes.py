@@ -7,85 +7,91 @@ from typing import Any
 
 from tracekit.core.errors import UsageError
 from tracekit.core.units import parse_bandwidth
-from tracekit.options.fields import parse_fields, parse_pattern, parse_switch, parse_text, write_flags
+from tracekit.options.fields import Declarations, option, parse_pattern, parse_text, switch, unknown
+from tracekit.schema.vocabulary import KernelClass
 
+# Pairs of what to speed up and by what factor.
 Speedups = tuple[tuple[str, float], ...]
-_SLOWEST_FACTOR, _SLOWEST_BYTES_PER_S = 0.001, 1000
+# Anything slower is a slip, and could overflow a time in nanoseconds.
+_SLOWEST_FACTOR = 0.001
+_SLOWEST_BYTES_PER_S = 1000
 
 
-@dataclass(frozen=True)
-class Changes:
-    """Bandwidths are bytes per second."""
-
-    speedup: Speedups = ()
-    host_speedup: Speedups = ()
-    pin_memory: bool = False
-    bandwidth_in: int | None = None
-    bandwidth_out: int | None = None
-    overlap: bool = False
-    graph: bool = False
-    range_speedup: Speedups = ()
-    class_speedup: Speedups = ()
-    loader_speedup: float | None = None
-
-    @staticmethod
-    def parse(values: Mapping[str, object]) -> "Changes":
-        return Changes(**parse_fields(values, _PARSERS))
-
-    def flags(self) -> str:
-        speedups = dict.fromkeys(
-            ("speedup", "host_speedup", "range_speedup", "class_speedup"),
-            lambda pairs: [f"{name}={factor:g}" for name, factor in pairs],
-        )
-        rates = dict.fromkeys(("bandwidth_in", "bandwidth_out"), lambda rate: [f"{rate / 1e9:g}GB/s"])
-        return write_flags(self, speedups | rates | {"loader_speedup": lambda factor: [f"{factor:g}"]})
-
-
-def _speedups(value: object) -> Speedups:
-    """From a mapping of patterns to factors, or from texts such as `gemm=2`."""
-    if isinstance(value, Mapping):
-        value = [f"{pattern}={factor}" for pattern, factor in value.items()]
-    pairs = []
-    for text in map(parse_text, value if isinstance(value, list | tuple) else [value]):
-        pattern, _, number = text.rpartition("=")
-        try:
-            factor = float(number.strip().removesuffix("x"))
-        except ValueError:
-            factor = math.nan
-        if not pattern or not factor >= _SLOWEST_FACTOR:
-            raise UsageError(
-                f"'{text}' is not REGEX=FACTOR with a factor of {_SLOWEST_FACTOR} or more, such as gemm=2."
-            )
-        pairs.append((parse_pattern(pattern), factor))
-    return tuple(pairs)
+def _number(text: str) -> float:
+    """From a text such as `2` or `1.5x`. What is not a number gives NaN, which passes no comparison."""
+    try:
+        return float(text.strip().removesuffix("x"))
+    except ValueError:
+        return math.nan
 
 
 def _factor(value: object) -> float:
-    try:
-        factor = float(str(value).strip().removesuffix("x"))
-    except ValueError:
-        factor = math.nan
+    factor = _number(str(value))
     if not factor >= _SLOWEST_FACTOR:
         raise UsageError(f"{value!r} is not a factor of {_SLOWEST_FACTOR} or more, such as 2.")
     return factor
 
 
-def _bandwidth(value: object) -> int:
-    rate = parse_bandwidth(str(value))
-    if rate < _SLOWEST_BYTES_PER_S:
-        raise UsageError(f"{value!r} is too slow to be a link. Check the unit.")
-    return rate
+def _class_name(text: str) -> str:
+    if text not in KernelClass.labels():
+        raise unknown("kernel class", text, KernelClass.labels())
+    return text
 
 
-_PARSERS: dict[str, Callable[[object], Any]] = {
-    "speedup": _speedups,
-    "host_speedup": _speedups,
-    "pin_memory": parse_switch,
-    "bandwidth_in": _bandwidth,
-    "bandwidth_out": _bandwidth,
-    "overlap": parse_switch,
-    "graph": parse_switch,
-    "range_speedup": _speedups,
-    "class_speedup": _speedups,
-    "loader_speedup": _factor,
-}
+def _speedups(noun: str, example: str, parse_name: Callable[[str], str], help: str) -> Any:
+    """An option that takes a mapping of names to factors, or texts such as `gemm=2`."""
+
+    def parse(value: object) -> Speedups:
+        if isinstance(value, Mapping):
+            value = [f"{name}={factor}" for name, factor in value.items()]
+        pairs = []
+        for text in map(parse_text, value if isinstance(value, list | tuple) else [value]):
+            name, _, number = text.rpartition("=")
+            if not name or not _number(number) >= _SLOWEST_FACTOR:
+                raise UsageError(
+                    f"'{text}' is not {noun}=FACTOR with a factor of {_SLOWEST_FACTOR} or more, such as {example}=2."
+                )
+            pairs.append((parse_name(name), _number(number)))
+        return tuple(pairs)
+
+    def write(pairs: Speedups) -> list[str]:
+        return [f"{name}={factor:g}" for name, factor in pairs]
+
+    return option(parse, f"{noun}=N", help, write=write, repeatable=True)
+
+
+def _bandwidth(help: str) -> Any:
+    def parse(value: object) -> int:
+        rate = parse_bandwidth(str(value))
+        if rate < _SLOWEST_BYTES_PER_S:
+            raise UsageError(f"{value!r} is too slow to be a link. Check the unit.")
+        return rate
+
+    return option(parse, "RATE", help, write=lambda rate: [f"{rate / 1e9:g}GB/s"])
+
+
+@dataclass(frozen=True)
+class Changes(Declarations):
+    """Bandwidths are bytes per second."""
+
+    speedup: Speedups = _speedups(
+        "REGEX", "gemm", parse_pattern, "Operations whose name holds a match run N times as fast. Repeatable."
+    )
+    range_speedup: Speedups = _speedups(
+        "REGEX", "forward", parse_pattern, "So do operations launched inside ranges whose name holds a match."
+    )
+    class_speedup: Speedups = _speedups("CLASS", "matmul", _class_name, "So do kernels of a class, such as matmul.")
+    host_speedup: Speedups = _speedups(
+        "REGEX", "decode", parse_pattern, "So does host time in matching ranges or calls, else sampled functions."
+    )
+    loader_speedup: float | None = option(
+        _factor,
+        "N",
+        "Input arrives N times as fast, wherever the host waits for it or prepares it.",
+        write=lambda factor: [f"{factor:g}"],
+    )
+    pin_memory: bool = switch("Pageable copies become pinned.")
+    bandwidth_in: int | None = _bandwidth("H2D copies run at this rate, such as 19GB/s.")
+    bandwidth_out: int | None = _bandwidth("D2H copies run at this rate.")
+    overlap: bool = switch("Consecutive units of work pipeline, as with double buffering.")
+    graph: bool = switch("Each unit's launches become a CUDA graph.")

@@ -1,1 +1,1 @@
-"""Replays a capture with changes, to predict what a fix would gain."""
+"""Predicts what a fix would gain: `build` makes a graph of a capture, `transforms` change it, `schedule` runs it."""

@@ -1,44 +1,52 @@
-"""The result of a replay, which is the JSON of `tracekit whatif`."""
+"""A prediction with its range and its assumptions, which is the JSON of `tracekit whatif`."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from tracekit.analysis.analysis import Analysis
-from tracekit.analysis.figures import by_term, distribution
-from tracekit.core.arrays import Ints
 from tracekit.core.errors import UsageError
-from tracekit.core.intervals import Intervals
-from tracekit.core.ratios import per_second
-from tracekit.core.units import duration
+from tracekit.core.units import percent
 from tracekit.options.changes import Changes
-from tracekit.replay.host_graph import GRAPHED_PAUSE_NS
-from tracekit.replay.replay import Replay
-from tracekit.replay.workload import Workload, choose_sample
+from tracekit.replay.build import build_graph
+from tracekit.replay.critical_path import summarize_critical_path
+from tracekit.replay.graph import Dependency
+from tracekit.replay.outcomes import outcomes
+from tracekit.replay.replay import Replay, can_replay, elapsed_ns
+from tracekit.replay.sampling import spread_samples
+from tracekit.replay.transforms.scenario import Outlook
+from tracekit.replay.workload import Workload
+from tracekit.schema.critical_path import CriticalPath
 from tracekit.schema.records import SCHEMA
-from tracekit.schema.vocabulary import Kind, Term
-from tracekit.schema.whatif import Outcome, WhatIf
+from tracekit.schema.vocabulary import IdleCause, Kind
+from tracekit.schema.whatif import WhatIf
+from tracekit.trace.recorder import Topic
 
+# A replay of this much takes a few seconds.
 _MOST_OPERATIONS = 100_000
-
-
-def elapsed_ns(spans: Intervals) -> int:
-    return max(int(spans.end.max() - spans.start.min()), 1)
+# A smaller doubt about the elapsed time is not worth a sentence.
+_WORTH_MENTIONING = 0.005
+_UNKNOWN_REST = "Samples stand for the whole run, and they differ. Choose a shorter --window to replay all of it."
 
 
 def what_if(analysis: Analysis, changes: Changes) -> WhatIf:
-    alignment, info, whole = analysis.alignment, analysis.activity.trace.info, analysis.groups.everyone
-    if not np.any(alignment.owners.has_work & alignment.counted_owners):
+    alignment, info, counted = analysis.alignment, analysis.activity.trace.info, analysis.groups.everyone
+    if not can_replay(analysis):
         raise UsageError(
             f"{info.path}: there is no whole request with device work to replay. `tracekit inspect` says why."
         )
-    workload = Workload(analysis, choose_sample(analysis, _MOST_OPERATIONS).requests)
-    replay, rows = Replay(workload, changes), workload.requests
-    before = _outcome(analysis, analysis.requests.spans[rows], analysis.terms[rows])
-    after = _outcome(replay.analysis, replay.requests, replay.analysis.terms)
-    observed = elapsed_ns(analysis.requests.spans[whole])
+    replays = _replay_samples(analysis, changes)
+    likely = replays[Outlook.LIKELY]
+    observed = elapsed_ns(analysis.requests.spans[counted])
+    count = int(np.count_nonzero(counted))
+    ratio = _ratio(likely)
+    low, high, unknowns = _range(replays)
+    before, after = outcomes(analysis, likely, ratio)
+    middle = likely[len(likely) // 2]
+    path = summarize_critical_path(middle, with_stretches=False)
+    replayed = len(np.unique(np.concatenate([replay.workload.sample.requests for replay in likely])))
     words = (f"tracekit whatif {shlex.quote(info.path)}", alignment.options.flags(), changes.flags())
     return WhatIf(
         schema=SCHEMA,
@@ -48,86 +56,83 @@ def what_if(analysis: Analysis, changes: Changes) -> WhatIf:
         simulated=info.simulated,
         changes=changes.flags(),
         unit=alignment.source.unit,
-        count=int(np.count_nonzero(whole)),
-        replayed=len(rows),
+        count=count,
+        replayed=replayed,
         observed_ns=observed,
-        predicted_ns=observed * after.elapsed_ns // before.elapsed_ns,
+        predicted_ns=round(observed * ratio),
         before=before,
         after=after,
-        assumptions=[*_assumptions(workload, changes), *replay.notes],
+        assumptions=[*_assumed_by_changes(likely), *_assumed_by_model(middle, path)],
+        predicted_range_ns=[round(observed * low), round(observed * high)],
+        unknowns=unknowns,
+        sampled=replayed < count or middle.workload.sample.window is not None,
+        critical_path=path,
     )
 
 
-def _rate(spans: Intervals) -> float:
-    """Between the first end and the last, since filling a deep queue would dominate a short run."""
-    between_ends = int(np.ptp(spans.end))
-    deep = len(spans) > 2 and spans.total > 2 * elapsed_ns(spans) and between_ends
-    return per_second(len(spans) - 1, between_ends) if deep else per_second(len(spans), elapsed_ns(spans))
+def _replay_samples(analysis: Analysis, changes: Changes) -> dict[Outlook, list[Replay]]:
+    """One replay for each outlook and sample. Where nothing is in doubt, the likely one serves for all three."""
+    replays: dict[Outlook, list[Replay]] = {outlook: [] for outlook in Outlook}
+    for sample in spread_samples(analysis, _MOST_OPERATIONS):
+        workload = Workload(analysis, sample)
+        graph = build_graph(workload)
+        likely = Replay(workload, graph, changes)
+        for outlook in Outlook:
+            in_doubt = outlook != Outlook.LIKELY and likely.scenario.unknowns
+            replays[outlook].append(Replay(workload, graph, changes, outlook) if in_doubt else likely)
+    return replays
 
 
-def _outcome(analysis: Analysis, spans: Intervals, terms: Ints) -> Outcome:
-    sums = terms.sum(axis=0)
-    return Outcome(
-        elapsed_ns=elapsed_ns(spans),
-        rate_per_s=_rate(spans),
-        latency_ns=distribution(spans.lengths),
-        terms_ns=by_term(sums),
-        latency_bound_by=Term(int(sums.argmax())).label,
-        throughput_bound_by=analysis.busiest.verdict if analysis.busiest else None,
-    )
+def _ratio(replays: Sequence[Replay]) -> float:
+    return sum(elapsed_ns(replay.after) for replay in replays) / sum(elapsed_ns(replay.before) for replay in replays)
 
 
-def _assumptions(workload: Workload, changes: Changes) -> Iterator[str]:
-    analysis, ops = workload.analysis, workload.analysis.activity.ops
-    yield (
-        "Operations and host work keep their measured lengths unless changed. Waits for the GPU are recomputed, "
-        "except polling loops."
-    )
+def _range(replays: dict[Outlook, list[Replay]]) -> tuple[float, float, list[str]]:
+    """The least and the greatest ratio to the observed time, and what sets them apart."""
+    likely = replays[Outlook.LIKELY]
+    ratios = [_ratio(of_outlook) for of_outlook in replays.values()]
+    low, high = min(ratios), max(ratios)
+    unknowns: list[str] = []
+    if high - low > _WORTH_MENTIONING * high:
+        unknowns += dict.fromkeys(unknown for replay in likely for unknown in replay.scenario.unknowns)
+    if len(likely) > 1:
+        # The rest of the run may be as far from the samples as they are from each other, once one is left out.
+        without_one = [_ratio(likely[:place] + likely[place + 1 :]) / _ratio(likely) for place in range(len(likely))]
+        low, high = low * min(*without_one, 1), high * max(*without_one, 1)
+        if max(without_one) - min(without_one) > _WORTH_MENTIONING:
+            unknowns.append(_UNKNOWN_REST)
+    return low, high, unknowns
+
+
+def _assumed_by_changes(replays: Sequence[Replay]) -> list[str]:
+    """What every sample assumed. Something that one of them lacks says nothing about the run."""
+    shared = set.intersection(*(set(replay.scenario.assumptions) for replay in replays))
+    middle = replays[len(replays) // 2].scenario
+    return [sentence for sentence in middle.assumptions if sentence in shared or "changes nothing" not in sentence]
+
+
+def _assumed_by_model(replay: Replay, path: CriticalPath) -> Iterator[str]:
+    workload, edges = replay.workload, replay.schedule.graph.edges
+    analysis, ops = workload.analysis, workload.activity.ops
+    yield "Operations and host work keep their measured lengths unless changed. Waits for the GPU are recomputed."
     if analysis.requests.membership:
         yield (
-            "Requests arrive when they did and keep their batches, so a gain shows in latency more "
-            "than in elapsed time."
+            "Requests arrive when they did and keep their batches, so a gain shows in latency more than in elapsed "
+            "time."
         )
-    else:
-        yield "Each thread starts its next request as soon as it can. Sleeps and waits for input keep their lengths."
-    if changes.overlap and len(workload.requests) < 2:
+    elif len(workload.sample.requests) > 1:
+        yield f"Each thread starts its next {analysis.alignment.source.unit} as soon as it can."
+    if edges.are(Dependency.COLLECTIVE).any():
+        yield "Collectives wait for their last rank, and then take as long as they did."
+    elif np.any(ops.kind[workload.rows] == Kind.COMMUNICATION):
+        yield "Communication keeps its measured length, including any wait for a peer."
+    unexplained = path.parts_ns.get(IdleCause.DEPENDENCY.label, 0)
+    if unexplained > _WORTH_MENTIONING * path.time_ns:
         yield (
-            "There is one request, so --overlap has nothing to pipeline. Split the work into chunks with a range each."
-        )
-    elif changes.overlap:
-        yield (
-            "Consecutive requests are independent and have two buffers each way. Overlap does not "
-            "slow a copy or a kernel."
-        )
-        if not changes.pin_memory and ops.pageable[workload.rows].any():
-            yield "Pageable copies still hold their thread, which limits overlap. Add --pin-memory."
-        if any(device.copy_engines is None for device in analysis.devices.selected.values()):
-            yield "The capture does not give the number of copy engines, so there is one for each direction."
-    if changes.pin_memory:
-        yield (
-            "Pinning costs nothing per request."
-            if ops.pageable[workload.rows].any()
-            else "The memory is pinned already."
-        )
-    if changes.graph:
-        yield (
-            "A request's launches become one graph up to each wait. Host pauses of up to "
-            f"{duration(GRAPHED_PAUSE_NS)} between them vanish."
-        )
-    if np.any(ops.kind[workload.rows] == Kind.COMMUNICATION):
-        yield (
-            "Collectives wait for their last rank, and then take as long as they did."
-            if workload.collectives
-            else "Communication keeps its measured length, including any wait for a peer."
-        )
-    if not {event.thread for event in workload.events if event.launched} <= {
-        event.thread for event in workload.events if event.slot >= 0
-    }:
-        yield (
-            "A background thread, such as a prefetcher, keeps its pace. If requests wait for it, they gain "
-            "less and queue more."
+            f"For {percent(unexplained, path.time_ns)} of the critical path, launched work waits for something that "
+            "the trace does not show. Those waits keep their length."
         )
     if ops.migration.any():
         yield "Migrations are not replayed. Their cost stays in the kernels and gaps around them."
     if analysis.dependencies.event_edges.inferred.any():
-        yield "Event waits are inferred from timing. Record with --cuda-event-trace=true to confirm them."
+        yield workload.activity.trace.info.recorder.advise("Event waits are inferred from timing.", Topic.EVENT_RECORDS)

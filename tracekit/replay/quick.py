@@ -1,15 +1,24 @@
-"""Replays that are cheap enough for every report: a few fixes, on a small sample."""
+"""Replays that are cheap enough for every report: a few fixes and the critical path, on one small sample."""
 
 from functools import cached_property
 from typing import NamedTuple
 
 from tracekit.analysis.analysis import Analysis
+from tracekit.core.errors import UsageError
 from tracekit.options.changes import Changes
-from tracekit.replay.prediction import elapsed_ns
-from tracekit.replay.replay import Replay
-from tracekit.replay.workload import Workload, choose_sample
+from tracekit.replay.build import build_graph
+from tracekit.replay.critical_path import summarize_critical_path
+from tracekit.replay.graph import Graph
+from tracekit.replay.replay import Replay, can_replay
+from tracekit.replay.sampling import typical_sample
+from tracekit.replay.transforms.scenario import Outlook
+from tracekit.replay.workload import Workload
+from tracekit.schema.critical_path import CriticalPath
 
-_QUICK_OPERATIONS = 10_000
+# One replay of this much takes a few hundredths of a second.
+_MOST_OPERATIONS = 12_000
+# More requests than this add time, and nothing to the answer.
+_MOST_REQUESTS = 500
 
 
 class Forecast(NamedTuple):
@@ -27,17 +36,31 @@ class QuickReplays:
         self._analysis = analysis
 
     @cached_property
-    def _workload(self) -> Workload | None:
-        analysis = self._analysis
-        if not analysis.groups.everyone.any():
+    def _built(self) -> tuple[Workload, Graph] | None:
+        if not can_replay(self._analysis):
             return None
-        sample = choose_sample(analysis, _QUICK_OPERATIONS)
-        return Workload(analysis, sample.requests) if sample.operations <= 2 * _QUICK_OPERATIONS else None
+        workload = Workload(self._analysis, typical_sample(self._analysis, _MOST_OPERATIONS, _MOST_REQUESTS))
+        return workload, build_graph(workload)
+
+    def critical_path(self) -> CriticalPath | None:
+        """The path of the capture as it ran."""
+        unchanged = self._replay(Changes())
+        return summarize_critical_path(unchanged) if unchanged else None
+
+    def _replay(self, changes: Changes, outlook: Outlook = Outlook.LIKELY) -> Replay | None:
+        return Replay(*self._built, changes, outlook) if self._built else None
 
     def forecast(self, changes: Changes) -> Forecast | None:
-        """None if nothing can be replayed."""
-        if self._workload is None:
+        """None if there is nothing to replay, or nothing that the changes name."""
+        try:
+            likely = self._replay(changes)
+        except UsageError:
             return None
-        before, after = self._analysis.requests.spans[self._workload.requests], Replay(self._workload, changes).requests
-        elapsed = elapsed_ns(after) / elapsed_ns(before) - 1
-        return Forecast(elapsed, elapsed, after.total / max(before.total, 1) - 1)
+        if likely is None:
+            return None
+        hopeful = self._replay(changes, Outlook.HOPEFUL) if likely.scenario.unknowns else None
+        return Forecast(
+            elapsed_change=likely.ratio - 1,
+            best_elapsed_change=min(likely.ratio, (hopeful or likely).ratio) - 1,
+            mean_latency_change=likely.after.total / max(likely.before.total, 1) - 1,
+        )

@@ -1,139 +1,105 @@
-"""Runs a workload with changes, and presents the outcome as a capture that the usual analyses can read."""
+"""One replay: a workload's graph, changed and scheduled, and when its units of work then run."""
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
-from tracekit.align.events.activity import Activity
-from tracekit.align.selection import Selection
-from tracekit.align.units.families import Families
-from tracekit.align.units.owners import work_bounds
 from tracekit.analysis.analysis import Analysis
-from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, max_by, min_by, take
-from tracekit.core.columns import coded, numbers
+from tracekit.core.arrays import AFTER_ALL, Ints, max_by, min_by, take
 from tracekit.core.intervals import Intervals
 from tracekit.options.changes import Changes
-from tracekit.replay.costs import operation_durations
-from tracekit.replay.device_graph import DeviceGraph
-from tracekit.replay.host_graph import HostGraph
-from tracekit.replay.schedule import TaskGraph
-from tracekit.replay.workload import Step, Workload
-from tracekit.schema.vocabulary import Memory
-from tracekit.trace.schemas import SCHEMAS
-from tracekit.trace.trace import Trace
+from tracekit.replay.graph import Graph, Step
+from tracekit.replay.schedule import schedule
+from tracekit.replay.transforms import transform
+from tracekit.replay.transforms.scenario import Outlook, Scenario
+from tracekit.replay.workload import Workload
+
+
+def can_replay(analysis: Analysis) -> bool:
+    """Whether any counted request has device work."""
+    alignment = analysis.alignment
+    return bool(np.any(alignment.owners.has_work & alignment.counted_owners))
+
+
+def elapsed_ns(spans: Intervals) -> int:
+    return max(int(spans.end.max() - spans.start.min()), 1)
 
 
 class Replay:
-    """`requests` holds the new spans of the workload's requests, and `notes` what had to be assumed on the way."""
+    """`before` and `after` are the spans of the sample's requests, or of the part of one that it holds."""
 
-    def __init__(self, workload: Workload, changes: Changes) -> None:
-        self._workload, self._changes, self._alignment = workload, changes, workload.analysis.alignment
-        self.notes: list[str] = []
-        durations = operation_durations(workload, changes, self.notes)
-        slots = self._alignment.owners.of_op[workload.rows].tolist()
-        for event in workload.events:
-            for op in event.launched:
-                slots[op] = event.slot
-        graph = TaskGraph()
-        device = DeviceGraph(workload, changes, durations, slots, graph)
-        host = HostGraph(workload, changes, device, graph)
-        for group in workload.collectives:
-            graph.meet(group)
-        starts, ends = np.array(graph.run(), np.int64)
-        self._ops = Intervals(starts, ends)[: len(durations)]
-        self._events = Intervals(ends[host.task] - np.array(host.cost, np.int64), ends[host.done])
-        self._submit = np.full(len(durations), BEFORE_ALL)
-        for event, start in zip(workload.events, self._events.start.tolist(), strict=True):
-            self._submit[event.launched] = start
-        self._retime_owners()
-        self.requests = self._retime_requests()
-
-    def _retime_owners(self) -> None:
-        workload, owners, ops = self._workload, self._alignment.owners, self._alignment.activity.ops
-        owner, count = owners.of_op[workload.rows], len(owners) + 1
-
-        def extent(submit: Ints, spans: Intervals, events: Intervals) -> Intervals:
-            start = min_by(owner, np.where(submit == BEFORE_ALL, spans.start, submit), count)
-            end = max_by(owner, spans.end, count)
-            for place, event in enumerate(workload.events):
-                if event.step == Step.OPEN:
-                    start[event.slot] = min(start[event.slot], events.start[place])
-                elif event.step == Step.CLOSE:
-                    end[event.slot] = max(end[event.slot], events.start[place])
-            return Intervals(start, end)[:-1]
-
-        observed_events = Intervals.of(*((event.start, event.end) for event in workload.events))
-        old = extent(ops.submit[workload.rows], ops.spans[workload.rows], observed_events)
-        new = extent(self._submit, self._ops, self._events)
-        # What the graph leaves out at an owner's edges, such as a migration, keeps its length.
-        moved = workload.owners & (old.start < AFTER_ALL)
-        start, end = owners.spans.start.copy(), owners.spans.end.copy()
-        start[moved] += new.start[moved] - old.start[moved]
-        end[moved] += new.end[moved] - old.end[moved]
-        self._owners = Intervals(start, np.where(workload.owners, np.maximum(end, start), start))
-
-    def _retime_requests(self) -> Intervals:
-        requests = self._alignment.requests.select(self._workload.requests)
-        if not requests.membership:
-            return self._owners[requests.owner]
-        delay = take(self._owners.end - self._alignment.owners.spans.end, requests.owner, 0)
-        return Intervals(requests.spans.start, np.maximum(requests.spans.end + delay, requests.spans.start))
+    def __init__(self, workload: Workload, graph: Graph, changes: Changes, outlook: Outlook = Outlook.LIKELY) -> None:
+        self.workload = workload
+        self.scenario = Scenario(workload, changes, outlook)
+        self.schedule = schedule(transform(graph, self.scenario))
 
     @cached_property
-    def analysis(self) -> Analysis:
-        workload, alignment = self._workload, self._alignment
-        order = np.lexsort((self._ops.start, alignment.activity.ops.device[workload.rows]))
-        activity = Activity(self._trace(order), alignment.options.communication)
-        of_op = alignment.owners.of_op[workload.rows[order]]
-        of_op = np.where(np.append(workload.owners, False)[of_op], of_op, -1)
-        count, nowhere = len(alignment.owners), np.full(len(alignment.owners), -1)
-        first_submit, _, work_end = work_bounds(activity, of_op, count)
-        spans = self._owners
-        owners = replace(
-            alignment.owners,
-            spans=spans,
-            host=spans,
-            first_submit=first_submit,
-            work_end=work_end,
-            thread=nowhere,
-            range_row=nowhere,
-            of_op=of_op,
-        )
-        requests = replace(alignment.requests.select(workload.requests), spans=self.requests, beat=self.requests.start)
-        devices = tuple(device for device in alignment.selection.devices if device in activity.ops.on_device)
-        selection = Selection(BEFORE_ALL, AFTER_ALL, devices, BEFORE_ALL)
-        arrivals = requests if alignment.arrivals else None
-        families = Families(activity.ranges)
-        return Analysis(
-            replace(
-                alignment,
-                activity=activity,
-                families=families,
-                owners=owners,
-                requests=requests,
-                selection=selection,
-                arrivals=arrivals,
-            )
-        )
+    def operations(self) -> Intervals:
+        """When the workload's operations run. A collective starts when its rank arrives."""
+        tasks, spans = self.schedule.graph.tasks, self.schedule.spans
+        start = spans.start[: len(self.workload)].copy()
+        arrivals = np.flatnonzero(tasks.are(Step.ARRIVAL))
+        start[tasks.operation[arrivals]] = spans.start[arrivals]
+        return Intervals(start, spans.end[: len(start)])
 
-    def _trace(self, order: Ints) -> Trace:
-        workload, trace = self._workload, self._alignment.activity.trace
-        operations = _retimed(trace.operations.take(workload.rows[order]), self._ops[order])
-        for end in ("source", "destination") if self._changes.pin_memory else ():
-            memory = numbers(operations, end)
-            pinned = coded(np.where(memory == Memory.PAGEABLE, np.int8(Memory.PINNED), memory), Memory.labels())
-            operations = operations.set_column(operations.column_names.index(end), end, pinned)
-        call = np.array([event.call for event in workload.events], np.int64)
-        places = np.flatnonzero(call >= 0)
-        places = places[np.lexsort((self._events.start[places], self._alignment.activity.calls.thread[call[places]]))]
-        calls = _retimed(trace.calls.take(call[places]), self._events[places])
-        tables = {name: schema.empty_table() for name, schema in SCHEMAS.items()}
-        tables |= {"operations": operations, "calls": calls, "devices": trace.devices, "streams": trace.streams}
-        last = int(max(spans.end.max(initial=0) for spans in (self._ops, self._events, self._owners)))
-        return Trace(replace(trace.info, end_ns=last), tables, tables.__getitem__, lambda name: 0)
+    @cached_property
+    def owners(self) -> Intervals:
+        """The span of every owner. Those outside the workload are empty."""
+        workload, tasks = self.workload, self.schedule.graph.tasks
+        observed = workload.analysis.alignment.owners.spans
+        old, new = self._extents(tasks.observed), self._extents(self.schedule.spans)
+        moved = workload.owners & (old.start < AFTER_ALL)
+        start, end = observed.start.copy(), observed.end.copy()
+        if workload.sample.window:
+            start[moved], end[moved] = workload.start, new.end[moved]
+        else:
+            # What the graph leaves out at an owner's edges, such as a migration, keeps its length.
+            start[moved] += new.start[moved] - old.start[moved]
+            end[moved] += new.end[moved] - old.end[moved]
+        return Intervals(start, np.where(workload.owners, np.maximum(end, start), start))
 
+    @cached_property
+    def members(self) -> Ints:
+        """By task: the owner whose span it is part of, or -1. That is its range's edges, its launches and its work."""
+        workload, tasks = self.workload, self.schedule.graph.tasks
+        owner = np.where(tasks.are(Step.OPEN, Step.CLOSE), tasks.owner, -1)
+        of_op = workload.analysis.alignment.owners.of_op[workload.rows]
+        owner[: len(workload)] = of_op
+        launches = tasks.are(Step.CALL) & np.isin(tasks.call, tasks.call[: len(workload)][of_op >= 0])
+        return np.where(launches, tasks.owner, owner)
 
-def _retimed(table: pa.Table, spans: Intervals) -> pa.Table:
-    return table.set_column(0, "start_ns", pa.array(spans.start)).set_column(1, "end_ns", pa.array(spans.end))
+    def _extents(self, spans: Intervals) -> Intervals:
+        count = len(self.workload.owners) + 1
+        # A launch counts from its start. Its return can come after its work has ended.
+        end = np.where(self.schedule.graph.tasks.on_host, spans.start, spans.end)
+        return Intervals(min_by(self.members, spans.start, count), max_by(self.members, end, count))[:-1]
+
+    @cached_property
+    def before(self) -> Intervals:
+        workload = self.workload
+        if workload.sample.window:
+            return self._part(self.schedule.graph.tasks.observed)
+        return workload.analysis.requests.spans[workload.sample.requests]
+
+    @cached_property
+    def after(self) -> Intervals:
+        workload = self.workload
+        if workload.sample.window:
+            return self._part(self.schedule.spans)
+        requests, rows = workload.analysis.requests, workload.sample.requests
+        if not requests.membership:
+            return self.owners[requests.owner[rows]]
+        # A request arrives when it did, and ends with its last batch.
+        delay = take(self.owners.end - workload.analysis.alignment.owners.spans.end, requests.owner[rows], 0)
+        return Intervals(self.before.start, np.maximum(self.before.end + delay, self.before.start))
+
+    @property
+    def ratio(self) -> float:
+        """The elapsed time after the changes, over that before."""
+        return elapsed_ns(self.after) / elapsed_ns(self.before)
+
+    def _part(self, spans: Intervals) -> Intervals:
+        """From the start of the sample's window to the end of the last operation in it."""
+        count = len(self.workload)
+        owned = np.append(self.workload.owners, False)[self.members[:count]]
+        return Intervals.of((self.workload.start, int(spans.end[:count].max(initial=self.workload.start, where=owned))))

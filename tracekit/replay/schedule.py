@@ -1,85 +1,95 @@
-"""Tasks, the edges between them, and resources that serve one task at a time in order of readiness."""
+"""Runs a graph: each task begins when its edges and its resource allow."""
 
 import heapq
-from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
 
-from tracekit.core.arrays import BEFORE_ALL
+import numpy as np
+
+from tracekit.core.arrays import BEFORE_ALL, Ints, prefix_sums
+from tracekit.core.intervals import Intervals
+from tracekit.replay.graph import Dependency, Graph, latest_edges
 
 
-class TaskGraph:
-    def __init__(self) -> None:
-        self._tasks: list[tuple[int, int, Hashable, int]] = []
-        self._partners: dict[int, list[int]] = {}
-        self._ready: list[int] = []
-        self._blockers: list[int] = []
-        self._followers: list[list[tuple[int, int]]] = []
+@dataclass(frozen=True)
+class Schedule:
+    """Columns by task, on the capture's clock."""
 
-    def add(self, duration: int, observed: int, resource: Hashable = None, turnaround: int = 0) -> int:
-        """`observed` is when it really started: that breaks ties, and anchors a task that depends on nothing."""
-        self._tasks.append((duration, observed, resource, turnaround))
-        self._ready.append(BEFORE_ALL)
-        self._blockers.append(0)
-        self._followers.append([])
-        return len(self._tasks) - 1
+    graph: Graph
+    # From each task's start, after its lead, to its end.
+    spans: Intervals
+    # The task that held the resource while this one was ready, or -1.
+    queued_behind: Ints
 
-    def after(self, task: int, earlier: int, lag: int = 0) -> None:
-        """`task` starts no sooner than `lag` after `earlier` ends."""
-        self._followers[earlier].append((task, lag))
-        self._blockers[task] += 1
+    @cached_property
+    def binding_edge(self) -> Ints:
+        """The edge that kept each task waiting longest, or -1 for a task that has none."""
+        edges = self.graph.edges
+        return latest_edges(edges.target, self.spans.end[edges.source] + _delays(self.graph), len(self.spans))
 
-    def release(self, task: int, time: int) -> None:
-        self._ready[task] = max(self._ready[task], time)
 
-    def meet(self, tasks: list[int]) -> None:
-        """Each of these starts when it can, but its duration counts only from when all have started."""
-        self._partners |= dict.fromkeys(tasks, tasks)
+def _delays(graph: Graph) -> Ints:
+    """For each edge, the nanoseconds from its source's end to its target's begin."""
+    edges = graph.edges
+    return edges.lag + edges.excess - np.where(edges.are(Dependency.INPUT), graph.tasks.lead[edges.target], 0)
 
-    def run(self) -> tuple[list[int], list[int]]:
-        """When each task starts, and when it ends."""
-        tasks, ready, blockers, partners = self._tasks, self._ready, self._blockers, self._partners
-        starts, ends = [BEFORE_ALL] * len(tasks), [BEFORE_ALL] * len(tasks)
-        free: dict[Hashable, int] = {}
-        queue: list[tuple[int, int, int]] = []
 
-        def enqueue(task: int) -> None:
-            observed = tasks[task][1]
-            heapq.heappush(queue, (observed if ready[task] == BEFORE_ALL else ready[task], observed, task))
+def schedule(graph: Graph) -> Schedule:
+    tasks, edges = graph.tasks, graph.edges
+    by_source = np.argsort(edges.source, kind="stable")
+    first_edge = prefix_sums(np.bincount(edges.source, minlength=len(tasks))).tolist()
+    targets = edges.target[by_source].tolist()
+    delays = _delays(graph)[by_source].tolist()
+    incoming = np.bincount(edges.target, minlength=len(tasks))
+    # A task that depends on nothing stays where it was.
+    earliest = np.maximum(tasks.release - tasks.lead, np.where(incoming == 0, tasks.observed_begin, BEFORE_ALL))
 
-        def finish(task: int, since: int) -> None:
-            ends[task] = end = since + tasks[task][0]
-            for follower, lag in self._followers[task]:
-                ready[follower] = max(ready[follower], end + lag)
-                blockers[follower] -= 1
-                if not blockers[follower]:
-                    enqueue(follower)
+    # Plain lists are several times as fast as arrays in the loop below.
+    ready = earliest.tolist()
+    blockers = incoming.tolist()
+    lengths = (tasks.lead + tasks.duration).tolist()
+    resources = tasks.resource.tolist()
+    turnarounds = tasks.turnaround.tolist()
+    observed = tasks.observed_begin.tolist()
+    ends = [BEFORE_ALL] * len(tasks)
+    queued_behind = [-1] * len(tasks)
 
-        def drain() -> None:
-            while queue:
-                start, _, task = heapq.heappop(queue)
-                duration, _, resource, turnaround = tasks[task]
-                if resource is not None:
-                    start = max(start, free.get(resource, BEFORE_ALL) + turnaround)
-                    free[resource] = start + duration
-                starts[task] = start
-                group = partners.get(task, (task,))
-                if all(starts[one] > BEFORE_ALL for one in group):
-                    for one in group:
-                        if ends[one] == BEFORE_ALL:
-                            finish(one, max(starts[other] for other in group))
+    unblocked = np.flatnonzero(incoming == 0).tolist()
+    contenders: list[tuple[int, int, int]] = []
+    holders: dict[int, int] = {}
+    oldest_first = iter(np.argsort(tasks.observed_begin, kind="stable"))
+    remaining = len(tasks)
+    while remaining:
+        if unblocked:
+            task = unblocked.pop()
+            begin = ready[task]
+            if resources[task] >= 0:
+                heapq.heappush(contenders, (begin, observed[task], task))
+                continue
+        elif contenders:
+            # Nothing else can run, so no other task can become ready before this one.
+            begin, _, task = heapq.heappop(contenders)
+            holder = holders.get(resources[task])
+            if holder is not None and ends[holder] + turnarounds[task] > begin:
+                begin = ends[holder] + turnarounds[task]
+                queued_behind[task] = holder
+            holders[resources[task]] = task
+        else:
+            # Skewed clocks can make edges circular. The oldest task left then goes first.
+            task = next(int(task) for task in oldest_first if blockers[task] > 0)
+            blockers[task] = 0
+            ready[task] = ready[task] if ready[task] > BEFORE_ALL else observed[task]
+            unblocked.append(task)
+            continue
+        ends[task] = end = begin + lengths[task]
+        remaining -= 1
+        for edge in range(first_edge[task], first_edge[task + 1]):
+            target = targets[edge]
+            if end + delays[edge] > ready[target]:
+                ready[target] = end + delays[edge]
+            blockers[target] -= 1
+            if not blockers[target]:
+                unblocked.append(target)
 
-        for task in range(len(tasks)):
-            if not blockers[task]:
-                enqueue(task)
-        drain()
-        # Skewed clocks can make edges circular. The oldest task left then goes first.
-        for task in sorted(
-            (task for task, end in enumerate(ends) if end == BEFORE_ALL), key=lambda task: tasks[task][1]
-        ):
-            if blockers[task] > 0:
-                blockers[task] = -1
-                enqueue(task)
-                drain()
-            if ends[task] == BEFORE_ALL:
-                finish(task, starts[task])
-                drain()
-        return starts, ends
+    end_times = np.array(ends, np.int64)
+    return Schedule(graph, Intervals(end_times - tasks.duration, end_times), np.array(queued_behind, np.int64))

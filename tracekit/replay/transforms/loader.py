@@ -1,0 +1,76 @@
+"""Changes how fast input comes, and settles how a loader that the trace does not show would react."""
+
+import numpy as np
+
+from tracekit.replay.graph import Dependency, Graph
+from tracekit.replay.transforms.scenario import Scenario
+from tracekit.replay.transforms.speedups import shorten_leads
+from tracekit.trace.recorder import Topic
+
+_UNKNOWN_PAUSES = (
+    "A background thread pauses between its launches, and the trace does not show whether it waits or works. "
+    "A range around its work on each batch would tell."
+)
+_UNKNOWN_LOADER = "The loader itself is not in the trace, so it is not known how far it works ahead."
+
+
+def doubt_background_waits(graph: Graph, scenario: Scenario) -> Graph:
+    """At the cautious end, a background thread's unexplained pauses are work, and it keeps its pace."""
+    tasks, edges = graph.tasks, graph.edges
+    if edges.are(Dependency.INPUT, Dependency.PRESUMED_WAKE_UP).any():
+        scenario.assume(
+            "A background thread, such as a loader's, keeps its pace while it works, and follows the others while "
+            "it waits."
+        )
+    presumed = edges.are(Dependency.PRESUMED_WAKE_UP)
+    if not presumed.any() or scenario.settle(_UNKNOWN_PAUSES, likely=True, hopeful=True, cautious=False):
+        return graph
+    resumed = edges.target[presumed]
+    begin = tasks.observed_begin.copy()
+    begin[resumed] = tasks.observed.end[tasks.previous[resumed]]
+    lead = tasks.lead + (tasks.observed_begin - begin)
+    return graph.with_tasks(lead=lead, observed_begin=begin).without(presumed)
+
+
+def speed_up_loader(graph: Graph, scenario: Scenario) -> Graph:
+    factor = scenario.changes.loader_speedup
+    if factor is None:
+        return graph
+    if np.any(graph.tasks.input_share * graph.tasks.lead):
+        scenario.assume(
+            "Input is the host's time in a loader's ranges and threads, and from one unit of work to the first launch "
+            "of the next. Twice the workers seldom load twice as fast."
+        )
+    else:
+        scenario.assume("The host spends no time on input, so --loader-speedup changes nothing.")
+    return shorten_leads(graph, graph.tasks.input_share, factor)
+
+
+def load_in_background(graph: Graph, scenario: Scenario) -> Graph:
+    """Turns stalls for input into the times at which a loader outside the trace has each batch ready.
+
+    Algorithm: such a loader works all the time, so its pace is the time from the end of one stall to the end of the
+    next. Stalls that ended at 10, 20 and 30 then end no sooner, however fast the steps between them become. If the
+    changes halve the stalls, the loader is twice as fast, and they end at 5, 10 and 15.
+    """
+    workload, tasks, stalls = scenario.workload, graph.tasks, graph.stalls
+    if stalls is None or not (stalls.suggest_loader or scenario.changes.loader_speedup):
+        return graph
+    ended = tasks.observed.start[stalls.task]
+    # Of each stall's observed length, the part that the changes leave.
+    left = tasks.lead[stalls.task] / (ended - tasks.observed_begin[stalls.task])
+    faster = bool(left.mean() < 1)
+    unknown = _UNKNOWN_LOADER
+    if not len(workload.os_calls):
+        unknown = workload.activity.trace.info.recorder.advise(unknown, Topic.OS_CALLS)
+    if not scenario.settle(unknown, likely=stalls.prove_loader, hopeful=faster, cautious=not faster):
+        return graph
+    scenario.assume("The loader works ahead in the background, at the pace that the host's waits for it show.")
+    lead, release = tasks.lead.copy(), tasks.release.copy()
+    lead[stalls.task] = np.rint(lead[stalls.task] * (1 - stalls.waiting_share))
+    for thread in np.unique(tasks.thread[stalls.task]):
+        own = tasks.thread[stalls.task] == thread
+        began = min(workload.start, int(ended[own][0]))
+        ready = began + np.rint(np.cumsum(np.diff(ended[own], prepend=began) * left[own])).astype(np.int64)
+        release[stalls.task[own]] = np.maximum(release[stalls.task[own]], ready)
+    return graph.with_tasks(lead=lead, release=release)
