@@ -148,6 +148,7 @@ class IdleClaims:
         telling = union(
             where.around.spans[np.isin(family, list(range_occupations(where, self._load.span_ns)))],
             host.os_calls.during(where.cover).spans,
+            host.python_waits.during(where.cover).spans,
             host.mpi_calls.during(where.cover).spans,
             host.off_cpu or Intervals.of(),
         )

@@ -207,6 +207,8 @@ def _lines(evidence: Evidence, late: Lateness) -> Iterator[str]:
     yield from location_lines(where, late.site.name)
     if os_calls := listed(where.os_calls, where.time_ns):
         yield f"OS calls: {os_calls}."
+    elif waits := listed(where.python_waits, where.time_ns):
+        yield f"Blocking calls: {waits}."
     yield from function_lines(where)
     if where.descheduled_ns and where.descheduled_ns > _NOTABLE_OFF_CPU_SHARE * where.time_ns:
         yield f"The thread was off the CPU for {percent(where.descheduled_ns, where.time_ns)} of it."

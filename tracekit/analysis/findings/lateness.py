@@ -7,7 +7,15 @@ import numpy as np
 
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.findings.words import Words
-from tracekit.analysis.host.occupation import DECODER_KERNELS, Occupation, leading, of_function, of_os_call, of_range
+from tracekit.analysis.host.occupation import (
+    DECODER_KERNELS,
+    Occupation,
+    leading,
+    of_built_in,
+    of_function,
+    of_os_call,
+    of_range,
+)
 from tracekit.analysis.host.sites import Site, is_inside_unit, ranges_meanwhile
 from tracekit.analysis.host.whereabouts import Whereabouts
 from tracekit.analysis.kernels.stack import trains
@@ -107,5 +115,6 @@ def _kind_of_wait(where: Whereabouts, words: Words) -> Occupation:
         spans, rows = where.analysis.host.os_calls.during(where.cover)
         if median(spans.lengths[os_calls.name[rows] == os_calls.names.index(_GIL_WAIT)]) <= _LONGEST_GIL_WAIT_NS:
             return Occupation.GIL
-    waits = ((of_os_call(name), time) for name, time in where.os_calls)
+    waits = [(of_built_in(name), time) for name, time in where.python_waits]
+    waits += [(of_os_call(name), time) for name, time in where.os_calls]
     return leading(waits, _TELLING_SAMPLE_SHARE * where.time_ns) or Occupation.UNKNOWN_WAIT

@@ -63,6 +63,13 @@ _BY_OS_CALL = {
     Occupation.DRIVER: r"ioctl",
     Occupation.OTHER_THREAD: r"futex|pthread_(cond_\w*wait|join|barrier_wait)|sem_\w*wait|wait\w*|WaitFor\w+",
 }
+# Matched in full against Python's built-in functions, which stand in for OS calls where a trace has only frames.
+_BY_BUILT_IN = {
+    Occupation.OTHER_THREAD: r"(lock|RLock|SemLock)\.acquire|SimpleQueue\.get",
+    Occupation.SOCKET: r"e?poll\.poll|select|socket\.(recv|send|accept|connect)\w*",
+    Occupation.SLEEP: r"sleep",
+    Occupation.FILE: r"open|fsync|(Buffered\w+|FileIO|TextIOWrapper)\.(read|write|flush|close)\w*",
+}
 # The kernels with which NVIDIA's video decoder hands over a frame.
 DECODER_KERNELS = r"ConvertNV12|ConvertP016|cuvid"
 
@@ -78,6 +85,10 @@ def of_function(name: str) -> Occupation | None:
 def of_os_call(name: str) -> Occupation:
     found = (occupation for occupation, pattern in _BY_OS_CALL.items() if re.fullmatch(pattern, name))
     return next(found, Occupation.UNKNOWN_WAIT)
+
+
+def of_built_in(name: str) -> Occupation | None:
+    return next((occupation for occupation, pattern in _BY_BUILT_IN.items() if re.fullmatch(pattern, name)), None)
 
 
 def leading(times: Iterable[tuple[Occupation | None, int]], least_ns: float) -> Occupation | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tracekit.align.alignment import Alignment
 from tracekit.align.events.activity import HostEvents
-from tracekit.analysis.host.occupation import Occupation, of_range
+from tracekit.analysis.host.occupation import Occupation, of_built_in, of_range
 from tracekit.analysis.host.samples import Samples
 from tracekit.analysis.latency.details import Details
 from tracekit.core.arrays import Ints, Mask, expand, min_by
@@ -97,6 +97,13 @@ class HostView:
     @cached_property
     def python_frames(self) -> EventIndex:
         return EventIndex(self._activity.python_frames)
+
+    @cached_property
+    def python_waits(self) -> EventIndex:
+        """The frames of Python's built-in functions that block."""
+        frames = self._activity.python_frames
+        blocks = np.array([of_built_in(name) is not None for name in frames.names], bool)
+        return EventIndex(frames, blocks[frames.name] & (numbers(frames.table, "file") < 0))
 
     @cached_property
     def off_cpu(self) -> Intervals | None:

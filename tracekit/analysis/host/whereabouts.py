@@ -101,6 +101,10 @@ class Whereabouts:
     def mpi_calls(self) -> Times:
         return self._innermost(self.analysis.host.mpi_calls, self.analysis.activity.mpi_calls)
 
+    @cached_property
+    def python_waits(self) -> Times:
+        return self._innermost(self.analysis.host.python_waits, self.analysis.activity.python_frames)
+
     def _innermost(self, index: EventIndex, events: HostEvents) -> Times:
         spans, rows = index.innermost_during(self.cover)
         times = sum_by(events.name[rows], self._running.within(spans), len(events.names))
@@ -155,8 +159,9 @@ class Whereabouts:
 
     @property
     def is_waiting(self) -> bool:
-        """Whether the threads were mostly in the OS or off the CPU."""
-        return bool(self.is_most(max(sum(time for _, time in self.os_calls), self.descheduled_ns or 0)))
+        """Whether the threads were mostly in calls that block, or off the CPU."""
+        blocked_ns = sum(time for _, time in self.os_calls or self.python_waits)
+        return bool(self.is_most(max(blocked_ns, self.descheduled_ns or 0)))
 
 
 def holding_most(cover: Intervals, group: Ints, spans: Intervals) -> list[int]:
