@@ -69,3 +69,20 @@ def test_the_first_finding_on_the_host_or_the_link(summary_of, name, rule, said)
     assert rule in [found.rule for found in findings[:2]]
     assert said in words(next(found for found in findings if found.rule == rule))
     assert name.startswith("pairs/cosmo") or not any("workers" in found.fix for found in findings)
+
+
+def first_finding_of_pytorch_trace(name):
+    return tracekit.analyze(real_file(f"kineto/{name}.pt.trace.json.gz")).summary.findings[0]
+
+
+def test_a_loader_with_no_workers_is_named_with_the_line_that_calls_it():
+    finding = first_finding_of_pytorch_trace("resnet-2021")
+    assert "loads data" in finding.title and "num_workers" in finding.fix
+    assert "resnet50_profiler_api.py:42" in words(finding)
+
+
+def test_a_long_stall_on_rocm_says_where_the_host_was():
+    finding = first_finding_of_pytorch_trace("sglang-rocm")
+    assert finding.gain_ns == pytest.approx(463e6, rel=0.002)
+    assert all(name in finding.evidence[1] for name in ("hipMemcpyWithStream", "populate_from_forward_batch"))
+    assert "nvidia" not in words(finding).lower() and "nsys" not in words(finding)

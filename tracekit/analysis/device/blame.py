@@ -53,7 +53,8 @@ class Blame(Generic[Cause]):
 def split_at(pieces: Pieces, times: Ints) -> tuple[Pieces, Pieces]:
     """What each piece has before its own time, and from then on."""
     spans = pieces.spans
-    early, late = np.flatnonzero(times > spans.start), times < spans.end
+    early = np.flatnonzero(times > spans.start)
+    late = times < spans.end
     before = Pieces(Intervals(spans.start[early], np.minimum(spans.end[early], times[early])), pieces.row[early])
     after = Pieces(Intervals(np.maximum(spans.start, times), spans.end), pieces.row)
     return before, after if late.all() else after.where(late)

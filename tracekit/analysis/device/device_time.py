@@ -14,16 +14,19 @@ class DeviceTimeline:
     """One device, within a window. Rows are those of the operations table."""
 
     def __init__(self, alignment: Alignment, device: int, window: tuple[int, int] | None = None) -> None:
-        ops, of_op = alignment.activity.ops, alignment.owners.of_op
+        ops = alignment.activity.ops
         listed = (row for row in alignment.activity.trace.devices.to_pylist() if row["device"] == device)
         self.device = device
         self.facts: dict[str, Any] = next(listed, {})
         self.copy_engines: int | None = self.facts.get("copy_engines")
         self.rows = ops.on_device[device]
-        self.kind, self._owner = ops.kind[self.rows], of_op[self.rows]
+        self.kind = ops.kind[self.rows]
+        self._owner = alignment.owners.of_op[self.rows]
         self.spans = ops.spans[self.rows]
+        self._own_spans = ops.own_spans[self.rows]
         if window:
             self.spans = self.spans.clip(*window)
+            self._own_spans = self._own_spans.clip(*window)
         self.busy = union(self.spans)
         edges = self.busy if window else self.spans
         self.start, self.end = (int(edges.start[0]), int(edges.end.max())) if len(edges) else (0, 0)
@@ -37,9 +40,12 @@ class DeviceTimeline:
 
     @cached_property
     def running(self) -> list[Pieces]:
-        """For each kind, when it runs, whatever else does, with the operation that started last."""
+        """For each kind, when it runs, whatever else does, with the operation that started last.
+
+        A kernel that starts early, and waits for the one before it on its stream, starts here when that one ends.
+        """
         of_kinds = (np.flatnonzero(self.kind == kind).astype(np.int32) for kind in Kind)
-        found = ((innermost(self.spans[rows]), rows) for rows in of_kinds)
+        found = ((innermost(self._own_spans[rows]), rows) for rows in of_kinds)
         return [Pieces(spans, rows[row] + self.rows.start) for (spans, row), rows in found]
 
     @cached_property

@@ -14,6 +14,7 @@ from tracekit.core.intervals import Pieces, merge, union
 from tracekit.schema.vocabulary import TRANSFERS, CopyCause
 from tracekit.trace.roles import BLOCKING, Role
 
+# From this size on, a copy's time is mostly its bytes and not its fixed cost.
 LARGE_COPY_BYTES = 1_000_000
 
 
@@ -25,7 +26,8 @@ class Exposure(NamedTuple):
 
 
 def copy_causes(device: DeviceTimeline, activity: Activity, host: HostView, dependencies: Dependencies) -> Exposure:
-    ops, blame = activity.ops, Blame(CopyCause)
+    ops = activity.ops
+    blame = Blame(CopyCause)
     kernels = np.flatnonzero(ops.computes[device.rows]) + device.rows.start
     kernel_starts = ops.spans.start[kernels]
 
@@ -45,7 +47,9 @@ def copy_causes(device: DeviceTimeline, activity: Activity, host: HostView, depe
     left = blame.give_during(CopyCause.HOST_SYNC, left, host.calls_in_role(during, *BLOCKING), shift(left))
     blame.give(CopyCause.HOST_LATE, left)
 
-    holds, left, inferred_ns = _Holds(activity, dependencies, device.copy_engines), submitted, 0
+    holds = _Holds(activity, dependencies, device.copy_engines)
+    left = submitted
+    inferred_ns = 0
     for cause, test in (
         (CopyCause.SAME_STREAM, holds.same_stream),
         (CopyCause.DEFAULT_STREAM, holds.default_stream),
@@ -66,8 +70,12 @@ class _Holds:
     """The ways in which a copy can hold back a kernel that is already submitted."""
 
     def __init__(self, activity: Activity, dependencies: Dependencies, copy_engines: int | None) -> None:
-        self._ops, self._dependencies, self._engines = activity.ops, dependencies, copy_engines
-        self._streams, self._stream = dependencies.streams, dependencies.streams.of_op
+        self._ops = activity.ops
+        self._dependencies = dependencies
+        self._engines = copy_engines
+        self._streams = dependencies.streams
+        self._stream = dependencies.streams.of_op
+        # For the pairs last given to `event_wait`: whether the edge rests on timing.
         self.inferred = np.zeros(0, bool)
 
     def same_stream(self, copy: Ints, kernel: Ints) -> Mask:

@@ -16,8 +16,14 @@ from tracekit.trace.roles import ALLOCATING, BLOCKING, Role
 def idle_causes(
     device: DeviceTimeline, activity: Activity, host: HostView, loads: tuple[Intervals, Ints], no_request: Intervals
 ) -> Blame[IdleCause]:
-    """Each piece's row is the next operation. `no_request` is empty where arrivals are not known."""
-    ops, threads, blame = activity.ops, activity.threads, Blame(IdleCause)
+    """Each piece's row is the next operation.
+
+    A gap is cut where that operation is submitted. The part after is the driver's and the device's, and the part before
+    goes to whatever the submitting thread was doing. `loads` are the module loads with their threads, and `no_request`
+    is empty where arrivals are not known.
+    """
+    ops, threads = activity.ops, activity.threads
+    blame = Blame(IdleCause)
     left = _give_flushes(blame, device.idle(), activity)
     left = blame.give_where(IdleCause.UNKNOWN, left, ops.call[left.row] < 0)
     unsubmitted, submitted = split_at(left, ops.submit[left.row])

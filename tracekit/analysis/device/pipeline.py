@@ -11,11 +11,16 @@ from tracekit.core.ratios import per_second
 from tracekit.schema.devices import Pipeline
 from tracekit.schema.vocabulary import IdleCause, Kind, Term
 
-_LEAST_BATCHES, _MANY_BATCHES = 3, 1.1
+# Fewer batches than this have no steady state to model.
+_LEAST_BATCHES = 3
+# Requests that take part in more batches than this, on average, do not complete one per batch.
+_MANY_BATCHES = 1.1
 
 
 def summarize_pipeline(analysis: Analysis) -> Pipeline | None:
-    load, alignment, ops = analysis.busiest, analysis.alignment, analysis.activity.ops
+    load = analysis.busiest
+    alignment = analysis.alignment
+    ops = analysis.activity.ops
     if load is None:
         return None
     owners = alignment.owners
@@ -89,7 +94,8 @@ def _busy(analysis: Analysis, load: DeviceLoad, kind: Kind) -> Ints:
 def _batches_in_span(analysis: Analysis, load: DeviceLoad, batches: Mask) -> float:
     """With a deep queue the span also holds the work of earlier batches, which count by their device time."""
     ops, of_op = analysis.activity.ops, analysis.alignment.owners.of_op[load.rows]
-    lengths, counted = ops.spans[load.rows].lengths, np.append(batches, False)[of_op]
+    lengths = ops.spans[load.rows].lengths * load.scores(ops.spans.start[load.rows])
+    counted = np.append(batches, False)[of_op]
     own = int(lengths.sum(where=counted))
     return np.count_nonzero(batches) * (int(lengths.sum(where=of_op >= 0)) / own if own else 1)
 

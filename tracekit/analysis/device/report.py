@@ -6,8 +6,10 @@ from tracekit.schema.vocabulary import TRANSFERS, Kind
 
 
 def summarize_device(load: DeviceLoad) -> Device:
-    timeline, whole = load.timeline, load.whole()
-    time, exposed = timeline.time_ns(), load.exposure.causes.totals()
+    timeline = load.timeline
+    whole = load.whole()
+    time = timeline.time_ns()
+    exposed = load.exposure.causes.totals()
     return Device(
         id=timeline.device,
         name=timeline.facts.get("name"),

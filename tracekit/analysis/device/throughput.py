@@ -48,7 +48,7 @@ class DeviceLoad:
         self.span_ns = self.cover.total
 
     def whole(self) -> "DeviceLoad":
-        """The same, over all of the device's selected time."""
+        """This device over all of its selected time, scored or not."""
         span = self.timeline.start, self.timeline.end
         return DeviceLoad(self._activity, self.timeline, self.idle_causes, self.exposure, span, self._no_request)
 
@@ -130,19 +130,23 @@ class DeviceLoad:
     @cached_property
     def rows(self) -> slice:
         """The operations that start between `start` and `end`, in a hole or not."""
-        starts, first = self._activity.ops.spans.start[self.timeline.rows], self.timeline.rows.start
+        starts = self._activity.ops.spans.start[self.timeline.rows]
+        first = self.timeline.rows.start
         return slice(first + int(np.searchsorted(starts, self.start)), first + int(np.searchsorted(starts, self.end)))
 
     def staged_copies(self) -> Pieces:
         """Idle staging, with the copy that is being staged, which may be the one that has just ended."""
-        ops, staging = self._activity.ops, self.idle(IdleCause.STAGING)
+        ops = self._activity.ops
+        staging = self.idle(IdleCause.STAGING)
         copies = np.flatnonzero(ops.pageable & (ops.call >= 0)) if len(staging.row) else staging.row
         thread, time = ops.thread[staging.row], staging.spans.start
         return Pieces(staging.spans, copies[latest_by_key(ops.thread[copies], ops.submit[copies], thread, time)])
 
     @cached_property
     def scores_ns(self) -> dict[str, int]:
-        ops, staged = self._activity.ops, self.staged_copies()
+        """Each stage's claim to set the cadence. Staging counts for its copy, and other idle time for who caused it."""
+        ops = self._activity.ops
+        staged = self.staged_copies()
         staging = sum_by(ops.kind[staged.row], staged.spans.lengths, len(Kind))
         scores = {kind.label: self.running_ns[kind] + int(staging[kind]) for kind in Kind}
         # An operation with no call counts as submitted, so its wait starts as launch time.

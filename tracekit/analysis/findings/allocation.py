@@ -20,6 +20,8 @@ from tracekit.trace.roles import ALLOCATING, has_role
 # A pool or a reused buffer still has to be filled once.
 _LIKELY_SHARE = 0.9
 _POOL_SPEEDUP = 10
+# No allocation of device memory takes this long. The call is then the first, and sets something up.
+_START_UP_NS = 200_000_000
 _PINNING_CALLS = r"HostAlloc|Host(Un)?[Rr]egister|MallocHost|AllocHost|HostMalloc|FreeHost|HostFree"
 
 
@@ -31,7 +33,8 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     rows = evidence.analysis.host.calls.during(where.cover).row
     rows = rows[has_role(evidence.activity.call_role[rows], *ALLOCATING)]
     idle_ns = idle.spans.total
-    title, fix = _advice(evidence, where)
+    lengths = idle.spans.lengths
+    title, fix = _advice(evidence, where, is_start_up=lengths[lengths > _START_UP_NS].sum() > lengths.sum() / 2)
     yield Advice(
         title,
         [
@@ -46,7 +49,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     )
 
 
-def _advice(evidence: Evidence, where: Whereabouts) -> tuple[str, str]:
+def _advice(evidence: Evidence, where: Whereabouts, is_start_up: bool) -> tuple[str, str]:
     """The title and the fix."""
     mpi = mpi_times(where)
     call = where.calls[0][0]
@@ -58,6 +61,12 @@ def _advice(evidence: Evidence, where: Whereabouts) -> tuple[str, str]:
         )
     if re.search(_PINNING_CALLS, call):
         return "The GPU idles while host memory is pinned", "Pin the buffers once, before the loop, and reuse them."
+    if is_start_up:
+        return (
+            f"The GPU idles while the runtime or a library starts up, inside {call}",
+            "A call this slow creates a context or loads a library, which happens once. Warm up before the work that "
+            "matters, and study the later part with --window.",
+        )
     title = "The GPU idles while memory is allocated or freed"
     if call.endswith("Async"):
         return title, evidence.words.choose(
@@ -65,7 +74,8 @@ def _advice(evidence: Evidence, where: Whereabouts) -> tuple[str, str]:
         )
     return title, evidence.words.choose(
         "Allocate buffers once, before the loop, and reuse them; or use a pool such as cudaMallocAsync.",
-        pytorch="PyTorch's caching allocator is missing its cache. Drop calls of torch.cuda.empty_cache(), and keep "
-        "shapes fixed or set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
+        pytorch="PyTorch's caching allocator is missing its cache, as it does in the first steps. If that goes on, "
+        "drop calls of torch.cuda.empty_cache(), and keep shapes fixed or set "
+        "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
         directives="Map the arrays once, in a data region around the loop, so that no construct allocates them.",
     )

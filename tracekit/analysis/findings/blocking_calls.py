@@ -16,8 +16,9 @@ from tracekit.analysis.findings.overlap import (
 from tracekit.analysis.findings.phrases import (
     calls_by_name,
     function_lines,
+    place_of,
 )
-from tracekit.analysis.host.sites import host_sites, in_long_gaps, innermost_range
+from tracekit.analysis.host.sites import host_sites, in_long_gaps
 from tracekit.analysis.host.whereabouts import Whereabouts
 from tracekit.core.intervals import Pieces, RunningTotal, merge, touches, union
 from tracekit.core.units import counted, duration
@@ -73,7 +74,7 @@ def _waits_line(evidence: Evidence) -> str:
     sleeps = calls_by_name(activity.os_calls, waits.os_calls) if len(waits.os_calls) else ""
     line = f"The host waits for the GPU in {', '.join(filter(None, [sleeps, calls]))}"
     costly = union(activity.threads.axis.place(waits.thread[draining], waits.spans[draining]))
-    place = _place(evidence, Whereabouts(evidence.analysis, costly))
+    place = place_of(Whereabouts(evidence.analysis, costly), evidence.load.span_ns)
     return f"{line}, mostly under {place}." if place else f"{line}."
 
 
@@ -81,24 +82,15 @@ def _idle_lines(evidence: Evidence, idle: Pieces, late: Pieces, returning: Piece
     line = f"The GPU then idles for {evidence.share(idle.spans.total)} in {counted(len(np.unique(idle.row)), 'gap')}"
     longer = in_long_gaps(evidence.load, late)
     if longer.spans.total > idle.spans.total / 2:
-        name, where = host_sites(evidence.analysis, evidence.load, longer)[0]
-        place = where.python_function or name or _place(evidence, where)
+        site = host_sites(evidence.analysis, evidence.load, longer)[0]
+        place = site.where.python_function or site.name or place_of(site.where, evidence.load.span_ns)
         yield f"{line}, most of all while the host is in {place}." if place else f"{line}, while the host works."
-        yield from function_lines(where)
+        yield from function_lines(site.where)
     else:
         yield f"{line}: {duration(returning.spans.total)} until the wait returns, and the rest until the next launch."
     if len(evidence.waits.os_calls):
         how = ", through a host callback" if np.any(evidence.activity.call_role == Role.HOST_CALLBACK) else ""
         yield f"The OS calls end just after the GPU's work does, so that is what they wait for{how}."
-
-
-def _place(evidence: Evidence, where: Whereabouts) -> str:
-    """The innermost function or range, with the operator that holds most of the time."""
-    if not where.time_ns:
-        return ""
-    operators = [name for name, time in where.operators if where.is_most(time)]
-    outer = where.python_function or innermost_range(where, evidence.load.span_ns)
-    return " in ".join(filter(None, [*operators, outer]))
 
 
 def _waits_for_other_gpu(evidence: Evidence, returning: Pieces, idle: Pieces) -> bool:

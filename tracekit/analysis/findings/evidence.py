@@ -21,9 +21,9 @@ from tracekit.core.units import duration, percent
 from tracekit.schema.vocabulary import Kind, Record, Term
 from tracekit.trace.kernel_names import short_name
 
-# Where the GPU waits this share of the run for a loader's workers, they alone set the pace: any saving elsewhere
-# only lengthens that wait. Below it their prefetch queue is sometimes full, and a part of the saving stays.
-_LOADER_BOUND_SHARE = 0.25
+# Where the GPU waits this share of the run for a host or a loader that works beside it, that alone sets the pace: a
+# saving elsewhere only lengthens the wait. Below this it is sometimes ahead, and a part of the saving stays.
+_SETS_THE_PACE_SHARE = 0.25
 # A limit that takes less than this off a likely gain is not worth a mention.
 _NOTABLE_LOSS = 0.05
 NAME_LENGTH = 50
@@ -124,15 +124,21 @@ class Evidence:
         Less work shortens the run only until the host, or its loader, becomes the limit.
         """
         gain = self.host_gain(bound_ns, saved_ns, assumes)
-        if gain.likely_ns <= self.pace.host_slack_ns:
+        # A capture does not show every wait, so a host that is rarely late is taken to have some slack too.
+        late_ns = self.pace.late_ns - self.loader_wait_ns
+        slack_ns = max(self.pace.host_slack_ns, round(saved_ns * self._left_by(late_ns)))
+        if gain.likely_ns <= slack_ns:
             return gain
-        return _limited(Gain(bound_ns, saved_ns, assumes), self.pace.host_slack_ns, "the host")
+        return _limited(Gain(bound_ns, saved_ns, assumes), slack_ns, "the host")
 
     def host_gain(self, bound_ns: int, saved_ns: int, assumes: str) -> Gain:
         """The gain of a fix that removes idle time, which only a loader beside the launching thread can limit."""
-        kept = max(1 - self.loader_wait_ns / (_LOADER_BOUND_SHARE * self.load.span_ns), 0)
-        likely_ns = min(round(saved_ns * kept), self.pace.loader_slack_ns)
+        likely_ns = min(round(saved_ns * self._left_by(self.loader_wait_ns)), self.pace.loader_slack_ns)
         return _limited(Gain(bound_ns, saved_ns, assumes), likely_ns, "the data loader")
+
+    def _left_by(self, starved_ns: int) -> float:
+        """The share of a saving that stays, where something that runs beside the GPU starves it for this long."""
+        return max(1 - starved_ns / (_SETS_THE_PACE_SHARE * self.load.span_ns), 0)
 
     def latency_gain(self, bound_ns: int, saved_ns: int, assumes: str) -> Gain:
         """Savings in summed latency, as the same shares of the span, so that all findings rank on one scale."""

@@ -7,11 +7,11 @@ from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.findings.lateness import FEEDERS, Lateness
 from tracekit.analysis.findings.phrases import (
     function_lines,
+    is_one_stall,
     leading_names,
     listed,
     location_lines,
     mpi_lines,
-    pattern_of,
     shortened,
 )
 from tracekit.analysis.host.occupation import Occupation
@@ -21,12 +21,12 @@ from tracekit.options.changes import Changes
 from tracekit.trace.recorder import Topic
 
 _ASSUMED_SPEEDUP = 2
+# The range that PyTorch puts around an update.
+_OPTIMIZER_STEP = "Optimizer.step#"
 # A sampled function with this share of a site is named in the title.
 _DOMINANT_FUNCTION_SHARE = 0.25
 # Less time off the CPU than this is ordinary scheduling.
 _NOTABLE_OFF_CPU_SHARE = 0.1
-# A site with this share of its time in one stretch is a single event, and no cost of every step.
-_ONE_OFF_SHARE = 0.8
 
 # What the host does, as in "The GPU idles while the host ...", and the fix.
 _ADVICE = {
@@ -110,11 +110,11 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         else:
             gain = evidence.host_gain(where.time_ns, saved_ns, "this time is halved")
         title = f"The GPU idles while the host {doing}"
-        yield Advice(title, list(_lines(evidence, late)), fix, gain, where.longest, whatif=_whatif(late))
+        yield Advice(title, list(_lines(evidence, late, title)), fix, gain, where.longest, whatif=_whatif(late))
 
 
 def _advice(evidence: Evidence, late: Lateness) -> tuple[str, str]:
-    name, where = late.site
+    name, where = late.site.name, late.site.where
     if late.occupation == Occupation.WORK:
         return _work(evidence, late), _work_fix(evidence, late)
     if late.occupation == Occupation.LOADER:
@@ -126,12 +126,12 @@ def _advice(evidence: Evidence, late: Lateness) -> tuple[str, str]:
         return f"is in {' and '.join(call for call in leading_names(calls))}", fix
     if late.occupation == Occupation.UNKNOWN_WAIT and not where.os_calls:
         fix = _to_see_more(evidence, fix, Topic.OS_CALLS)
-    place = where.python_function or name
+    place = name or where.python_function
     return f"{doing}, in {place}" if place else doing, fix
 
 
 def _work(evidence: Evidence, late: Lateness) -> str:
-    name, where = late.site
+    name, where = late.site.name, late.site.where
     if where.python_function:
         return f"runs {where.python_function}"
     if name:
@@ -148,8 +148,10 @@ def _work(evidence: Evidence, late: Lateness) -> str:
 
 
 def _work_fix(evidence: Evidence, late: Lateness) -> str:
-    name, where = late.site
-    if not name and where.is_most(where.operator_ns):
+    name, where = late.site.name, late.site.where
+    if any(label.startswith(_OPTIMIZER_STEP) for label in where.ranges):
+        return "The optimizer's update takes the host longer than the GPU. Use a fused optimizer (fused=True)."
+    if where.is_most(where.operator_ns):
         return (
             "The operators' own work on the CPU holds the GPU up. Check that their tensors are on the GPU, and cut "
             "their number with torch.compile or a larger batch."
@@ -186,11 +188,11 @@ def _loader_fix(evidence: Evidence, late: Lateness) -> str:
     )
 
 
-def _lines(evidence: Evidence, late: Lateness) -> Iterator[str]:
+def _lines(evidence: Evidence, late: Lateness, title: str) -> Iterator[str]:
     where = late.site.where
     longest_ns = where.longest[1] - where.longest[0]
     size = f"That is {evidence.share(where.time_ns)}"
-    if evidence.count > 1 and longest_ns > _ONE_OFF_SHARE * where.time_ns:
+    if evidence.count > 1 and is_one_stall(where):
         yield f"{size}, nearly all in one stall. It is not a cost of every {evidence.unit}."
     else:
         yield f"{size}, and the longest stretch is {duration(longest_ns)}."
@@ -204,7 +206,7 @@ def _lines(evidence: Evidence, late: Lateness) -> Iterator[str]:
         )
     if late.occupation == Occupation.MPI:
         yield from mpi_lines(evidence)
-    yield from location_lines(where, late.site.name)
+    yield from location_lines(where, said=title)
     if os_calls := listed(where.os_calls, where.time_ns):
         yield f"OS calls: {os_calls}."
     elif waits := listed(where.python_waits, where.time_ns):
@@ -217,7 +219,5 @@ def _lines(evidence: Evidence, late: Lateness) -> Iterator[str]:
 def _whatif(late: Lateness) -> Changes | None:
     if late.occupation == Occupation.LOADER:
         return Changes(loader_speedup=_ASSUMED_SPEEDUP)
-    name, where = late.site
-    if late.occupation == Occupation.MPI and name:
-        return None if where.mpi_calls else Changes(host_speedup=(("MPI_.*", _ASSUMED_SPEEDUP),))
-    return Changes(host_speedup=((pattern_of(name), _ASSUMED_SPEEDUP),)) if name else None
+    pattern = late.site.pattern
+    return Changes(host_speedup=((pattern, _ASSUMED_SPEEDUP),)) if pattern else None

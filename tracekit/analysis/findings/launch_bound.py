@@ -45,7 +45,6 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     if len(kernels) < max(_FEWEST_GAPS, per_request):
         return
     usual_kernel_ns = median(ops.spans[kernels + first].lengths)
-    usual_gap_ns = median(gap_ns[kernels])
     idle_ns = late.spans.total + launching.spans.total
     if idle_ns < _LEAST_SHARE * load.span_ns:
         return
@@ -54,7 +53,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     lines = [
         f"The GPU waits for the launch of {counted(len(kernels), 'kernel')}, whose median length is "
         f"{duration(usual_kernel_ns)}.",
-        f"The median gap is {duration(usual_gap_ns)}, and all gaps come to {evidence.share(idle_ns)}.",
+        f"The mean gap is {duration(gap_ns[kernels].mean())}, and all gaps come to {evidence.share(idle_ns)}.",
         *_host_lines(evidence, late, idle_ns),
     ]
     # A kernel that was submitted long before it started was not held back by the host.

@@ -11,16 +11,19 @@ from tracekit.core.columns import holds, numbers
 from tracekit.core.units import counted, size
 from tracekit.schema.findings import LEAST_REQUESTS_OF_RULE
 
+# The run is cut into this many parts, and the least memory held in each must not fall.
 _CHECKPOINTS = 5
 _LEAST_BYTES = 1_000_000
 
 
 def find(evidence: Evidence) -> Iterator[Advice]:
-    table, load = evidence.activity.trace.memory_events, evidence.load
+    table = evidence.activity.trace.memory_events
+    load = evidence.load
     if evidence.count < LEAST_REQUESTS_OF_RULE["memory_growth"] or not len(table):
         return
     rows = holds(table, "memory", "device", "array", "managed") & (numbers(table, "device") == load.timeline.device)
-    times, held = numbers(table, "time_ns")[rows], prefix_sums(numbers(table, "bytes")[rows])
+    times = numbers(table, "time_ns")[rows]
+    held = prefix_sums(numbers(table, "bytes")[rows])
     # Memory is compared between requests, and a pool that fills during the first ones is no leak.
     starts = evidence.analysis.requests.spans.start[evidence.whole]
     levels = held[np.searchsorted(times, starts)]
@@ -33,7 +36,8 @@ def find(evidence: Evidence) -> Iterator[Advice]:
                 f"It grows by {size(growth)} over {counted(evidence.count, evidence.unit)}, or "
                 f"{size(growth / (evidence.count - 1))} each."
             ],
-            "Look for buffers or tensors that outlive their request, or a cache with no limit. The GPU will run out.",
+            "Look for buffers or tensors that outlive their request or step, or a cache with no limit. The GPU "
+            "will run out.",
             NO_GAIN,
             (int(starts[0]), int(starts[-1])),
             improves="reliability",

@@ -29,11 +29,16 @@ class Pace:
         self._waits = waits
         self._units = units
 
+    @property
+    def late_ns(self) -> int:
+        """The idle time in which the host works, or waits outside CUDA."""
+        return self._load.idle_ns[IdleCause.HOST_WORK] + self._load.idle_ns[IdleCause.BLOCKED]
+
     @cached_property
     def host_slack_ns(self) -> int:
         """A host that starves the GPU sets the cadence, so a faster GPU wins only the time that the host waits."""
         load = self._load
-        if load.idle_ns[IdleCause.HOST_WORK] + load.idle_ns[IdleCause.BLOCKED] < _KEEPS_UP_SHARE * load.span_ns:
+        if self.late_ns < _KEEPS_UP_SHARE * load.span_ns:
             return load.span_ns
         waiting = intersect(self._waiting(), load.cover)
         if self._units < _FEWEST_UNITS_OF_LOOP or not len(waiting):

@@ -1,13 +1,12 @@
 """Phrases that several rules use to say where the host was."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
 
 from tracekit.align.events.activity import HostEvents
 from tracekit.analysis.findings.evidence import NAME_LENGTH, Evidence
-from tracekit.analysis.host.sites import mpi_times
+from tracekit.analysis.host.sites import innermost_range, mpi_times
 from tracekit.analysis.host.whereabouts import Times, Whereabouts
 from tracekit.core.arrays import Ints, largest, sum_by
 from tracekit.core.intervals import touches
@@ -20,6 +19,8 @@ _MOST_RANGES = 4
 _LEAST_LISTED_SHARE = 0.04
 # A second name joins the first in a title if it has this share of the first one's time.
 _LEAST_TITLE_SHARE = 0.25
+# Time with this share in one stretch is a single event, and no cost of every step.
+_ONE_STALL_SHARE = 0.8
 
 
 def calls_by_name(calls: HostEvents, rows: Ints) -> str:
@@ -52,15 +53,15 @@ def mpi_lines(evidence: Evidence) -> Iterator[str]:
         yield f"Over the run, the {ranks} ranks together call {calls_by_name(calls, rows)}."
 
 
-def location_lines(where: Whereabouts, said: str | None = None) -> Iterator[str]:
+def location_lines(where: Whereabouts, said: str = "") -> Iterator[str]:
     """The place in the program: its MPI calls, Python function, ranges and operators, unless it is `said` already."""
     if not where.time_ns:
         return
     if mpi := listed(mpi_times(where), where.time_ns):
         yield f"MPI calls: {mpi}."
-    if where.python_function:
+    if where.python_function and where.python_function not in said:
         yield f"Python function: {where.python_function}."
-    if where.ranges not in ([], [said]):
+    if any(name not in said for name in where.ranges):
         yield f"Ranges: {' > '.join(where.ranges[-_MOST_RANGES:])}."
     if operators := listed(where.operators, where.time_ns):
         yield f"Operators: {operators}."
@@ -81,6 +82,14 @@ def shortened(functions: Times) -> Times:
     return [(short_name(name, NAME_LENGTH), time) for name, time in functions]
 
 
-def pattern_of(label: str) -> str:
-    """A regular expression for `whatif` that matches a name, or a family of ranges by its label."""
-    return re.sub(r"[\\.^$*+?{}\[\]|()]", r"\\\g<0>", label).replace("#", ".*")
+def place_of(where: Whereabouts, span_ns: int) -> str:
+    """Such as `aten::item in train (main.py:40)`: the operator, and the function or range, that hold most time."""
+    if not where.time_ns:
+        return ""
+    operators = [name for name, time in where.operators if where.is_most(time)]
+    outer = where.python_function or innermost_range(where, span_ns)
+    return " in ".join(filter(None, [*operators, outer]))
+
+
+def is_one_stall(where: Whereabouts) -> bool:
+    return where.time_ns > 0 and where.longest[1] - where.longest[0] > _ONE_STALL_SHARE * where.time_ns

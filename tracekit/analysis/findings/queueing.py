@@ -6,6 +6,7 @@ import numpy as np
 
 from tracekit.analysis.findings.advice import Advice
 from tracekit.analysis.findings.evidence import NAME_LENGTH, Evidence
+from tracekit.analysis.headline import runs_in_closed_loop
 from tracekit.analysis.latency.details import Reason
 from tracekit.core.arrays import largest
 from tracekit.core.units import duration, percent, plural
@@ -18,9 +19,8 @@ _MOST_NAMES = 2
 def find(evidence: Evidence) -> Iterator[Advice]:
     analysis, unit = evidence.analysis, evidence.unit
     details = analysis.details_of("everyone")[Term.QUEUE]
-    # Steps and batches run in a closed loop. A host that runs ahead of the GPU, or a stack that double-buffers, is
-    # healthy there, and nobody waits for a single one.
-    peers_ns = int(details[Reason.OTHER_REQUESTS]) if unit == "request" else 0
+    # In a loop nobody waits for a single step, so a host that runs ahead or a stack that double-buffers is healthy.
+    peers_ns = 0 if runs_in_closed_loop(analysis) else int(details[Reason.OTHER_REQUESTS])
     background_ns = int(details[Reason.BACKGROUND_WORK])
     if background_ns and not _background_intrudes(evidence):
         background_ns = 0
@@ -57,7 +57,7 @@ def _background_intrudes(evidence: Evidence) -> bool:
     analysis, ops, owners = evidence.analysis, evidence.ops, evidence.alignment.owners
     if sum(analysis.background.values()) > sum(load.timeline.busy.total for load in analysis.loads) / 2:
         return False
-    if evidence.unit == "request":
+    if not runs_in_closed_loop(analysis):
         return True
     # A loop's own threads and its loader launch work between the ranges too.
     own_threads = np.union1d(owners.thread, np.flatnonzero(evidence.pace.loader_threads))

@@ -8,8 +8,9 @@ import numpy as np
 from tracekit.analysis.findings.advice import Advice, longest
 from tracekit.analysis.findings.evidence import NAME_LENGTH, Evidence
 from tracekit.analysis.findings.phrases import (
-    calls_by_name,
+    is_one_stall,
     location_lines,
+    place_of,
 )
 from tracekit.analysis.host.whereabouts import Whereabouts
 from tracekit.core.arrays import median
@@ -27,9 +28,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         return
     idle_ns = idle.spans.total
     held = evidence.name_of(idle.row[idle.spans.lengths.argmax()])
-    title, cause_lines, fix = (
-        _host_callback(evidence, idle) or _other_gpu(evidence, idle) or _slow_call(evidence, idle) or _unknown(evidence)
-    )
+    title, cause_lines, fix = _host_callback(evidence, idle) or _other_gpu(evidence, idle) or _unknown(evidence, idle)
     yield Advice(
         title,
         [
@@ -100,31 +99,20 @@ def _other_gpu(evidence: Evidence, idle: Pieces) -> _Cause | None:
     return None
 
 
-def _slow_call(evidence: Evidence, idle: Pieces) -> _Cause | None:
-    """The operation's own call has not returned, so the time goes in the runtime or the driver."""
-    calls = evidence.activity.calls
-    rows = evidence.ops.call[idle.row]
-    inside = idle.spans.clip(calls.spans.start[rows], calls.spans.end[rows])
-    if inside.total <= idle.spans.total / 2:
-        return None
-    where = Whereabouts.during(evidence.analysis, Pieces(inside, idle.row))
-    return _Cause(
-        f"The GPU idles while the host is held in {where.calls[0][0]}",
-        [
-            f"The host is in {calls_by_name(calls, np.unique(rows[inside.lengths > 0]))}, whose own operation starts "
-            "only at the end.",
-            *location_lines(where),
-        ],
-        "The time goes in the runtime or the driver, or in GPU work that this capture does not show: another "
-        "process's, or work queued before the recording began. If it happens once, record more steps and skip the "
-        "first; if it recurs, check what else uses this GPU.",
-    )
-
-
-def _unknown(evidence: Evidence) -> _Cause:
-    return _Cause(
-        "Submitted work waits on something outside this GPU's trace",
-        [],
+def _unknown(evidence: Evidence, idle: Pieces) -> _Cause:
+    """The capture does not say why the work waits, but it does say where the host is meanwhile."""
+    where = Whereabouts.during(evidence.analysis, idle)
+    title = "Submitted work waits on something outside this GPU's trace"
+    lines = []
+    if where.calls and where.is_most(where.calls[0][1]):
+        call, call_ns = where.calls[0]
+        place = place_of(where, evidence.load.span_ns)
+        title = f"Submitted work does not start, while the host waits in {call}"
+        lines.append(f"The host spends {duration(call_ns)} of it in {call}{f', under {place}' if place else ''}.")
+    fix = (
         "Look for a wait on another GPU, graphics or video work, or another process on this GPU"
-        f"{evidence.words.monitor_hint}. Faster launches will not help.",
+        f"{evidence.words.monitor_hint}. Faster launches will not help."
     )
+    if is_one_stall(where):
+        fix = f"It happens once, as when the profiler starts: record more steps to see whether it recurs. {fix}"
+    return _Cause(title, [*lines, *location_lines(where)], fix)

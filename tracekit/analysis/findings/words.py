@@ -8,7 +8,13 @@ _ON_PYTORCH = (Stack.PYTORCH, Stack.VLLM, Stack.SGLANG)
 _WITH_LOADERS = (Stack.PYTORCH, Stack.JAX, Stack.TENSORFLOW)
 _IN_PYTHON = (*_WITH_LOADERS, *TOKEN_SERVERS, Stack.CUPY)
 # Other calls only change their prefix.
-_HIP_WORDS = {"cudaMallocHost": "hipHostMalloc", "CUDA graph": "HIP graph", ", or set CUDA_MODULE_LOADING=EAGER": ""}
+_HIP_WORDS = {
+    "PYTORCH_CUDA": "PYTORCH_HIP",
+    " (-gpu=mem:separate:pinnedalloc with NVIDIA's compilers)": "",
+    "cudaMallocHost": "hipHostMalloc",
+    "CUDA graph": "HIP graph",
+    ", or set CUDA_MODULE_LOADING=EAGER": "",
+}
 _MONITORS = {"nvidia": " (nvidia-smi)", "amd": " (amd-smi)"}
 
 

@@ -13,6 +13,7 @@ _HARMLESS = (0, 4, 600, 704, 712)
 _HARMLESS_AT_EXIT = (201, 709)
 # Libraries probe with these, and expect some to fail.
 _PROBES = r"cu(da)?(GetProcAddress|GetDriverEntryPoint\w*|\w*Get(Attributes?|Function|Global|Kernel)|CtxGet\w+)"
+_MOST_FAILURES = 3
 _MEANINGS = {
     1: "invalid value",
     2: "out of memory",
@@ -36,8 +37,8 @@ def describe_failures(activity: Activity, rows: Ints) -> list[str]:
     pairs = np.column_stack([calls.name[rows], numbers(calls.table, "result", missing=0)[rows]])
     failures, counts = np.unique(pairs, axis=0, return_counts=True)
     lines = []
-    for one in largest(counts, 3):
-        name, code = failures[one].tolist()
+    for failure in largest(counts, _MOST_FAILURES):
+        name, code = failures[failure].tolist()
         meaning = f" ({_MEANINGS[code]})" if code in _MEANINGS else ""
-        lines.append(f"{calls.names[name]} returned {code}{meaning}, {counted(int(counts[one]), 'time')}.")
+        lines.append(f"{calls.names[name]} returned {code}{meaning}, {counted(int(counts[failure]), 'time')}.")
     return lines

@@ -9,14 +9,18 @@ from tracekit.core.arrays import Ints, expand, find, median, run_heads, take
 from tracekit.core.columns import dictionary, numbers
 from tracekit.core.intervals import Intervals
 
-_LONGEST_PERIOD_NS, _MOST_STACKS = 10_000_000, 1000
+# A thread that mostly sleeps is sampled rarely, and its samples do not stand for the time between them.
+_LONGEST_PERIOD_NS = 10_000_000
+# Enough call stacks to find a function's usual caller.
+_MOST_STACKS = 1000
 
 
 class Samples:
     """Each sample stands for the time until the next one, up to one sampling period. Spans are on the threads' axis."""
 
     def __init__(self, activity: Activity) -> None:
-        self._trace, threads = activity.trace, activity.threads
+        self._trace = activity.trace
+        threads = activity.threads
         table = activity.trace.samples
         thread, time = threads.of(table), numbers(table, "time_ns")
         rows = np.flatnonzero((thread >= 0) & (time >= threads.first_ns) & (time < threads.last_ns))
@@ -26,7 +30,9 @@ class Samples:
             np.minimum(start + period, threads.axis.extents.end[thread[rows]]),
             np.append(start[1:], start[-1:] + period),
         )
-        self.spans, self.ids = Intervals(start, end)[end > start], numbers(table, "sample")[rows[end > start]]
+        self.spans = Intervals(start, end)[end > start]
+        # For each span, the id that ties its sample to a call stack.
+        self.ids = numbers(table, "sample")[rows[end > start]]
 
     @cached_property
     def names(self) -> list[str]:
@@ -40,7 +46,7 @@ class Samples:
         return self.running_in(self.ids[rows])
 
     def running_in(self, ids: Ints) -> Ints:
-        """The same by sample id, on any thread. Only this and `origin` read the call stacks."""
+        """The position in `names` of what the samples with these ids caught running, on any thread, or -1."""
         frames = self._trace.frames
         function, module = numbers(frames, "function"), numbers(frames, "module")
         name = np.where(function < 0, module + len(dictionary(frames, "function")), function)
@@ -48,7 +54,8 @@ class Samples:
 
     def origin(self, ids: Ints) -> tuple[str, str | None]:
         """For samples of one function: its library, and the resolved function that most often led to it."""
-        frames, chosen = self._trace.frames, np.sort(ids)[:_MOST_STACKS]
+        frames = self._trace.frames
+        chosen = np.sort(ids)[:_MOST_STACKS]
         sample, function = numbers(frames, "sample"), numbers(frames, "function")
         first = np.searchsorted(sample, chosen)
         stack, rows = expand(first, np.searchsorted(sample, chosen, "right"))

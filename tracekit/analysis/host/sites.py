@@ -35,6 +35,8 @@ class Site(NamedTuple):
 
     name: str | None
     where: Whereabouts
+    # A regular expression for the ranges of that name, where the site is a range.
+    pattern: str | None = None
 
 
 def late_pieces(analysis: Analysis, load: DeviceLoad) -> Pieces:
@@ -84,7 +86,7 @@ def _split(whole: Whereabouts, span_ns: int) -> Iterator[Site]:
     in_mpi = intersect(left, union(analysis.host.mpi_calls.during(left).spans, whole.around.spans[mpi_ranges]))
     if in_mpi.total >= _LEAST_SHARE * left.total:
         where = Whereabouts(analysis, in_mpi)
-        yield Site(mpi_times(where)[0][0], where)
+        yield Site(mpi_times(where)[0][0], where, None if where.mpi_calls else "MPI_.*")
         left = subtract(left, in_mpi)
 
     annotation = analysis.activity.range_category[whole.around.row] == Category.ANNOTATION
@@ -98,7 +100,7 @@ def _split(whole: Whereabouts, span_ns: int) -> Iterator[Site]:
         chosen = int(family[rivals[spans[rivals].lengths.argmax()]])
         inside = union(spans[family == chosen])
         if families.label(chosen) != _HOLDING_GIL:
-            yield Site(families.label(chosen), Whereabouts(analysis, intersect(left, inside)))
+            yield Site(families.label(chosen), Whereabouts(analysis, intersect(left, inside)), families.pattern(chosen))
             left = subtract(left, inside)
         spans, family = spans[family != chosen], family[family != chosen]
     if len(left):

@@ -22,10 +22,13 @@ _STRIDE = 8
 
 
 class Described(NamedTuple):
-    """Pieces of the stretches that were asked about, on the threads' axis, with the stretch and the detail of each."""
+    """Pieces of the stretches that were asked about."""
 
+    # On the threads' axis.
     spans: Intervals
+    # The position of each piece's stretch among those asked about.
     row: Ints
+    # What the thread was doing, as a code of `Details`.
     detail: Ints
 
 
@@ -33,7 +36,8 @@ class EventIndex:
     """Finds the events of one table that meet a cover, without touching the rest."""
 
     def __init__(self, events: HostEvents, keep: Mask | None = None) -> None:
-        self._events, self._keep = events, keep
+        self._events = events
+        self._keep = keep
 
         def summarize(block: slice) -> Intervals:
             placed = events.placed(block)
@@ -68,8 +72,12 @@ class EventIndex:
 
 
 class HostView:
+    """An index of each table of host events, built on first use."""
+
     def __init__(self, alignment: Alignment, details: Details) -> None:
-        self._activity, self._families, self.details = alignment.activity, alignment.families, details
+        self._activity = alignment.activity
+        self._families = alignment.families
+        self.details = details
         self.range_base = details.base("range", len(self._families), self._families.label)
 
     @cached_property

@@ -1,5 +1,6 @@
 """Describes where host threads were during given stretches of time: their ranges, calls and functions."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,8 +20,9 @@ Times = list[tuple[str, int]]
 _MOST_NAMES = 3
 # Fewer samples than this say more about chance than about the program.
 _FEWEST_SAMPLES = 5
-# Frames of these packages only pass calls on, so the blame goes to their caller.
+# Frames of these packages, and functions with these names, only pass calls on, so the blame goes to their caller.
 _PLUMBING = ("python", "torch", "numpy")
+_WRAPPERS = r"__torch_(function|dispatch)__|_?wrap(per|ped)\w*|decorate_\w+"
 
 
 @dataclass(frozen=True)
@@ -144,6 +146,8 @@ class Whereabouts:
         plumbing = [code for code, name in enumerate(dictionary(table, "package").to_pylist()) if name in _PLUMBING]
         file = numbers(table, "file")
         frames = frames.where((file[frames.row] >= 0) & ~np.isin(numbers(table, "package")[frames.row], plumbing))
+        wrapper = np.array([bool(re.fullmatch(_WRAPPERS, name)) for name in events.names], bool)
+        frames = frames.where(~wrapper[events.name[frames.row]])
         line = numbers(table, "line", missing=0)[frames.row].astype(np.int64)
         distinct, function = factorize(line * len(dictionary(table, "file")) + file[frames.row])
         return frames, function, max_by(function, frames.row, len(distinct))
