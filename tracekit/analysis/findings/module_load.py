@@ -31,7 +31,9 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         fix = evidence.words.choose("Instantiate each graph once, and change it with cudaGraphExecUpdate.")
     else:
         title = "The GPU idles while kernels are loaded or compiled"
-        fix = "Keep the loaded modules and compiled kernels, and reuse them." if recurs else _one_off_fix(evidence)
+        fix = _loading_fix(evidence)
+        if recurs:
+            fix = f"Keep loaded modules and compiled kernels, and reuse them. {fix}"
     yield Advice(
         title,
         [
@@ -48,7 +50,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     )
 
 
-def _one_off_fix(evidence: Evidence) -> str:
+def _loading_fix(evidence: Evidence) -> str:
     return evidence.words.choose(
         "Run every kernel once before the work that matters, or set CUDA_MODULE_LOADING=EAGER. "
         "Build for this GPU's architecture, so that nothing is compiled at run time.",

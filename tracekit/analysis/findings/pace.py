@@ -8,15 +8,13 @@ from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.device.throughput import DeviceLoad
 from tracekit.analysis.host.gpu_waits import GpuWaits
 from tracekit.analysis.host.occupation import Occupation
-from tracekit.core.arrays import Ints, Mask, sum_by
+from tracekit.core.arrays import Ints, Mask
 from tracekit.core.intervals import Intervals, intersect, subtract, union
 from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, IdleCause
 from tracekit.trace.roles import Role, has_role
 
 # A host that leaves the GPU idle for less than this keeps up, even if the capture does not show where it waits.
 _KEEPS_UP_SHARE = 0.05
-# A loader's threads launch less than this share of the GPU's work.
-_LOADER_KERNEL_SHARE = 0.25
 # A loop over fewer units than this has no steady state, so its last wait counts like any other.
 _FEWEST_UNITS_OF_LOOP = 3
 _POLLS = r"\w+(Event|Stream)Query"
@@ -53,40 +51,37 @@ class Pace:
         held = has_role(activity.call_role, Role.PAGEABLE_COPY, Role.FREE)
         # A launch is slow when the GPU's queue is full.
         held |= has_role(activity.call_role, Role.LAUNCH, Role.ASYNC_MEMORY) & (calls.spans.lengths > LAUNCH_LIMIT_NS)
-        polls = calls.named(_POLLS)
-        again = np.flatnonzero(polls[:-1] & polls[1:] & (calls.thread[:-1] == calls.thread[1:]))
-        polling = Intervals(calls.spans.start[again], calls.spans.end[again + 1])
+        # A thread that launches work, unlike a watchdog, is waiting from one poll to the next.
+        polls = np.flatnonzero(calls.named(_POLLS))
+        again = polls[:-1][(np.diff(polls) == 1) & (np.diff(calls.thread[polls]) == 0)]
+        if len(again):
+            again = again[np.isin(calls.thread[again], activity.ops.thread[load.rows])]
         last_submit = int(activity.ops.submit[load.rows].max(initial=load.start))
         return union(
             self._waits.spans,
             calls.spans[held],
-            polling[self._busy_ns_by_thread[calls.thread[again]] > 0],
+            Intervals(calls.spans.start[again], calls.spans.end[again + 1]),
             Intervals.of((last_submit, load.end)),
         )
 
-    @cached_property
-    def _busy_ns_by_thread(self) -> Ints:
-        """How long the kernels that each thread launched run."""
-        activity, rows = self._analysis.activity, self._load.rows
-        ops = activity.ops
-        return sum_by(ops.thread[rows], ops.spans[rows].lengths * ops.computes[rows], len(activity.threads) + 1)[:-1]
-
-    @cached_property
-    def _loader_ranges(self) -> Mask:
-        """The ranges that a loader opens on threads of its own."""
-        analysis, ranges = self._analysis, self._analysis.activity.ranges
-        helpers = self._busy_ns_by_thread < _LOADER_KERNEL_SHARE * self._busy_ns_by_thread.sum()
-        helpers[analysis.alignment.owners.thread[analysis.alignment.owners.thread >= 0]] = False
-        on_helper = helpers[ranges.thread] & analysis.activity.range_closed
-        family = analysis.alignment.families.of_range
-        present = np.flatnonzero(np.bincount(family[on_helper])).tolist()
-        loading = [code for code in present if analysis.host.occupation_of(code) == Occupation.LOADER]
-        return on_helper & np.isin(family, loading)
-
-    @cached_property
+    @property
     def loader_threads(self) -> Mask:
-        activity = self._analysis.activity
-        return np.bincount(activity.ranges.thread[self._loader_ranges], minlength=len(activity.threads)) > 0
+        return self._analysis.tree.scopes.roles.is_loader
+
+    @cached_property
+    def _loader_ranges(self) -> Ints:
+        """The rows of the ranges in which a loader's own threads work."""
+        analysis, ranges = self._analysis, self._analysis.activity.ranges
+        if not self.loader_threads.any():
+            return np.zeros(0, np.int64)
+        rows = np.flatnonzero(self.loader_threads[ranges.thread] & analysis.activity.range_closed)
+        # A range around the thread's whole life does not show when it works.
+        rows = rows[ranges.spans[rows].lengths < self._load.span_ns / 2]
+        family = analysis.alignment.families.of_range[rows]
+        loading = [
+            code for code in np.unique(family).tolist() if analysis.host.occupation_of(code) == Occupation.LOADER
+        ]
+        return rows[np.isin(family, loading)]
 
     @cached_property
     def uses_dali(self) -> bool:
@@ -98,10 +93,9 @@ class Pace:
         """The time that a loader's busiest thread has to spare. Its time in CUDA calls is spent waiting."""
         activity, load = self._analysis.activity, self._load
         busiest_ns = 0
-        for thread in np.flatnonzero(self.loader_threads):
-            spans = activity.ranges.spans[self._loader_ranges & (activity.ranges.thread == thread)]
-            # A range around the thread's whole life does not show when it works.
-            working = union(spans[spans.lengths < load.span_ns / 2])
+        rows = self._loader_ranges
+        for thread in np.unique(activity.ranges.thread[rows]):
+            working = union(activity.ranges.spans[rows[activity.ranges.thread[rows] == thread]])
             in_cuda = union(activity.calls.spans[activity.calls.thread == thread])
             busiest_ns = max(busiest_ns, load.time_in(subtract(working, in_cuda)))
         return load.span_ns - busiest_ns
