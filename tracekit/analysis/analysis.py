@@ -33,6 +33,9 @@ from tracekit.core.errors import UsageError
 from tracekit.core.intervals import Intervals, Lanes, concat, gaps, intersect, union
 from tracekit.schema.vocabulary import Kind, Term, Truncation
 
+# A device with this share of the most busy time is as busy as the busiest.
+_ABOUT_AS_BUSY = 0.99
+
 
 class Analysis:
     def __init__(self, alignment: Alignment, logs: Logs | None = None) -> None:
@@ -136,7 +139,7 @@ class Analysis:
     def busiest(self) -> DeviceLoad | None:
         """Waiting in a collective counts as busy, so among devices about as busy, the one with most other work."""
         most = max((load.busy_ns for load in self.loads), default=0)
-        close = [load for load in self.loads if load.span_ns and load.busy_ns >= 0.99 * most]
+        close = [load for load in self.loads if load.span_ns and load.busy_ns >= _ABOUT_AS_BUSY * most]
         return max(close, key=lambda load: load.busy_ns - load.running_ns[Kind.COMMUNICATION], default=None)
 
     @cached_property

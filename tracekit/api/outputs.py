@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Generic, TextIO, TypeVar
 
 from tracekit.core.text import utf8
+from tracekit.read.capture import is_capture
 from tracekit.render.document import Document
 from tracekit.render.formats.markdown import document_markdown
 from tracekit.render.formats.terminal import print_document
@@ -47,7 +48,7 @@ class Outputs(ABC):
         self._write(path, self.to_markdown().encode())
 
     def _write(self, path: PathLike, content: bytes) -> None:
-        check_destinations([Path(path)], self._inputs)
+        _check_paths([Path(path)], self._inputs)
         write_files({Path(path): content})
 
     def _repr_html_(self) -> str:
@@ -81,9 +82,15 @@ class Report(Outputs, Generic[Found]):
         return f"<Report {self._document.heading}: {self._document.statements[0].headline}>"
 
 
+def _check_paths(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    """A capture is never overwritten, even where it is no input of this command."""
+    captures = [path for path in outputs if path.is_file() and is_capture(path)]
+    check_destinations(outputs, [*inputs, *captures])
+
+
 def check_outputs(destinations: Mapping[str, Path], inputs: Sequence[Path]) -> None:
     """Refuses, before the work starts, paths by format that could not be written or would overwrite an input."""
-    check_destinations(destinations.values(), inputs)
+    _check_paths(list(destinations.values()), inputs)
     if "table" in destinations:
         table_format(destinations["table"])
 

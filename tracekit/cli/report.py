@@ -14,14 +14,14 @@ from tracekit.options.options import Options
 @click.argument("capture", type=flags.PATH)
 @flags.report_options
 def report(capture: Path, full: bool, **given: Any) -> None:
-    """Says where each request's time went, and writes an HTML report.
+    """Says where the time went and what to fix, and writes an HTML report.
 
-    CAPTURE is an Nsight Systems .sqlite export, plain or compressed with gzip or zstd, or an .nsys-rep or .qdrep
-    file if nsys is on PATH or named in TRACEKIT_NSYS.
+    CAPTURE is an Nsight Systems .sqlite export or a torch.profiler trace, plain or compressed with gzip or zstd. It can
+    also be an .nsys-rep or .qdrep file, if nsys is on PATH or named in TRACEKIT_NSYS.
     """
     from tracekit.api.settings import command_options
 
-    stem = re.sub(r"(\.(sqlite3?|nsys-rep|qdrep|gz|zstd?))+$", "", capture.name)
+    stem = re.sub(r"(\.(sqlite3?|nsys-rep|qdrep|pt|trace|json|gz|zstd?))+$", "", capture.name)
     destinations = flags.take_destinations(given, html=Path(f"{stem}.report.html"))
     run_report(capture, command_options(given), destinations, given["config"], full)
 

@@ -50,6 +50,7 @@ _ALIASES = {
     "tenant": "class",
 }
 
+_HIGHEST_COST = 1e12
 Window = tuple[int | None, int | None]
 Pairs = tuple[tuple[str, str], ...]
 
@@ -116,7 +117,7 @@ def parse_zone(value: object) -> str:
 
 
 def parse_cost(value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 1e12:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < _HIGHEST_COST:
         raise UsageError(f"expected a number, 0 or more, not {value!r}.")
     return float(value)
 

@@ -40,7 +40,8 @@ def roofline_model_document(found: RooflineModel) -> Document:
             evidence += (
                 f" It reaches {operations(one.operations_per_s, '/s')}, {percent(one.fraction_of_roof)} of that."
             )
-            evidence += " That is above the roof, so an input is wrong." * (one.fraction_of_roof > 1)
+            if one.fraction_of_roof > 1:
+                evidence += " That is above the roof, so an input is wrong."
         statements.append(
             Statement(one.name.capitalize(), f"{one.bound.capitalize()}-bound", evidence, BOUND_COLOURS[one.bound])
         )

@@ -44,7 +44,9 @@ from tracekit.schema.vocabulary import Record
 from tracekit.summary.findings import summarize_findings
 from tracekit.trace.counters import Counted
 
-_MOST_CALLS, _MOST_BACKGROUND, _MOST_ROOFLINE = 100, 10, 50
+_MOST_CALLS = 100
+_MOST_BACKGROUND = 10
+_MOST_ROOFLINE = 50
 
 
 def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Counted] = ()) -> Summary:

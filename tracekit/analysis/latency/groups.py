@@ -12,7 +12,9 @@ from tracekit.core.arrays import Ints, Mask, factorize, nearest_rank, sum_by
 from tracekit.core.blocks import in_blocks
 from tracekit.core.intervals import Intervals, Pieces, depth, meeting, overlaps
 
-_MEDIAN_BAND, _TAIL = (45, 55), 95
+# Percentiles of latency.
+_MEDIAN_BAND = (45, 55)
+_TAIL = 95
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,11 @@ from tracekit.core.intervals import Intervals, union
 from tracekit.schema.series import CycleSeries, OperationSeries, Series, WorkSeries
 from tracekit.schema.vocabulary import Kind, Term
 
-_MOST_BLOCKS, _MOST_STRETCHES, _MOST_OPERATIONS, _LONGEST_NAME = 1000, 16, 120, 400
+# These keep a summary under 1 MB.
+_MOST_BLOCKS = 1000
+_MOST_STRETCHES = 16
+_MOST_OPERATIONS = 120
+_LONGEST_NAME = 400
 
 
 def _block_size(count: int) -> int:

@@ -77,7 +77,7 @@ class _DeviceRules:
 
     def apply(self, extents: Intervals, clocks: dict[int, WaitClock], cuts: Ints) -> None:
         ops, rows = self._ops, self._rows
-        spans = ops.spans[rows]
+        spans = ops.own_spans[rows]
         running = self._place(self._owner, spans)
         pending = self._place(self._owner, Intervals(ops.submit[rows], spans.start))
         self._add_running(running)

@@ -19,6 +19,8 @@ _CHANCE = 0.01
 # A stretch, or all bursts together, may cover this share of the run.
 _STRETCH_SHARE = 0.15
 _MOST_BURSTS = 10
+# The start of the run is as long as this many tails.
+_EARLY_TAILS = 2
 # A column explains latency where their ranks correlate this well, by this many standard errors.
 _LEAST_CORRELATION = 0.7
 _LEAST_STANDARD_ERRORS = 3
@@ -65,7 +67,7 @@ def tail_traits(analysis: Analysis) -> Iterator[TailPattern]:
 def _warm_up(tail: _Tail) -> TailPattern | None:
     """One cold request can hold nearly all of the excess of a tail whose other members are usual."""
     excess = tail.latency[tail.slow] - median(tail.latency)
-    is_early = tail.slow < 2 * len(tail.slow)
+    is_early = tail.slow < _EARLY_TAILS * len(tail.slow)
     if tail.slow[0] > 0 or excess[is_early].sum() < _MOSTLY * excess.sum():
         return None
     if excess[0] >= _MOSTLY * excess.sum():

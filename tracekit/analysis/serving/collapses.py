@@ -18,6 +18,7 @@ _MOST_BINS = 100_000
 # Goodput has collapsed where it stays below this share of its usual rate for this many bins.
 _COLLAPSED_SHARE = 0.25
 _LEAST_BINS = 3
+_SILENCE_IN_BINS = 0.5
 # With fewer misses than this, and no request stuck for this share of the stretch, nobody was asking: it is a lull.
 _LEAST_MISSES = _SUCCESSES_PER_BIN // 2
 _STUCK_SHARE = 0.5
@@ -78,5 +79,5 @@ def _silences(population: Population) -> Iterator[tuple[int, int]]:
 def _exact_edges(ends: Ints, width: int) -> tuple[int, int]:
     """The bins only find a collapse. Its edges are the last success before a long silence, and the first after."""
     pauses = np.diff(ends)
-    long = np.flatnonzero(pauses >= min(width / 2, pauses.max()))
+    long = np.flatnonzero(pauses >= min(_SILENCE_IN_BINS * width, pauses.max()))
     return int(ends[long[0]]), int(ends[long[-1] + 1])

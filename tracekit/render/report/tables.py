@@ -8,6 +8,9 @@ from tracekit.render.report import explanations, wording
 from tracekit.schema.devices import Device, Pipeline
 from tracekit.schema.requests import Requests
 
+# A cause is named only from this share of the largest.
+_LEAST_SHARE_OF_LARGEST = 0.05
+
 
 def terms(requests: Requests) -> Listing:
     several = requests.count > 1
@@ -76,7 +79,7 @@ def causes(listed: list[Device]) -> Listing:
             ", ".join(
                 f"{glossary.word(cause)} {duration(time)}"
                 for cause, time in ranked
-                if time and 20 * time >= ranked[0][1]
+                if time and time >= _LEAST_SHARE_OF_LARGEST * ranked[0][1]
             )
             or "none"
         )

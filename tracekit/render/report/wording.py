@@ -16,6 +16,8 @@ from tracekit.schema.requests import Requests
 from tracekit.schema.summary import Summary
 from tracekit.trace.kernel_names import short_name
 
+# Smaller details are not named.
+_LEAST_DETAIL_SHARE = 0.05
 NO_FINDINGS = "No fix that a trace can show would gain 1%."
 # These change how the verdict should be read, so the page repeats them beside it.
 GRAVE_WARNINGS = (
@@ -72,7 +74,9 @@ def leading_details(details: list[Share], limit: int = 2) -> str:
     whole = sum(share.time_ns for share in details)
     named = [share for share in details if share.category != "other"][:limit]
     return ", ".join(
-        f"{detail_name(share)} ({percent(share.time_ns, whole)})" for share in named if 20 * share.time_ns >= whole
+        f"{detail_name(share)} ({percent(share.time_ns, whole)})"
+        for share in named
+        if share.time_ns >= _LEAST_DETAIL_SHARE * whole
     )
 
 
