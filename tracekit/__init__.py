@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from tracekit.api.roofline import roofline
     from tracekit.api.study import study
     from tracekit.api.trend import trend
+    from tracekit.api.whatif import WhatIf
     from tracekit.schema.summary import Summary
-    from tracekit.schema.whatif import WhatIf
     from tracekit.trace.trace import Trace
 
 __version__ = VERSION
@@ -60,7 +60,7 @@ _HOMES = {
     "api.roofline": ("roofline",),
     "api.study": ("study",),
     "schema.summary": ("Summary",),
-    "schema.whatif": ("WhatIf",),
+    "api.whatif": ("WhatIf",),
     "trace.trace": ("Trace",),
 }
 

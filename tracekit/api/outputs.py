@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import Any, Generic, TextIO, TypeVar
 
 from tracekit.core.text import utf8
-from tracekit.read.capture import is_capture
 from tracekit.render.document import Document
 from tracekit.render.formats.markdown import document_markdown
 from tracekit.render.formats.terminal import print_document
-from tracekit.render.html.page import render_page
+from tracekit.render.html.page import document_html
 from tracekit.write.files import check_destinations, json_bytes, table_bytes, table_format, write_files
 
 PathLike = str | os.PathLike[str]
@@ -73,7 +72,7 @@ class Report(Outputs, Generic[Found]):
         print_document(self._document, stream or sys.stdout)
 
     def to_html(self) -> str:
-        return render_page("document.html", document=self._document)
+        return document_html(self._document)
 
     def to_markdown(self) -> str:
         return document_markdown(self._document)
@@ -84,7 +83,7 @@ class Report(Outputs, Generic[Found]):
 
 def _check_paths(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
     """A capture is never overwritten, even where it is no input of this command."""
-    captures = [path for path in outputs if path.is_file() and is_capture(path)]
+    captures = [path for path in outputs if path.is_file() and ".trace.json" in path.name]
     check_destinations(outputs, [*inputs, *captures])
 
 

@@ -16,9 +16,10 @@ from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.energy.account import open_account
 from tracekit.analysis.latency.request_table import request_table
 from tracekit.analysis.ranges.report import range_tree_frame
-from tracekit.analysis.timeline.timeline import build_timeline
+from tracekit.analysis.timeline.timeline import timeline_of
 from tracekit.api.logs import RunOutputs, read_logs, read_profiles
 from tracekit.api.outputs import PathLike
+from tracekit.api.whatif import WhatIf, predict
 from tracekit.core.text import shareable
 from tracekit.options.changes import Changes
 from tracekit.options.choices import EXPORT_FORMATS
@@ -28,12 +29,10 @@ from tracekit.render import power
 from tracekit.render.document import Document
 from tracekit.render.formats.markdown import document_markdown
 from tracekit.render.formats.terminal import print_document
-from tracekit.render.html.report import report_html
+from tracekit.render.html.report import report_page
 from tracekit.render.report.document import report_document
-from tracekit.replay.prediction import what_if
 from tracekit.schema.precedent import Precedent
 from tracekit.schema.summary import Summary
-from tracekit.schema.whatif import WhatIf
 from tracekit.summary.build import report_command, summarize
 from tracekit.trace.trace import Trace
 from tracekit.write.export import write_export
@@ -101,7 +100,7 @@ class Result(RunOutputs):
     ) -> WhatIf:
         """Replays the requests with changes. Each keyword is the flag of the same name."""
         given = {name: value for name, value in locals().items() if name != "self"}
-        return what_if(self._analysis, Changes.parse(given))
+        return predict(self._analysis, Changes.parse(given))
 
     @cached_property
     def tables(self) -> dict[str, pl.DataFrame]:
@@ -128,10 +127,10 @@ class Result(RunOutputs):
         print_document(self._document, stream or sys.stdout, full)
 
     def to_html(self) -> str:
-        analysis, findings = self._analysis, self.summary.findings
-        cited = [(one.start_ns, one.end_ns) for one in findings if one.start_ns is not None and one.end_ns is not None]
+        analysis, summary = self._analysis, self.summary
         command = report_command(analysis, replace(analysis.alignment.options, window=None, skip=0))
-        return report_html(self.summary, self.requests, build_timeline(analysis, cited), self._account, command)
+        timeline = timeline_of(analysis, summary)
+        return report_page(self._document, summary, self.requests, timeline, self._account, command)
 
     def to_markdown(self) -> str:
         return document_markdown(self._document)

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import field
 
 from tracekit.schema.capture import Capture, Coverage, RunPhase
+from tracekit.schema.critical_path import CriticalPath
 from tracekit.schema.devices import Device, Pipeline
 from tracekit.schema.energy import Energy, Outcomes, PowerSummary
 from tracekit.schema.findings import Finding, HostSite, OffloadCandidate
@@ -74,6 +75,7 @@ class Summary(Record):
     range_tree: list[RangeNode] = field(default_factory=list)
     run_phases: list[RunPhase] = field(default_factory=list)
     coverage: Coverage | None = None
+    critical_path: CriticalPath | None = None
     labels: dict[str, str] = field(default_factory=dict)
     ttft_deadline_ns: int | None = None
     tpot_deadline_ns: int | None = None

@@ -32,6 +32,7 @@ from tracekit.core.blocks import together
 from tracekit.core.text import shareable
 from tracekit.core.version import VERSION
 from tracekit.options.options import Options
+from tracekit.replay.quick import QuickReplays
 from tracekit.schema.capture import Capture, Counts
 from tracekit.schema.energy import PowerSummary
 from tracekit.schema.kernels import CopyTiming, Timing
@@ -69,6 +70,7 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
         analysis.alignment.owners.has_work & analysis.alignment.counted_owners
     )
     load = analysis.busiest
+    replays = QuickReplays(analysis)
     evidence = Evidence(analysis, load) if load else None
     findings, minor_findings = summarize_findings(evidence) if evidence else ([], [])
     roofline, roofline_warnings = _roofline(analysis, profiled) if profiled or options.counts else (None, [])
@@ -80,6 +82,7 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
         headline=summarize_headline(analysis),
         run_phases=summarize_phases(analysis),
         coverage=summarize_coverage(analysis),
+        critical_path=replays.critical_path(),
         labels=dict(options.label),
         ttft_deadline_ns=options.ttft_deadline,
         tpot_deadline_ns=options.tpot_deadline,

@@ -4,9 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from tracekit.render import power
 from tracekit.render.document import Advice, Document, Part, Section, Statement
-from tracekit.render.report import devices, kernels, latency, steps, tables, wording
+from tracekit.render.report import critical_path, devices, kernels, latency, steps, tables, wording
 from tracekit.schema.findings import Finding
 from tracekit.schema.summary import Summary
+
+# With any of these warnings, the capture is not called sound.
+_DOUBTS = {"damaged_records", "clock_offset", "lost_events", "cupti_error", "ranges_off_clock"}
 
 
 def report_document(summary: Summary, capture: str, extra: Sequence[Section] = ()) -> Document:
@@ -16,6 +19,8 @@ def report_document(summary: Summary, capture: str, extra: Sequence[Section] = (
     if requests.count or requests.truncated:
         about.append(wording.source_sentence(requests))
     warnings = wording.other_warnings(summary.warnings)
+    if summary.devices and _DOUBTS.isdisjoint(warning.code for warning in warnings):
+        about[0] += " \N{MIDDLE DOT} no sign of missing or damaged records"
     advice = [_advice(finding, capture) for finding in summary.findings]
     return Document(
         title=capture_facts.file,
@@ -63,6 +68,7 @@ def _sections(summary: Summary) -> Iterator[Section]:
     yield Section("Prefill and decode", listings=[tables.phases(requests)])
     yield Section("Ranks", listings=[tables.ranks(requests)])
     yield from kernels.sections(summary)
+    yield from critical_path.sections(summary.critical_path, wording.unit_noun(requests))
     yield from devices.sections(summary)
 
 
