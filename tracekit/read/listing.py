@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tracekit.core.errors import InputError
 from tracekit.read.kineto.document import is_pytorch_trace
+from tracekit.read.nsys.container import is_nsys_capture
 from tracekit.read.unpack import first_chunk
 
 _EXPORTS = (".sqlite", ".sqlite.gz", ".sqlite.zst")
@@ -43,6 +44,15 @@ def is_summary_file(path: Path) -> bool:
     if is_pytorch_trace(path, head):
         return False
     return path.name.lower().endswith(_JSON) or bool(_OBJECT.match(head))
+
+
+def is_capture(path: Path) -> bool:
+    """True for a readable file that holds a capture of any format."""
+    try:
+        head = first_chunk(path) if path.is_file() else b""
+    except InputError:
+        return False
+    return bool(head) and (is_nsys_capture(path, head) or is_pytorch_trace(path, head))
 
 
 def _captures_in(folder: Path) -> list[Path]:

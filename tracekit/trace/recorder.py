@@ -35,6 +35,8 @@ class Recorder:
     name: str = "an unknown profiler"
     # What its users call a range, as in "3 NVTX ranges never closed".
     range_noun: str = "range"
+    # Where its users choose what to record, as in "CUDA was left out of --trace".
+    tracing_option: str = "what was recorded"
     # Whole sentences. A topic is absent if the profiler cannot record it.
     advice: Mapping[Topic, str] = field(default_factory=dict, hash=False, repr=False)
 

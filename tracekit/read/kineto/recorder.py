@@ -7,6 +7,7 @@ _BOTH_SIDES = "Record with torch.profiler.profile(activities=[ProfilerActivity.C
 TORCH_PROFILER = Recorder(
     name="torch.profiler",
     range_noun="annotation",
+    tracing_option="its activities",
     advice={
         Topic.DEVICE_WORK: _BOTH_SIDES,
         Topic.OPERATORS: _BOTH_SIDES,

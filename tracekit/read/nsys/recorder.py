@@ -3,7 +3,6 @@
 from tracekit.trace.recorder import Recorder, Topic
 
 
-
 def _command(*flags: str) -> str:
     return " ".join(["nsys profile --trace=cuda,nvtx,osrt", *flags, "--export=sqlite -o run YOUR_PROGRAM"])
 
@@ -11,6 +10,7 @@ def _command(*flags: str) -> str:
 NSYS = Recorder(
     name="nsys",
     range_noun="NVTX range",
+    tracing_option="--trace",
     advice={
         Topic.DEVICE_WORK: f"Record with: {_command()}",
         Topic.RANGES: "Add NVTX ranges to the program, and record with --trace=cuda,nvtx.",
