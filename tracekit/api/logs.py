@@ -9,7 +9,7 @@ from tracekit.align.logs.logs import Logs, place_logs
 from tracekit.api.outputs import Outputs, PathLike
 from tracekit.options.options import Options
 from tracekit.read.ncu.export import read_ncu
-from tracekit.read.power.log import read_power_log
+from tracekit.read.power.log import read_power_logs
 from tracekit.read.requests.log import read_request_log
 from tracekit.trace.counters import Counted
 from tracekit.trace.schemas import POWER
@@ -39,7 +39,7 @@ def read_profiles(options: Options) -> list[Counted]:
 
 
 def read_logs(options: Options, trace: Trace | None) -> Logs:
-    power = [read_power_log(Path(path), options) for path in options.power]
+    power = read_power_logs(options)
     if trace and trace.power_log and not power:
         power = [trace.power_log]
     requests = read_request_log(Path(options.request_log), options) if options.request_log else None

@@ -25,7 +25,7 @@ class PowerResult(RunOutputs, Report[PowerSummary]):
     def __init__(self, options: Options) -> None:
         self._logs = read_logs(options, None)
         log = self._logs.requests
-        self._population = Population.of_log(in_window(log.frame, options.window), options.deadline) if log else None
+        self._population = Population.from_log(in_window(log.frame, options.window), options) if log else None
         spans = self._population.spans if self._population else None
         self._account = open_account(self._logs, spans, None, options) if self._logs.tracks else None
         traffic = Traffic.within(self._population, options.window) if self._population else None

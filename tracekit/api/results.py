@@ -120,7 +120,7 @@ class Result(RunOutputs):
         options = analysis.alignment.options
         flags = replace(options.selection(), request=options.request, batch=options.batch).flags()
         capture = f"{shlex.quote(shareable(analysis.activity.trace.info.path))} {flags}".strip()
-        return report_document(summary, capture, [power.section(self._account, summary.energy, summary.outcomes)])
+        return report_document(summary, capture, [power.section(self._account, summary.energy)])
 
     def show(self, stream: TextIO | None = None, *, full: bool = False) -> None:
         """Prints what the command would: the first screen or, with `full`, every table."""

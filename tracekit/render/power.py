@@ -1,4 +1,4 @@
-"""Energy and outcomes as sentences, tables and chart data, for every kind of output."""
+"""Energy as sentences, tables and a chart, for every kind of output."""
 
 import itertools
 from collections.abc import Iterator
@@ -8,154 +8,168 @@ import numpy as np
 from tracekit.analysis.energy.account import Account
 from tracekit.analysis.energy.meter import Meter
 from tracekit.core.arrays import Floats, Ints, run_heads
-from tracekit.core.units import counted, duration, energy, figure, percent, significant
-from tracekit.render import charts
-from tracekit.render.document import Chart, Document, Section
-from tracekit.render.report.tables import Listing
-from tracekit.render.report.wording import Statement
-from tracekit.schema.energy import Energy, Outcomes, PowerSummary, Stretch, Tally
+from tracekit.core.units import duration, energy, figure, percent
+from tracekit.render import charts, glossary, outcomes
+from tracekit.render.document import Chart, Document, Listing, Section, Statement
+from tracekit.schema.energy import BOUNDARY_NAMES, Energy, PowerSummary, Sensor, Stretch
 
-_BOUNDARIES = {"gpu": "GPU board only, without the host", "module": "whole module", "system": "whole system"}
-_MOST_POINTS, _MOST_LINES = 1500, 16
+_MOST_POINTS = 1500
+_MOST_LINES = 16
+# A line of fewer readings shows each as a dot.
+_MOST_DOTS = 40
+# The chart shows this share of the interval's length before and after it.
+_MARGIN_SHARE = 0.2
+# GPUs whose energies lie this close used about the same.
+_ALIKE_SHARE = 0.02
+_SENSOR_NAMES = {"cpu": "CPU", "dram": "DRAM", "psu": "PSU", "system": "system", "module": "module"}
+# The warnings that mean a figure may be far from the truth.
+_CAUTIONS = ("implausible_power", "stuck_sensor", "totals_disagree")
+_HOW_TO_RECORD = (
+    "No power was logged. Run nvidia-smi --query-gpu=timestamp,index,uuid,power.draw --format=csv -lms 100 beside "
+    "the program, and give its output with --power."
+)
 
 
-def qualifier(found: Energy) -> str:
-    return f"{_BOUNDARIES[found.boundary]}; {duration(found.resolution_ns)} resolution"
+def sensor_name(sensor_id: str, boundary: str) -> str:
+    """`GPU 0` or `CPU 1`, after any host or file that tells it from another."""
+    place, _, own = sensor_id.rpartition(":")
+    kind = own.rstrip("0123456789")
+    if kind in _SENSOR_NAMES:
+        name = f"{_SENSOR_NAMES[kind]} {own.removeprefix(kind)}".strip()
+    elif own.isdigit() and boundary in ("gpu", "unknown"):
+        name = f"GPU {own}" if boundary == "gpu" else f"sensor {own}"
+    else:
+        return sensor_id
+    return f"{name} ({place})" if place else name
 
 
-def statements(found: Energy | None, outcomes: Outcomes | None) -> Iterator[Statement]:
-    if found and found.total_j is None:
-        yield Statement("Energy", "Not known", "The readings span no time in which requests ran.")
-    elif found:
-        span, mean = duration(found.end_ns - found.start_ns), figure(found.mean_w, " W")
-        headline, spent = energy(found.total_j), f"A mean of {mean} for {span} ({qualifier(found)})."
-        if found.per_success_j is not None:
-            headline, spent = f"{energy(found.per_success_j)} per success", f"{headline} in all. {spent}"
-        if found.active_j is not None:
-            each = "" if found.per_request_j is None else f", or {energy(found.per_request_j)} each"
-            spent += (
-                f" Requests take {energy(found.active_j)}{each} "
-                f"({found.request_basis}), and {energy(found.idle_j)} is idle or background."
-            )
-        if found.per_token_j:
-            spent += f" That is {energy(found.per_token_j)} per token."
-        yield Statement("Energy", headline, spent, "queue")
-    if outcomes:
-        total = outcomes.total
-        misses = {"failed": total.failed, "were wrong": total.completed - total.correct, "were late": total.late}
-        listed = ", ".join(f"{count:,} {what}" for what, count in misses.items() if count)
-        evidence = (
-            f"{total.successes:,} of {counted(total.offered, 'request')} succeeded{f': {listed}' if listed else ''}."
+def _name(sensor: Sensor) -> str:
+    return sensor_name(sensor.id, sensor.boundary)
+
+
+def statements(found: Energy | None, _outcomes: object = None) -> Iterator[Statement]:
+    if found is None:
+        return
+    if found.total_j is None:
+        believed = any(
+            sensor.energy_j is not None or not sensor.duration_ns for sensor in found.sensors if sensor.charged
         )
-        if outcomes.straddling:
-            evidence = evidence if total.offered else "No request lies wholly inside."
-            evidence += f" The rate counts {counted(outcomes.straddling, 'request')} at the edges by the share inside."
-        if outcomes.cost_per_million is not None:
-            evidence += f" The cost per million successes is {significant(outcomes.cost_per_million)}."
-        if worst := _worst_class(outcomes):
-            evidence += f" {worst}"
-        yield Statement("Goodput", f"{figure(total.goodput_per_s)} per second", evidence, "kernel")
+        reason = "The readings span no time in which requests ran." if believed else "No reading can be believed."
+        yield Statement("Energy", "Not known", reason)
+        return
+    whole = f"a mean of {figure(found.mean_w, ' W')} for {duration(found.end_ns - found.start_ns)}"
+    headline = energy(found.total_j)
+    sentences = [f"That is {whole}."]
+    if found.active_j is not None:
+        sentences = [f"While the requests ran, {energy(found.total_j)} were used: {whole}."]
+    if found.per_success_j is not None:
+        headline = f"{energy(found.per_success_j)} per success"
+    if found.parts_j:
+        sentences.insert(0, _parts(found))
+    if found.per_token_j:
+        sentences.append(f"That is {energy(found.per_token_j)} per output token.")
+    if found.boundary == "unknown":
+        sentences.append("The log does not say what it measures: state that with --boundary gpu, host or system.")
+    yield Statement("Energy", f"{headline} ({BOUNDARY_NAMES[found.boundary]})", " ".join(sentences), "queue")
 
 
-def _worst_class(outcomes: Outcomes) -> str | None:
-    """A class that does much worse than the total lets on."""
-    total = outcomes.total
-    large = {name: tally for name, tally in outcomes.classes.items() if tally.offered >= 10}
-    for name, tally in sorted(large.items(), key=lambda item: item[1].successes / item[1].offered):
-        missed = 1 - tally.successes / tally.offered
-        if missed >= max(0.02, 2 * (1 - total.successes / total.offered)):
-            return f"Class {name} misses {percent(missed)} of its own."
-    for name, tally in sorted(large.items(), key=lambda item: -(item[1].latency_ns.p95 or 0))[:1]:
-        if (tally.latency_ns.p95 or 0) > 1.5 * (total.latency_ns.p95 or 0):
-            return (
-                f"Class {name} has a p95 of {duration(tally.latency_ns.p95)}, against "
-                f"{duration(total.latency_ns.p95)} overall."
-            )
-    return None
+def _parts(found: Energy) -> str:
+    """In the headline's unit: per success, where there are successes."""
+    gpu, host = found.parts_j["gpu"], found.parts_j["host"]
+    count = found.successes or 1
+    share = percent(host, gpu + host)
+    return f"The GPU takes {energy(gpu / count)} of that, and the host {energy(host / count)} ({share})."
 
 
-def explanations(found: Energy | None, outcomes: Outcomes | None) -> Iterator[tuple[str, str]]:
-    if found and found.terms_j and found.active_j:
-        parts = ", ".join(f"{term} {energy(joules)}" for term, joules in found.terms_j.items() if joules > 0)
-        yield "By term", f"{parts} ({found.request_basis})."
-    if found and found.sustained and found.sustained.settled_after_ns is not None:
-        after, last = found.sustained.settled_after_ns, " and ".join(found.sustained.last_to_settle)
-        yield (
-            "Settling",
-            f"The run settles after {duration(after)}. The last to settle: {last}."
-            if after
-            else "The run is steady from its start.",
-        )
-    if outcomes and outcomes.total.time_to_first_token_ns.p50 is not None:
-        first, between = outcomes.total.time_to_first_token_ns, outcomes.total.inter_token_ns
-        yield (
-            "Tokens",
-            f"The first takes {duration(first.p50)} (p95 {duration(first.p95)}), and each next one "
-            f"{duration(between.p50)} (p95 {duration(between.p95)}).",
-        )
-    for outage in outcomes.outages[:5] if outcomes else ():
-        spent = "" if outage.energy_j is None else f", and {energy(outage.energy_j)} spent"
-        yield (
-            "Outage",
-            f"{duration(outage.end_ns - outage.start_ns)} from {duration(outage.start_ns)}: {outage.lost:,} "
-            f"lost, {outage.served_by_fallback:,} served by a fallback{spent}.",
-        )
+def _lines(found: Energy) -> Iterator[tuple[str, str]]:
+    yield from _heaviest(found)
+    if found.active_j is not None:
+        each = "" if found.per_request_j is None else f", or {energy(found.per_request_j)} each"
+        rest = f" The other {energy(found.idle_j)} went to idling and other work." if found.idle_j else ""
+        yield "Requests", f"They take {energy(found.active_j)}{each} ({found.request_basis}).{rest}"
+    if found.terms_j and found.active_j:
+        terms = ", ".join(f"{glossary.word(term)} {energy(joules)}" for term, joules in found.terms_j.items() if joules)
+        yield "By kind of work", f"{terms}."
+    if found.sustained and (after := found.sustained.settled_after_ns) is not None:
+        last = " and ".join(found.sustained.last_to_settle)
+        settled = f"The run settles after {duration(after)}. The last to settle: {last}."
+        yield "Settling", settled if after else "The run is steady from its start."
 
 
-def listings(found: Energy | None, outcomes: Outcomes | None) -> Iterator[Listing]:
-    if found:
-        yield _sensors(found)
-        if found.sustained and found.sustained.before and found.sustained.after:
-            rows = [_stretch("before settling", found.sustained.before), _stretch("settled", found.sustained.after)]
-            yield Listing(["", ">length", ">power", ">temperature", ">clock", ">goodput", ">per success"], rows)
-    if outcomes:
-        rows = [_tally(name, tally) for name, tally in [("all", outcomes.total), *outcomes.classes.items()]]
-        headers = ["offered", "completed", "correct", "late", "failed", "retried", "fallback", "goodput", "p50", "p95"]
-        yield Listing(["class", *(f">{name}" for name in headers)], rows)
+def _heaviest(found: Energy) -> Iterator[tuple[str, str]]:
+    """Which sensor used most, and when it peaked. GPUs are compared only with GPUs."""
+    charged = [sensor for sensor in found.sensors if sensor.charged and sensor.interval_j]
+    rivals = [sensor for sensor in charged if sensor.boundary == "gpu"] or charged
+    if not rivals:
+        return
+    most = max(rivals, key=lambda sensor: sensor.interval_j or 0)
+    amounts = [sensor.interval_j or 0 for sensor in rivals]
+    peak = f"peaked at {figure(most.max_w, ' W')}, {_moment(most.peak_ns or 0, found)}."
+    if len(rivals) == 1:
+        yield "Peak", f"{_name(most)[0].upper()}{_name(most)[1:]} {peak}"
+        return
+    share = f"{energy(most.interval_j)}, or {percent(max(amounts), sum(amounts))} of the {len(rivals)}"
+    alike = " The others used about as much." if min(amounts) >= (1 - _ALIKE_SHARE) * max(amounts) else ""
+    yield "Used most", f"{_name(most)}, with {share}. It {peak}{alike}"
+
+
+def _moment(time_ns: int, found: Energy) -> str:
+    if time_ns < found.start_ns:
+        return f"{duration(found.start_ns - time_ns)} before the counted interval"
+    if time_ns > found.end_ns:
+        return f"{duration(time_ns - found.end_ns)} after the counted interval"
+    return f"{duration(time_ns - found.start_ns)} into the run" if time_ns > found.start_ns else "at the start"
+
+
+def _sensor_notes(sensor: Sensor, span: int) -> Iterator[str]:
+    if not sensor.charged:
+        yield "not counted"
+    if sensor.boundary in ("gpu", "unknown"):
+        yield from (f"the capture's GPU {device}" for device in sensor.devices if str(device) != sensor.id)
+    if sensor.counter_j is not None:
+        yield f"its counter says {energy(sensor.counter_j)} for the whole log"
+    held = {"sw_power_cap": sensor.capped_ns or 0} | (sensor.throttle_ns or {})
+    yield from (f"{reason} {percent(time, span)}" for reason, time in held.items() if time and reason != "gpu_idle")
 
 
 def _sensors(found: Energy) -> Listing:
-    span, rows = found.end_ns - found.start_ns, []
-    for one in found.sensors:
-        held = {"sw_power_cap": one.capped_ns or 0} | (one.throttle_ns or {})
-        notes = [
-            *([] if one.charged else ["not charged"]),
-            *(f"GPU {device}" for device in one.devices),
-            *([] if one.counter_j is None else [f"counter {energy(one.counter_j)}"]),
-            *(f"{reason} {percent(time, span)}" for reason, time in held.items() if time and reason != "gpu_idle"),
+    span = found.end_ns - found.start_ns
+    # The whole log gets columns of its own only where it says something else.
+    differs = any(energy(sensor.interval_j) != energy(sensor.energy_j) for sensor in found.sensors)
+    rows = [
+        [
+            _name(sensor),
+            *([energy(sensor.interval_j)] if differs else []),
+            energy(sensor.energy_j),
+            duration(sensor.duration_ns),
+            figure(sensor.mean_w, " W"),
+            figure(sensor.max_w, " W"),
+            f"{sensor.samples:,}",
+            ", ".join(_sensor_notes(sensor, span)),
         ]
-        rows.append(
-            [
-                one.id,
-                f"{one.samples:,}",
-                duration(one.duration_ns),
-                energy(one.energy_j),
-                figure(one.mean_w, " W"),
-                figure(one.max_w, " W"),
-                ", ".join(notes),
-            ]
-        )
-    return Listing(["sensor", ">readings", ">whole log", ">energy", ">mean", ">max", "notes"], rows)
-
-
-def _stretch(name: str, one: Stretch) -> list[str]:
-    figures = ((one.mean_w, " W"), (one.temperature_c, " C"), (one.clock_mhz, " MHz"), (one.goodput_per_s, "/s"))
-    return [
-        name,
-        duration(one.end_ns - one.start_ns),
-        *(figure(*pair) for pair in figures),
-        energy(one.per_success_j),
+        for sensor in found.sensors
     ]
+    counted = "during requests" if found.active_j is not None else "in the interval"
+    energies = [f">{counted}", ">whole log", ">log length", ">log mean"] if differs else [">energy", ">length", ">mean"]
+    return Listing(["sensor", *energies, ">peak", ">readings", "notes"], rows)
 
 
-def _tally(name: str, one: Tally) -> list[str]:
-    counts = (one.offered, one.completed, one.correct, one.late, one.failed, one.retried, one.fallback)
+def _listings(found: Energy) -> Iterator[Listing]:
+    yield _sensors(found)
+    if found.sustained and found.sustained.before and found.sustained.after:
+        rows = [_stretch("before settling", found.sustained.before), _stretch("settled", found.sustained.after)]
+        yield Listing(["", ">length", ">power", ">temperature", ">clock", ">goodput", ">per success"], rows)
+
+
+def _stretch(name: str, stretch: Stretch) -> list[str]:
     return [
         name,
-        *(f"{count:,}" for count in counts),
-        figure(one.goodput_per_s, "/s"),
-        duration(one.latency_ns.p50),
-        duration(one.latency_ns.p95),
+        duration(stretch.end_ns - stretch.start_ns),
+        figure(stretch.mean_w, " W"),
+        figure(stretch.temperature_c, " C"),
+        figure(stretch.clock_mhz, " MHz"),
+        figure(stretch.goodput_per_s, "/s"),
+        energy(stretch.per_success_j),
     ]
 
 
@@ -171,43 +185,43 @@ def thinned_readings(meter: Meter, low: int, high: int) -> tuple[Ints, Floats]:
 
 
 def _power_chart(account: Account, found: Energy) -> Chart:
-    margin = (account.end - account.start) // 5
+    margin = int(_MARGIN_SHARE * (account.end - account.start))
     scale, axis = charts.time_axis(max(abs(account.start), abs(account.end)))
     traces = []
     for meter, colour in zip(account.charged[:_MOST_LINES], itertools.cycle(charts.PALETTE)):
         times, watts = thinned_readings(meter, account.start - margin, account.end + margin)
-        trace = charts.line(meter.sensor.id, (times / scale).tolist(), np.round(watts, 2).tolist(), colour)
-        traces.append(trace | {"mode": "lines+markers" if len(times) < 40 else "lines"})
+        name = sensor_name(meter.sensor.id, meter.sensor.boundary)
+        # A mean since the reading before is drawn level.
+        shape = "vh" if meter.sensor.reading == "interval" else "linear"
+        trace = charts.line(name, (times / scale).tolist(), np.round(watts, 2).tolist(), colour, shape=shape)
+        traces.append(trace | {"mode": "lines+markers" if len(times) < _MOST_DOTS else "lines"})
     shapes = [charts.band(found.start_ns / scale, found.end_ns / scale, "range")]
     if found.sustained and found.sustained.settled_after_ns:
         shapes.append(charts.rule("x", (found.start_ns + found.sustained.settled_after_ns) / scale, "settled"))
     layout = {"xaxis": axis, "yaxis": {"ticksuffix": " W", "rangemode": "tozero"}, "shapes": shapes}
-    caption = "Power of the charged sensors. The shaded interval is the one counted."
+    caption = "Power over time. Energy is counted over the shaded interval."
     return Chart(caption, traces, layout | (charts.LEGEND if len(traces) > 1 else {}))
 
 
-def _goodput_chart(outcomes: Outcomes) -> Chart:
-    goodput = outcomes.goodput
-    edges = goodput.start_ns + goodput.bin_ns * np.arange(len(goodput.per_s) + 1)
-    scale, axis = charts.time_axis(edges[-1])
-    steps = charts.line("goodput", (edges / scale).tolist(), [*goodput.per_s, goodput.per_s[-1]], "kernel", shape="hv")
-    shapes = [charts.band(one.start_ns / scale, one.end_ns / scale, "bad") for one in outcomes.outages]
-    layout = {"xaxis": axis, "yaxis": {"ticksuffix": "/s", "rangemode": "tozero"}, "shapes": shapes}
-    return Chart("Goodput" + ", with outages shaded" * bool(shapes), [steps], layout)
-
-
-def section(account: Account | None, found: Energy | None, outcomes: Outcomes | None) -> Section:
-    drawn = [_power_chart(account, found)] if account and found else []
+def section(account: Account | None, found: Energy | None, _outcomes: object = None) -> Section:
+    if found is None:
+        return Section("Energy", absent=_HOW_TO_RECORD)
     return Section(
-        "Energy" if found else "Outcomes",
-        qualifier(found) if found else "",
-        lines=list(explanations(found, outcomes)),
-        charts=[*drawn, _goodput_chart(outcomes)] if outcomes else drawn,
-        listings=list(listings(found, outcomes)),
+        "Energy",
+        f"The sensors resolve {duration(found.resolution_ns)}." if found.resolution_ns else "",
+        lines=list(_lines(found)),
+        charts=[_power_chart(account, found)] if account and found.total_j is not None else [],
+        listings=list(_listings(found)),
     )
 
 
 def power_document(summary: PowerSummary, account: Account | None) -> Document:
-    files = ", ".join(dict.fromkeys(sensor.file for sensor in summary.energy.sensors)) if summary.energy else "Requests"
-    parts = summary.energy, summary.outcomes
-    return Document(files, summary.command, list(statements(*parts)), [section(account, *parts)], summary.warnings)
+    found, served = summary.energy, summary.outcomes
+    return Document(
+        title=", ".join(dict.fromkeys(sensor.file for sensor in found.sensors)) if found else "Requests",
+        command=summary.command,
+        statements=[*statements(found), *outcomes.statements(served), *outcomes.token_statements(served)],
+        sections=[section(account, found), *outcomes.sections(served)],
+        cautions=[warning for warning in summary.warnings if warning.code in _CAUTIONS],
+        warnings=[warning for warning in summary.warnings if warning.code not in _CAUTIONS],
+    )

@@ -1,11 +1,14 @@
-"""The energy and outcome parts of a summary. Their JSON keys are public."""
+"""The energy part of a summary, and the summary of `tracekit power`. Their JSON keys are public."""
 
 from typing import Literal
 
 from msgspec import field
 
 from tracekit.schema.notices import Notice
-from tracekit.schema.records import Distribution, Record
+from tracekit.schema.outcomes import Outage as Outage
+from tracekit.schema.outcomes import Outcomes as Outcomes
+from tracekit.schema.outcomes import Tally as Tally
+from tracekit.schema.records import Record
 
 Boundary = Literal["gpu", "host", "gpu_and_host", "module", "system", "unknown"]
 BOUNDARY_NAMES = {
@@ -16,55 +19,6 @@ BOUNDARY_NAMES = {
     "system": "whole system",
     "unknown": "boundary unknown",
 }
-
-
-class Tally(Record):
-    """One population. `offered` is `completed` plus `failed`, and `successes` is `correct` less `late`."""
-
-    offered: int
-    completed: int
-    correct: int
-    late: int
-    failed: int
-    retried: int
-    fallback: int
-    successes: int
-    goodput_per_s: float | None
-    tokens: int | None
-    latency_ns: Distribution
-    time_to_first_token_ns: Distribution
-    inter_token_ns: Distribution
-
-
-class Outage(Record):
-    start_ns: int
-    end_ns: int
-    lost: int
-    served_by_fallback: int
-    energy_j: float | None
-
-
-class Goodput(Record):
-    """Successes per second, in equal bins, each by its share inside."""
-
-    start_ns: int
-    bin_ns: int
-    per_s: list[float]
-
-
-class Outcomes(Record):
-    """`classes` holds the 50 classes or tenants with most misses, then most requests.
-
-    `straddling` requests reach past an edge of the elapsed time, and add their share inside it to the rates.
-    """
-
-    elapsed_ns: int
-    total: Tally
-    classes: dict[str, Tally]
-    goodput: Goodput
-    outages: list[Outage]
-    cost_per_million: float | None
-    straddling: int = 0
 
 
 class Sensor(Record):

@@ -14,7 +14,7 @@ from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.device.pipeline import summarize_pipeline
 from tracekit.analysis.device.report import summarize_device
 from tracekit.analysis.energy.account import Account
-from tracekit.analysis.energy.report import summarize_energy, summarize_outcomes
+from tracekit.analysis.energy.report import summarize_energy
 from tracekit.analysis.figures import shares
 from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.headline import summarize_headline
@@ -28,6 +28,7 @@ from tracekit.analysis.latency.series import summarize_series
 from tracekit.analysis.phases import summarize_coverage, summarize_phases
 from tracekit.analysis.roofline.report import summarize_roofline
 from tracekit.analysis.serving.outcomes import Traffic
+from tracekit.analysis.serving.report import summarize_outcomes
 from tracekit.core.blocks import together
 from tracekit.core.text import shareable
 from tracekit.core.version import VERSION

@@ -24,6 +24,8 @@ THROTTLE_REASONS = {
 }
 POWER_CAP = 0x4
 THERMAL = 0x20
+# No GPU board draws more. The highest rated, of 1,400 W, leave room for short peaks.
+MOST_GPU_WATTS = 2500
 # Marks the columns of a request log that the log itself named.
 OWN = "own:"
 
@@ -40,7 +42,11 @@ class Clock(Enum):
 
 @dataclass(frozen=True)
 class Sensor:
-    """`boundary` is gpu, system or rail. `reading` is instant, average, draw (which depends on the model) or plain."""
+    """`boundary` is gpu, host, module, rail (of a module), system or unknown.
+
+    `reading` is instant, average, draw (which depends on the model), interval (the mean since the reading before) or
+    plain. `is_sum` says that it may add up several devices, and so read more than one could draw.
+    """
 
     id: str
     boundary: str = "gpu"
@@ -48,6 +54,7 @@ class Sensor:
     name: str | None = None
     uuid: str | None = None
     bus_id: str | None = None
+    is_sum: bool = False
 
 
 @dataclass(frozen=True)

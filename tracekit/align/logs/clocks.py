@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from tracekit.core.errors import InputError
-from tracekit.core.units import duration, exact_duration
+from tracekit.core.units import DAY_NS, SECOND_NS, duration, exact_duration
 from tracekit.schema.notices import Notice
 from tracekit.trace.logs import Clock
 from tracekit.trace.trace import CaptureInfo
 
-_SECOND, _DAY = 10**9, 86_400 * 10**9
-_ZONE_STEP = 900 * _SECOND
+# Every time zone is a whole number of quarter hours from UTC.
+_ZONE_STEP = 900 * SECOND_NS
 
 
 @dataclass(frozen=True)
@@ -66,12 +66,12 @@ def _known_shift(clock: Clock, span: tuple[int, int], reference: Reference, offs
         low, high = (edge - reference.arbitrary_ns + offset for edge in span)
         return (
             -reference.arbitrary_ns
-            if span[0] > _SECOND and low <= reference.span[1] and high >= reference.span[0]
+            if span[0] > SECOND_NS and low <= reference.span[1] and high >= reference.span[0]
             else None
         )
-    shift = -reference.epoch_ns - (0 if clock == Clock.UTC else (reference.utc_offset_s or 0) * _SECOND)
+    shift = -reference.epoch_ns - (0 if clock == Clock.UTC else (reference.utc_offset_s or 0) * SECOND_NS)
     if clock == Clock.TIME_OF_DAY:
-        shift += round((sum(reference.span) / 2 - sum(span) / 2 - shift) / _DAY) * _DAY
+        shift += round((sum(reference.span) / 2 - sum(span) / 2 - shift) / DAY_NS) * DAY_NS
     return shift
 
 
@@ -79,12 +79,12 @@ def _apart(path: str, span: tuple[int, int], reference: Reference, offset: int, 
     def shown(edges: tuple[int, int]) -> str:
         if reference.epoch_ns is None:
             return " to ".join(map(duration, edges))
-        moments = (datetime.fromtimestamp((reference.epoch_ns + edge) // _SECOND, UTC) for edge in edges)
+        moments = (datetime.fromtimestamp((reference.epoch_ns + edge) // SECOND_NS, UTC) for edge in edges)
         return " to ".join(f"{moment:%Y-%m-%d %H:%M:%S}" for moment in moments) + " UTC"
 
     needed = (sum(reference.span) - sum(span)) // 2
     zones = round(needed / _ZONE_STEP) * _ZONE_STEP
-    by_zone = 0 < abs(zones) <= _DAY and span[0] + zones <= reference.span[1] and span[1] + zones >= reference.span[0]
+    by_zone = 0 < abs(zones) <= DAY_NS and span[0] + zones <= reference.span[1] and span[1] + zones >= reference.span[0]
     suggestion = f"{flag}={exact_duration(offset + (zones if by_zone else round(needed, -6)))}"
     remedy = (
         f"That looks like a time zone: give --timezone, or {suggestion}."

@@ -8,10 +8,10 @@ import numpy as np
 from tracekit.align.logs.logs import Track
 from tracekit.core.arrays import Floats, Ints, median, run_heads
 from tracekit.core.intervals import Intervals
-from tracekit.core.units import counted, duration, percent, significant
+from tracekit.core.units import SECOND_NS, TIME_UNITS, counted, duration, percent, significant
 from tracekit.schema.notices import Notice
 
-_MS = 1_000_000
+_MS = TIME_UNITS["ms"]
 # Update period, then the averaging windows of power.draw and of power.draw.instant, in ms, for drivers after 530.
 # From "Part-time Power Measurements" (arXiv 2312.02741). Later GPUs are taken to be like their predecessors.
 _MODELS = (
@@ -22,16 +22,26 @@ _MODELS = (
     (r"V100|TITAN (V|Xp)|\bP(100|40|4)\b|GTX ?10", 20, 10, 10),
 )
 _SLOWEST_WINDOW_NS = 1000 * _MS
-_GAP_STEPS, _COUNTER_TOLERANCE = 4, 0.05
-_STUCK_SAMPLES, _STUCK_NS, _STUCK_DEGREES = 30, 10 * 10**9, 5
+_USUAL_UPDATE_NS = 100 * _MS
+# A step is a gap if it is longer than a second, and than this many usual steps.
+_GAP_STEPS = 4
+# The sensor's own steady error is about this large.
+_COUNTER_TOLERANCE = 0.05
+# A sensor is stuck if it repeats one value this often and this long, while the GPU warms by this much.
+_STUCK_SAMPLES = 30
+_STUCK_NS = 10 * SECOND_NS
+_STUCK_DEGREES = 5
+# From this share of its cap on, a board may really hold one value.
+_NEAR_CAP_SHARE = 0.9
 
 
 class Meter:
     """`times` are moved back by half of the averaging window, to where the power was really drawn."""
 
     def __init__(self, track: Track, model: str | None = None) -> None:
-        self.track, self.sensor = track, track.sensor
-        self.model = track.sensor.name or model
+        self.track = track
+        self.sensor = track.sensor
+        self.model = (track.sensor.name or model) if track.sensor.boundary in ("gpu", "unknown") else None
         update_ns, self.window_ns = self._lag()
         self.times: Ints = track.frame["time_ns"].to_numpy() - (self.window_ns or 0) // 2
         self.watts: Floats = track.frame["watts"].to_numpy()
@@ -39,17 +49,25 @@ class Meter:
         self.step_ns = median(self._steps[self._steps > 0]) if self._steps.any() else 0
         unknown = _SLOWEST_WINDOW_NS if self.window_ns is None and self.sensor.reading == "draw" else 0
         self.resolution_ns = max(self.step_ns, update_ns, self.window_ns or 0, unknown)
-        self._joules = np.append(0.0, np.cumsum(self._steps * (self.watts[1:] + self.watts[:-1]) / 2e9))
-        self.start, self.end, self.total_j = int(self.times[0]), int(self.times[-1]), float(self._joules[-1])
+        # By step: the power at its start. A mean over the step holds all through it.
+        self._first_watts = self.watts[1:] if self.sensor.reading == "interval" else self.watts[:-1]
+        step_joules = self._steps * (self._first_watts + self.watts[1:]) / 2 / SECOND_NS
+        self._joules = np.append(0.0, np.cumsum(step_joules))
+        self.start = int(self.times[0])
+        self.end = int(self.times[-1])
+        self.total_j = float(self._joules[-1])
 
     def _lag(self) -> tuple[int, int | None]:
+        """How often the sensor updates, and over how long it averages if that is known."""
         reading = self.sensor.reading
         known = next((row for row in _MODELS if re.search(row[0], self.model or "")), None)
-        if reading == "plain":
+        if reading in ("plain", "interval"):
             return 0, None
         if reading == "average":
-            return 100 * _MS, _SLOWEST_WINDOW_NS
-        return (known[1] * _MS, (known[2] if reading == "draw" else known[3]) * _MS) if known else (100 * _MS, None)
+            return _USUAL_UPDATE_NS, _SLOWEST_WINDOW_NS
+        return (
+            (known[1] * _MS, (known[2] if reading == "draw" else known[3]) * _MS) if known else (_USUAL_UPDATE_NS, None)
+        )
 
     def joules_until(self, times: Ints) -> Floats:
         """The trapezoid integral from the first reading, held level beyond the log's ends."""
@@ -57,8 +75,8 @@ class Meter:
             return np.zeros(len(times))
         row = np.clip(np.searchsorted(self.times, times, "right") - 1, 0, len(self._steps) - 1)
         into = np.clip(times - self.times[row], 0, self._steps[row])
-        slope = (self.watts[row + 1] - self.watts[row]) / np.maximum(self._steps[row], 1)
-        return self._joules[row] + into * (self.watts[row] + slope * into / 2) / 1e9
+        slope = (self.watts[row + 1] - self._first_watts[row]) / np.maximum(self._steps[row], 1)
+        return self._joules[row] + into * (self._first_watts[row] + slope * into / 2) / SECOND_NS
 
     def joules(self, spans: Intervals) -> Floats:
         return self.joules_until(spans.end) - self.joules_until(spans.start)
@@ -75,14 +93,17 @@ class Meter:
 
     def notices(self) -> Iterator[Notice]:
         subject = f"Sensor {self.sensor.id} in {self.track.file}"
+        if not self.track.credible:
+            return
         if self.end == self.start:
             yield Notice(
                 "single_reading",
                 f"{subject} has readings of one moment only, so it gives no energy. Log in a loop, as with -lms 100.",
             )
             return
-        gaps = self._steps[self._steps > max(_GAP_STEPS * self.step_ns, 10**9)]
-        if len(gaps):
+        gaps = self._steps[self._steps > max(_GAP_STEPS * self.step_ns, SECOND_NS)]
+        # A mean over a long step loses nothing.
+        if len(gaps) and self.sensor.reading != "interval":
             share = percent(gaps.sum(), self.end - self.start)
             yield Notice(
                 "power_gaps",
@@ -106,11 +127,10 @@ class Meter:
     def _stuck(self) -> str | None:
         heads = np.flatnonzero(run_heads(self.watts))
         lengths = np.diff(heads, append=len(self.watts))
-        rows = slice(first := heads[lengths.argmax()], first + lengths.max())
-        lasting, heat = (
-            self.times[rows][-1] - self.times[first],
-            self.track.frame["temperature_c"][rows].drop_nulls().to_numpy(),
-        )
+        first = heads[lengths.argmax()]
+        rows = slice(first, first + lengths.max())
+        lasting = self.times[rows][-1] - self.times[first]
+        heat = self.track.frame["temperature_c"][rows].drop_nulls().to_numpy()
         if lengths.max() < _STUCK_SAMPLES or lasting < _STUCK_NS:
             return None
         reading = f"it reads {self.watts[first]:g} W for {duration(lasting)}"
@@ -118,7 +138,7 @@ class Meter:
         if (
             len(heat)
             and np.max(heat - np.minimum.accumulate(heat)) >= _STUCK_DEGREES
-            and self.watts[first] < 0.9 * self._cap()
+            and self.watts[first] < _NEAR_CAP_SHARE * self._cap()
         ):
             return f"{reading} while the temperature climbs from {heat.min():g} to {heat.max():g} C"
         return f"{reading}, the whole log" if len(heads) == 1 else None
@@ -126,3 +146,8 @@ class Meter:
     def _cap(self) -> float:
         limit = self.column("limit_w")
         return np.inf if limit is None else float(np.nanmax(limit))
+
+
+def joules_of(meters: list[Meter], spans: Intervals) -> Floats:
+    """By span, over all the meters."""
+    return np.sum([meter.joules(spans) for meter in meters], axis=0)

@@ -5,16 +5,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracekit.analysis.energy.account import Account
+from tracekit.analysis.energy.account import Account, meters_of
 from tracekit.analysis.energy.meter import Meter
 from tracekit.analysis.serving.outcomes import Population
 from tracekit.core.arrays import Floats, Ints
 from tracekit.core.intervals import Intervals, touches
-from tracekit.schema.energy import Outage
+from tracekit.core.units import SECOND_NS
+from tracekit.schema.outcomes import Outage
 from tracekit.trace.logs import POWER_CAP, THROTTLE_REASONS
 
-BLOCK_NS, LEAST_BLOCKS = 30 * 10**9, 4
-_TOLERANCE, _DEGREES, _AT_CAP = 0.02, 1.0, 0.97
+# Signals are judged by their medians over blocks this long, of which a run needs this many.
+BLOCK_NS = 30 * SECOND_NS
+LEAST_BLOCKS = 4
+# A settled signal stays this close to its value in the run's last stretch, which is this share of the run.
+_TOLERANCE = 0.02
+_DEGREES = 1.0
+_FINAL_SHARE = 0.25
+# A board that draws this share of its cap is held by it.
+_AT_CAP = 0.97
 # Fewer successes than this in a block make its rate too coarse to hold to 2%.
 _LEAST_SUCCESSES = 100
 
@@ -32,13 +40,16 @@ def block_medians(times: Ints, values: Floats, blocks: Intervals) -> Floats:
     edges = zip(np.searchsorted(times, blocks.start).tolist(), np.searchsorted(times, blocks.end).tolist(), strict=True)
     # On blocks this small, np.median's own overhead would be most of the cost.
     ranked = (np.sort(values[first:stop]) for first, stop in edges)
-    return np.array([(one[(len(one) - 1) // 2] + one[len(one) // 2]) / 2 if len(one) else np.nan for one in ranked])
+    return np.array(
+        [(block[(len(block) - 1) // 2] + block[len(block) // 2]) / 2 if len(block) else np.nan for block in ranked]
+    )
 
 
 def _signals(account: Account, population: Population | None, blocks: Intervals) -> Iterator[tuple[str, Floats, float]]:
     """Each signal's name, its value in each block, and in the last quarter."""
-    quarter = Intervals.of((account.end - (account.end - account.start) // 4, account.end))
-    for meter in account.charged:
+    quarter = Intervals.of((account.end - int(_FINAL_SHARE * (account.end - account.start)), account.end))
+    # Beside a GPU, the host's power follows other programs too, and need never settle.
+    for meter in meters_of(next(iter(account.parts.values()))):
         for name, column in (("power", "watts"), ("clock", "clock_mhz"), ("temperature", "temperature_c")):
             if (values := meter.column(column)) is not None:
                 yield name, block_medians(meter.times, values, blocks), block_medians(meter.times, values, quarter)[0]
@@ -65,7 +76,7 @@ def find_settling(account: Account, population: Population | None, outages: list
     first = max(moving.values())
     at = account.start + first * BLOCK_NS
     return Settling(
-        at if 4 * first <= 3 * len(blocks) and first < len(blocks) else None,
+        at if first <= (1 - _FINAL_SHARE) * len(blocks) else None,
         [name for name, stop in moving.items() if stop == first > 0],
     )
 
@@ -79,7 +90,8 @@ def throttle_times(meter: Meter, start: int, end: int) -> dict[str, int] | None:
     bits = meter.track.frame["throttle"]
     if not bits.count():
         return None
-    flags, held = bits.fill_null(0).to_numpy(), _held(meter, start, end)
+    flags = bits.fill_null(0).to_numpy()
+    held = _held(meter, start, end)
     seen = int(np.bitwise_or.reduce(flags))
     present = (1 << shift for shift in range(63) if seen >> shift & 1)
     return {THROTTLE_REASONS.get(bit, hex(bit)): int(held[flags & bit > 0].sum()) for bit in present}

@@ -1,220 +1,283 @@
-"""Power logs in CSV or JSON: nvidia-smi's queries, and what NVML scripts and Zeus write."""
+"""Power logs that are tables: nvidia-smi's and amd-smi's queries, Grafana's exports, and what scripts write."""
 
 import re
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import polars as pl
 
 from tracekit.core.errors import InputError
+from tracekit.core.units import significant
 from tracekit.options.options import Options
-from tracekit.read.power.readings import Readings
-from tracekit.read.tabular.cells import by_distinct, read_numbers
+from tracekit.read.power.layout import Channel, Column, Layout, find_layout
+from tracekit.read.power.readings import ROW_LEFT_OUT, Readings
+from tracekit.read.power.titles import JOULES, WATTS, Place, Title, place_of
+from tracekit.read.tabular.cells import by_distinct, read_numbers, unreadable_notices
 from tracekit.read.tabular.sheet import Sheet, words_of
 from tracekit.read.tabular.stamps import Stamps, read_stamps, unit_in
 from tracekit.schema.notices import Notice
-from tracekit.trace.logs import THROTTLE_REASONS
+from tracekit.trace.logs import MOST_GPU_WATTS
 
-_WATTS, _JOULES = (
-    {"w": 1, "watt": 1, "watts": 1, "mw": 1e-3, "milliwatts": 1e-3, "kw": 1e3},
-    {"j": 1, "joules": 1, "mj": 1e-3},
-)
-_POWER = (
-    r"(?!.*\b(limit|management|cap|max|min|state|floor|smoothing|module|memory|mem|cpu|dram|profiles?|brake|percent|"
-    r"pct|ram|package|pkg|tdp|violation)\b)(.* )?(power|watts?|pwr)( .*)?|m?w"
-)
-_PLAIN_POWER = r"(power|pwr)( draw| usage)?( m?w| watts?)?|watts?|m?w"
-# The first pattern that fits a name gives its role, and of several names the earliest pattern wins.
-_ROLES = (
-    ("throttle", r"(clocks )?(event|throttle) reasons?( active)?|throttle"),
-    ("reason", r"clocks (event|throttle) reasons (?!counters|supported).+"),
-    ("limit_w", r"enforced power limit.*"),
-    ("limit_w", r"(gpu )?power (limit|cap)( .*)?|limit"),
-    ("counter_j", r"(total |gpu )?energy( consumption| counter)?( m?j| joules)?|counter"),
-    ("watts", r"(?=.*\binstant)" + f"(?:{_POWER})"),
-    ("watts", r"gpu (power|pwr)( draw| usage)?( m?w| watts?)?"),
-    ("watts", _PLAIN_POWER),
-    ("watts", r"(?!.*\b(average|avg)\b)" + f"(?:{_POWER})"),
-    ("watts", _POWER),
-    ("time", r"(unix |epoch |utc )?(time ?stamp|date ?time|ts|epoch|unix)( .*)?"),
-    ("time", r"(.* )?(time|t|elapsed)( (s|sec|secs|seconds|ms|us|ns|utc|iso|unix|epoch))*|seconds"),
-    ("date", r"date"),
-    ("uuid", r"(gpu )?uuid"),
-    ("bus_id", r"(gpu |pci )?bus id"),
-    ("sensor", r"(gpu|device|dev)( ?(id|index|idx))?|index|idx|id"),
-    ("sensor", r"(local )?rank"),
-    ("host", r"(host|node|machine)( ?name)?"),
-    ("name", r"(gpu |device )?name"),
-    ("temperature_c", r"(gpu )?temp(erature)?( gpu)?( c| celsius)?"),
-    ("clock_mhz", r"(clocks? )?(current )?(sm|graphics|gr)( clock)?( mhz)?|clock( mhz)?"),
-)
-_NAMED_BY_FLAG = {
-    "gpu": "sensor",
-    "power": "watts",
-    "temperature": "temperature_c",
-    "clock": "clock_mhz",
-    "limit": "limit_w",
-    "counter": "counter_j",
-}
-# No GPU draws as many watts as the first, and none idles at fewer milliwatts than the second.
-_MOST_WATTS, _LEAST_MILLIWATTS = 2000, 5000
+# No GPU on a card idles at fewer milliwatts.
+_LEAST_MILLIWATTS = 5000
+# The unit is judged by this quantile, which a few wild readings do not move.
+_HIGH_QUANTILE = 0.9
+# More ids than this, none of them repeated, number the rows.
 _MOST_GPUS_READ_ONCE = 16
+# Sensors that are read a moment apart add up to their total only roughly.
+_TOTAL_TOLERANCE = 0.05
+_ID_PREFIXES = {Place.CPU: "cpu", Place.MEMORY: "dram", Place.MODULE: "module", Place.SYSTEM: "system"}
 
 
-class Layout(NamedTuple):
-    """Columns by role; by GPU where each has its own; and the throttle flags' columns by bit."""
-
-    roles: dict[str, int]
-    wide: dict[str, int]
-    reasons: dict[int, int]
+def read_columns(path: Path, sheet: Sheet, options: Options, wanted: Collection[str]) -> Readings:
+    """`wanted` are the boundaries that the user named for this log."""
+    return _Table(path, sheet, find_layout(path, sheet, options, wanted), options).readings()
 
 
-def _from_header(names: list[str]) -> Layout:
-    layout, taken = Layout({}, {}, {}), set()
-    for role, pattern in _ROLES:
-        for column, name in enumerate(names):
-            if column not in taken and re.fullmatch(pattern, name):
-                taken.add(column)
-                if role == "reason":
-                    layout.reasons.update(
-                        {
-                            bit: column
-                            for bit, known in THROTTLE_REASONS.items()
-                            if name.endswith(f"reasons {words_of(known)}")
-                        }
-                    )
-                elif role == "watts" and (numbers := re.findall(r"\d+", name)):
-                    layout.wide.setdefault(":".join(numbers), column)
-                else:
-                    layout.roles.setdefault(role, column)
-    # The last number is the GPU's. Others, such as a node's, matter only where they tell columns apart.
-    by_last = {key.rpartition(":")[2]: column for key, column in layout.wide.items()}
-    layout = layout._replace(wide=by_last) if len(by_last) == len(layout.wide) else layout
-    if not layout.wide and "watts" not in layout.roles:
-        layout.wide.update(
-            {
-                match[1]: column
-                for column, name in enumerate(names)
-                if (match := re.fullmatch(r"gpu (\d+)( m?w)?", name))
-            }
+class _Table:
+    """The cells of a table's chosen columns, and the warnings that reading them gives."""
+
+    def __init__(self, path: Path, sheet: Sheet, layout: Layout, options: Options) -> None:
+        self._path = path
+        self._sheet = sheet
+        self._layout = layout
+        self._options = options
+        self._notices: list[Notice] = []
+        columns = [column for channel in layout.channels for column in channel] + [layout.total]
+        positions = [*layout.roles.values(), *(column.position for column in columns if column)]
+        self._cells, self._skipped = sheet.read([*positions, *layout.reasons.values()])
+
+    def readings(self) -> Readings:
+        channels = self._layout.channels
+        stamps = self._stamps()
+        frames = [self._rows_of(channel) for channel in channels]
+        self._notices += self._compare_with_total(frames)
+        self._notices += self._mention_unread()
+        if stamps:
+            frames = [frame.with_columns(time_ns=stamps.nanoseconds) for frame in frames]
+        rows = pl.concat([self._identified(*pair) for pair in zip(channels, frames, strict=True)], how="diagonal")
+        if stamps and any(channel.main.title.labels for channel in channels):
+            # MIG slices repeat their board's readings, and a series ends when a label such as the pod changes.
+            rows = rows.filter(pl.any_horizontal(pl.col("^watts|counter_j$").is_not_null()))
+            rows = rows.unique(["sensor", "time_ns"], keep="first", maintain_order=True).sort("sensor", "time_ns")
+        is_smi = any(words_of(title).startswith("power draw") for title in self._sheet.titles)
+        format = "nvidia-smi" if is_smi else self._sheet.format
+        return Readings(format, rows, stamps.clock if stamps else None, self._skipped, self._notices)
+
+    def _role(self, role: str) -> pl.Series | None:
+        return self._cells.get(self._layout.roles.get(role, -1))
+
+    def _stamps(self) -> Stamps | None:
+        date, cells = self._role("date"), self._role("time")
+        if date is not None and cells is not None and cells.str.contains(r"^\s*\d\d?:").any():
+            cells = date.str.strip_chars() + " " + cells.str.strip_chars()
+        cells = date if cells is None else cells
+        if cells is None:
+            return None
+        roles = self._layout.roles
+        title = self._sheet.titles[roles["time" if "time" in roles else "date"]] or "time"
+        stamps = read_stamps(self._path, cells, self._options, unit_in(words_of(title)))
+        self._notices += unreadable_notices(self._path, title, cells, stamps.nanoseconds, ROW_LEFT_OUT)
+        return stamps
+
+    def _rows_of(self, channel: Channel) -> pl.DataFrame:
+        columns = {}
+        if channel.power:
+            columns["watts"] = self._watts(channel.power)
+        if channel.counter:
+            columns["counter_j"] = self._joules(channel.counter, is_only_source=channel.power is None)
+        if (wrap := self._role("wrap_uj")) is not None:
+            columns["wrap_j"] = self._numbers(wrap, "counter's range") * JOULES["uj"]
+        title = channel.main.title
+        # Beside several channels, a temperature or a clock belongs to no one of them.
+        if title.place in (Place.GPU, Place.UNKNOWN) and not title.index:
+            columns |= self._gpu_columns()
+        several = sum(other.main.title.place is title.place for other in self._layout.channels) > 1
+        return pl.DataFrame(columns).with_columns(
+            boundary=pl.lit(title.place.boundary),
+            reading=pl.lit("plain" if title.index and not title.labels else title.reading),
+            is_sum=pl.lit((title.is_total and not several) or self._options.power_unit == "W"),
         )
-    return layout
 
+    def _gpu_columns(self) -> dict[str, pl.Series]:
+        columns = {}
+        for role in self._layout.roles:
+            cells = self._cells[self._layout.roles[role]]
+            if role in ("name", "uuid", "bus_id"):
+                columns[role] = by_distinct(cells, _fact, pl.String)
+            elif role in ("temperature_c", "clock_mhz"):
+                columns[role] = self._numbers(cells, role.partition("_")[0])
+            elif role == "limit_w":
+                columns[role] = self._limit(cells, self._sheet.titles[self._layout.roles[role]])
+            elif role == "throttle":
+                columns[role] = by_distinct(cells, _bits, pl.Int64)
+        if self._layout.reasons and "throttle" not in columns:
+            flags = [
+                (self._cells[position].str.strip_chars() == "Active").cast(pl.Int64) * bit
+                for bit, position in self._layout.reasons.items()
+            ]
+            columns["throttle"] = sum(flags[1:], flags[0])
+        return columns
 
-def _refuse_doubt(path: Path, header: list[str], layout: Layout) -> None:
-    names = [words_of(name) for name in header]
-    if "emissions" in names and "duration" in names:
-        raise InputError(f"{path}: CodeCarbon writes totals per run, and no readings. Log power.draw with nvidia-smi.")
-    if layout.wide or re.search(rf"^(gpu )?({_PLAIN_POWER})$|^power draw", names[layout.roles["watts"]]):
-        return
-    rivals = [title for title, name in zip(header, names, strict=True) if re.fullmatch(_POWER, name)]
-    distinct = {re.sub(r" ?\b(instant|average|avg|m?w|watts?)\b ?", "", words_of(title)) for title in rivals}
-    if len(distinct) > 1:
-        raise InputError(
-            f"{path}: any of {', '.join(rivals[:6])} could be the reading. Name the columns in order, such as "
-            "--columns time,-,power, with - to skip one."
-        )
+    def _numbers(self, cells: pl.Series, what: str) -> pl.Series:
+        return read_numbers(self._path, cells, what, self._options.decimal).written
 
+    def _limit(self, cells: pl.Series, title: str) -> pl.Series:
+        numbers = read_numbers(self._path, cells, "power limit", self._options.decimal, WATTS)
+        # NVML gives its cap in milliwatts.
+        guess = WATTS["mw" if (numbers.written.quantile(0.5) or 0) > _LEAST_MILLIWATTS else "w"]
+        return numbers.scaled(next((WATTS[word] for word in words_of(title).split() if word in WATTS), guess))
 
-def _layout(path: Path, sheet: Sheet, options: Options) -> Layout:
-    layout = _from_header([words_of(name) for name in sheet.header or []])
-    if options.columns:
-        if len(options.columns) > sheet.width:
+    def _watts(self, column: Column) -> pl.Series:
+        cells, title = self._cells[column.position], column.title
+        numbers = read_numbers(self._path, cells, "power", self._options.decimal, WATTS)
+        self._notices += unreadable_notices(self._path, title.text, cells, numbers.written, ROW_LEFT_OUT)
+        named = WATTS.get((self._options.power_unit or "").lower(), title.scale)
+        return numbers.scaled(named or (1 if numbers.has_units else self._likely_scale(title)))
+
+    def _likely_scale(self, title: Title) -> float:
+        """For readings with no unit. All such columns of one place share it, so an idle GPU follows a busy one."""
+        alike = [
+            self._numbers(self._cells[channel.power.position], "power")
+            for channel in self._layout.channels
+            if channel.power and channel.power.title.place is title.place and channel.power.title.scale is None
+        ]
+        values = pl.concat(alike) if alike else pl.Series([0.0])
+        high = float(values.quantile(_HIGH_QUANTILE, "lower") or 0)
+        if high <= MOST_GPU_WATTS:
+            return 1
+        one_chip = title.place in (Place.GPU, Place.CPU, Place.MEMORY) and not title.is_total
+        like_nvml = title.place is not Place.SYSTEM and (values.quantile(0.5) or 0) >= _LEAST_MILLIWATTS
+        if not one_chip and (not like_nvml or title.is_total):
             raise InputError(
-                f"{path}: --columns names {len(options.columns)} columns, and the rows have {sheet.width}."
+                f"{self._path}: readings such as {high:g} could be watts or milliwatts. Say which with "
+                "--power-unit W or mW."
             )
-        return Layout(
-            {_NAMED_BY_FLAG.get(name, name): column for column, name in enumerate(options.columns) if name != "-"},
-            {},
-            {},
+        unit = "milliwatts" if high * WATTS["mw"] <= MOST_GPU_WATTS else "microwatts"
+        message = (
+            f"{self._path.name} gives no unit, and readings such as {high:g} are taken as {unit}. "
+            "Override with --power-unit."
         )
-    if sheet.header and (layout.wide or "watts" in layout.roles):
-        _refuse_doubt(path, sheet.header, layout)
-        return layout
-    if not sheet.header:
-        # With units, nvidia-smi's cells explain themselves, unless a second column in watts could be the cap.
-        row = sheet.sample[0]
-        kinds = {"watts": r"[\d.,]+ ?m?W", "time": r"\d{4}[-/]\d\d[-/]\d\d.+", "sensor": r"\d+"}
-        found = {
-            role: [column for column, cell in enumerate(row) if re.fullmatch(pattern, cell)]
-            for role, pattern in kinds.items()
-        }
-        if len(found["watts"]) == 1 and not found.pop("sensor"):
-            return Layout({role: columns[0] for role, columns in found.items() if columns}, {}, {})
-    shown = (
-        f"its columns are {', '.join(sheet.header[:12])}"
-        if sheet.header
-        else f"it has no header, and begins {', '.join(sheet.sample[0][:8])}"
-    )
-    raise InputError(
-        f"{path}: no power column can be told; {shown}. If one holds power, name them in order, "
-        "such as --columns time,gpu,power, with - to skip one. If none does, log power.draw."
-    )
+        self._notices.append(Notice("assumed_unit", message))
+        return WATTS[unit]
 
+    def _joules(self, column: Column, is_only_source: bool) -> pl.Series:
+        cells, title = self._cells[column.position], column.title
+        numbers = read_numbers(self._path, cells, "energy", self._options.decimal, JOULES)
+        if is_only_source:
+            self._notices += unreadable_notices(self._path, title.text, cells, numbers.written, ROW_LEFT_OUT)
+            if not (title.scale or numbers.has_units or "total energy consumption" in words_of(title.text)):
+                raise InputError(
+                    f"{self._path}: there is no power column, and the column {title.text} has no unit. If it is an "
+                    "energy counter, put its unit in its name, as in energy_j, energy_mj or energy_uj."
+                )
+        # NVML gives its counter in millijoules.
+        return numbers.scaled(title.scale or JOULES["mj"])
 
-def read_columns(path: Path, sheet: Sheet, options: Options) -> Readings:
-    roles, wide, reasons = _layout(path, sheet, options)
-    cells, skipped = sheet.read(
-        list({**roles, **wide, **{str(bit): column for bit, column in reasons.items()}}.values())
-    )
-    names = [words_of(name) for name in sheet.header or [""] * sheet.width]
-    readings = Readings(
-        "nvidia-smi" if any(name.startswith("power draw") for name in names) else sheet.format, {}, skipped=skipped
-    )
-    readings.stamps = _stamps(path, cells, roles, names, options)
-    if wide:
-        count = len(cells[next(iter(wide.values()))])
-        watts = _watts(
-            path,
-            pl.concat([cells[column] for column in wide.values()]),
-            names[next(iter(wide.values()))],
-            readings,
-            options,
+    def _identified(self, channel: Channel, rows: pl.DataFrame) -> pl.DataFrame:
+        """Adds `sensor`, where a title or a column tells the sensors apart."""
+        title = channel.main.title
+        ids = self._ids_in_rows(title, len(rows))
+        if ids is not None:
+            rows = _with_labelled_places(rows.with_columns(sensor=ids))
+        elif own := self._id_in_title(title):
+            rows = rows.with_columns(sensor=pl.lit(own))
+        if title.labels:
+            facts = {"uuid": title.labels.get("uuid", title.labels.get("gpu_uuid"))}
+            facts |= {"name": title.labels.get("modelname"), "bus_id": title.labels.get("pci_bus_id")}
+            rows = rows.with_columns(**{fact: pl.lit(value, pl.String) for fact, value in facts.items()})
+        hosts = self._role("host")
+        if hosts is not None and hosts.n_unique() > 1 and len(hosts) == len(rows):
+            # Host names stay out of reports.
+            numbered = "host" + hosts.str.strip_chars().rank("dense").cast(pl.String)
+            rows = rows.with_columns(sensor=numbered + ":" + rows["sensor"] if "sensor" in rows.columns else numbered)
+        return rows.filter(pl.col("boundary") != Place.PART.boundary)
+
+    def _ids_in_rows(self, title: Title, row_count: int) -> pl.Series | None:
+        cells = self._role("sensor")
+        if cells is None or title.index or title.labels:
+            return None
+        name = words_of(self._sheet.titles[self._layout.roles["sensor"]])
+        # A GPU's rows each repeat the power of their host.
+        if title.place not in (Place.GPU, Place.UNKNOWN) and re.match("gpu|card|device|index|.*rank", name):
+            return None
+        ids = by_distinct(cells, _sensor_id, pl.String)
+        numbers_the_rows = ids.n_unique() == row_count > _MOST_GPUS_READ_ONCE
+        names_the_model = ids.n_unique() == 1 and " " in (ids[0] or "")
+        if (numbers_the_rows or names_the_model) and not self._options.columns:
+            return None
+        return ids.str.replace(r"^(\d+)$", _ID_PREFIXES.get(title.place, "") + "${1}")
+
+    def _id_in_title(self, title: Title) -> str:
+        alike = [channel.main.title for channel in self._layout.channels if channel.main.title.place is title.place]
+        index = title.index
+        # The last number is the sensor's. Others, such as a node's, matter only where they tell columns apart.
+        if len({other.index.rpartition(":")[2] for other in alike}) == len({other.index for other in alike}):
+            index = index.rpartition(":")[2]
+        if title.labels and not index:
+            index = _series_number(title, alike)
+        own = _ID_PREFIXES.get(title.place, "") + index
+        hosts = sorted({other.host for other in alike if other.host})
+        if len(hosts) > 1 and title.host:
+            return f"host{hosts.index(title.host) + 1}:{own}"
+        return own or ("0" if len(self._layout.channels) > 1 else "")
+
+    def _compare_with_total(self, frames: list[pl.DataFrame]) -> Iterator[Notice]:
+        total = self._layout.total
+        if total is None:
+            return
+        numbers = read_numbers(self._path, self._cells[total.position], "power", self._options.decimal, WATTS)
+        parts = sum((frame["watts"] for frame in frames[1:]), frames[0]["watts"])
+        scale = WATTS.get((self._options.power_unit or "").lower(), total.title.scale)
+        both = pl.DataFrame({"stated": numbers.scaled(scale or 1), "added": parts}).drop_nulls()
+        if both.is_empty() or not (scale or numbers.has_units):
+            return
+        stated, added = both.mean().row(0)
+        if abs(stated - added) > _TOTAL_TOLERANCE * max(stated, added):
+            yield Notice(
+                "totals_disagree",
+                f"{self._path.name}: its sensors add up to a mean of {significant(added)} W, but its column "
+                f"{total.title.text} says {significant(stated)} W. The sensors are used; to read that column "
+                "instead, name it with --columns.",
+            )
+
+    def _mention_unread(self) -> Iterator[Notice]:
+        if not self._layout.unread or self._options.boundary:
+            return
+        read = self._layout.channels[0].main.title
+        boundaries = {title.place.boundary for title in self._layout.unread}
+        remedies = [f"--boundary {boundary} reads the {boundary}'s instead" for boundary in sorted(boundaries)]
+        if read.place is Place.GPU and "host" in boundaries:
+            remedies[0] = "--boundary gpu --boundary host adds the host's"
+        names = ", ".join(dict.fromkeys(title.text.partition("{")[0] for title in self._layout.unread[:4]))
+        yield Notice(
+            "sensor_guessed",
+            f"{self._path.name}: {read.text.partition('{')[0]} is read, and not {names}. {'; '.join(remedies)}.",
         )
-        readings.columns = {"watts": watts, "sensor": pl.concat([pl.repeat(gpu, count, eager=True) for gpu in wide])}
-        if readings.stamps:
-            readings.stamps = readings.stamps._replace(nanoseconds=pl.concat([readings.stamps.nanoseconds] * len(wide)))
-        return readings
-
-    # Old drivers and GPUs accept the instant field and leave it empty.
-    while not any(re.match(r"\d", row[roles["watts"]]) for row in sheet.sample) and not options.columns:
-        names[roles["watts"]] = ""
-        if (other := _from_header(names).roles.get("watts")) is None:
-            break
-        roles["watts"], cells[other] = other, sheet.read([*cells, other])[0][other]
-    name = names[roles["watts"]]
-    readings.reading = "instant" if "instant" in name else "average" if "draw average" in name else "draw"
-    readings.columns["watts"] = _watts(path, cells[roles["watts"]], name, readings, options)
-    for role, column in roles.items():
-        if role in ("sensor", "name", "uuid", "bus_id"):
-            readings.columns[role] = by_distinct(cells[column], _sensor_id if role == "sensor" else _fact, pl.String)
-        elif role in ("limit_w", "temperature_c", "clock_mhz", "counter_j"):
-            readings.columns[role] = _figure(path, cells[column], role, names[column], readings, options)
-        elif role == "throttle":
-            readings.columns[role] = by_distinct(cells[column], _bits, pl.Int64)
-    if not options.columns:
-        _settle_sensors(readings.columns, cells.get(roles.get("host", -1)))
-    if reasons and "throttle" not in roles:
-        flags = [(cells[column].str.strip_chars() == "Active").cast(pl.Int64) * bit for bit, column in reasons.items()]
-        readings.columns["throttle"] = sum(flags[1:], flags[0])
-    return readings
 
 
-def _settle_sensors(columns: dict[str, pl.Series], hosts: pl.Series | None) -> None:
-    """A column named like an id may number the rows or name the model, and ids repeat from host to host."""
-    if (ids := columns.get("sensor")) is not None:
-        if ids.n_unique() == len(ids) > _MOST_GPUS_READ_ONCE:
-            del columns["sensor"]
-        elif ids.n_unique() == 1 and " " in (ids[0] or ""):
-            columns.setdefault("name", columns.pop("sensor"))
-    if hosts is not None and hosts.n_unique() > 1:
-        # Host names stay out of reports.
-        numbered = "host" + hosts.str.strip_chars().rank("dense").cast(pl.String)
-        columns["sensor"] = numbered + ":" + columns["sensor"] if "sensor" in columns else numbered
+def _series_number(title: Title, alike: list[Title]) -> str:
+    """For a Prometheus series with no index: its place among those of its host, by UUID or else by all its labels."""
+
+    def identity(series: Title) -> str:
+        return series.labels.get("uuid") or series.labels.get("gpu_uuid") or series.text
+
+    identities = list(dict.fromkeys(identity(other) for other in alike if other.host == title.host))
+    return str(identities.index(identity(title))) if len(identities) > 1 or title.place is Place.GPU else ""
+
+
+def _with_labelled_places(rows: pl.DataFrame) -> pl.DataFrame:
+    """Rows that are labelled `package-0`, `dram` or `cpu` say for themselves what they measure."""
+
+    def boundary(label: str) -> str | None:
+        place = place_of(words_of(label))
+        return None if place is Place.UNKNOWN else place.boundary
+
+    return rows.with_columns(boundary=by_distinct(rows["sensor"], boundary, pl.String).fill_null(rows["boundary"]))
 
 
 def _sensor_id(text: str) -> str | None:
-    number = re.fullmatch(r"(?:gpu|cuda)?[ :_-]?(\d+)(?:[.,]0+)?", text, re.I)
+    number = re.fullmatch(r"(?:gpu|cuda|card)?[ :_-]?(\d{1,18})(?:[.,]0+)?", text, re.I)
     return str(int(number[1])) if number else _fact(text)
 
 
@@ -223,44 +286,4 @@ def _fact(text: str) -> str | None:
 
 
 def _bits(text: str) -> int | None:
-    return int(text, 0) & (2**63 - 1) if re.fullmatch(r"0x[\da-fA-F]+|0|[1-9]\d*", text) else None
-
-
-def _stamps(
-    path: Path, cells: dict[int, pl.Series], roles: dict[str, int], names: list[str], options: Options
-) -> Stamps | None:
-    parts = [cells[roles[role]] for role in ("date", "time") if role in roles]
-    if len(parts) == 2 and parts[1].str.contains(r"^\s*\d\d?:").any():
-        return read_stamps(path, parts[0].str.strip_chars() + " " + parts[1].str.strip_chars(), options)
-    return read_stamps(path, parts[-1], options, unit_in(names[roles.get("time", 0)])) if parts else None
-
-
-def _watts(path: Path, cells: pl.Series, name: str, readings: Readings, options: Options) -> pl.Series:
-    values, has_units = read_numbers(path, cells, "power", options.decimal, _WATTS)
-    named = next((word for word in [(options.power_unit or "").lower(), *name.split()] if word in _WATTS), None)
-    peak = float(values.quantile(0.99) or 0)
-    if has_units or named or peak <= _MOST_WATTS:
-        return values * (1 if has_units else _WATTS[named or "w"])
-    if (values.quantile(0.5) or 0) < _LEAST_MILLIWATTS:
-        raise InputError(
-            f"{path}: readings such as {peak:g} could be watts or milliwatts. Say which with --power-unit W or mW."
-        )
-    readings.notices.append(
-        Notice(
-            "assumed_unit",
-            f"{path.name} gives no unit, and readings such as {peak:g} are taken as milliwatts. "
-            "Override with --power-unit.",
-        )
-    )
-    return values / 1000
-
-
-def _figure(path: Path, cells: pl.Series, role: str, name: str, readings: Readings, options: Options) -> pl.Series:
-    units = {"limit_w": _WATTS, "counter_j": _JOULES}.get(role, {})
-    values, has_units = read_numbers(path, cells, name or role, options.decimal, units)
-    if has_units or not units:
-        return values
-    if named := next((word for word in name.split() if word in units), None):
-        return values * units[named]
-    # NVML gives its counter in millijoules, and its cap in milliwatts.
-    return values / 1000 if role == "counter_j" or (values.quantile(0.5) or 0) > _LEAST_MILLIWATTS else values
+    return int(text, 0) & (2**63 - 1) if re.fullmatch(r"0x[\da-fA-F]+|0|[1-9]\d{0,19}", text) else None

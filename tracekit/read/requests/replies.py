@@ -19,8 +19,11 @@ def find_tokens(times: list[int], outputs: list[dict[str, Any]]) -> Tokens:
     if len(outputs) != len(times):
         return Tokens(times, None)
     if not all("response" in output for output in outputs):
-        return Tokens([time for time, one in zip(times, outputs, strict=True) if one.get("text_output") != ""], None)
-    arrivals, count = [], None
+        return Tokens(
+            [time for time, output in zip(times, outputs, strict=True) if output.get("text_output") != ""], None
+        )
+    arrivals = []
+    count = None
     for time, event in _events(times, [output["response"] for output in outputs]):
         count = (event.get("usage") or {}).get("completion_tokens", count)
         if any(map(_has_text, event.get("choices") or [])):

@@ -1,60 +1,130 @@
-"""Numbers from cells of text, with their units and decimal commas."""
+"""Numbers from cells of text, with their units, and the one rule for decimal marks.
 
-import re
+Most numbers show their own mark: `1,234.5`, `12,5`, `0.125`. Only those like `1.020` and `1,020` do not. They follow
+the other numbers of their column, else `--decimal`, else what `Writing` allows.
+"""
+
 from collections.abc import Callable, Mapping
+from enum import Enum, auto
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from tracekit.core.errors import InputError
+from tracekit.core.units import counted
+from tracekit.schema.notices import Notice
 
-_NUMBER = re.compile(r"([-+]?(?:\d[\d.,' \u00a0\u202f]*|[.,]\d+)(?:[eE][-+]?\d+)?)\s*([A-Za-zµ°%]*)")
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+_SPACERS = "'\u2019 \u00a0\u202f"
+_NUMBER_AND_UNIT = rf"^([-+]?[\d.,](?:[\d.,{_SPACERS}]*\d)?[.,]?(?:[eE][-+]?\d+)?)\s*([A-Za-zµ°%]*)$"
+# How tools and scripts say that they have no value.
+_NO_VALUE = r"(?i)^(|-+|\[.*\]|<.*>|n/?a\b.*|[-+]?nan|nat|none|null|na)$"
+# Sums and squares of anything smaller stay finite.
+_LARGEST = 1e30
+_LONGEST_QUOTE = 40
+
+
+class Writing(Enum):
+    """What is known of how a column was written, for where none of its numbers shows the decimal mark."""
+
+    # Programs write a decimal point, and no grouping.
+    PLAIN = auto()
+    # A count has no fraction, so a mark in it groups thousands.
+    COUNT = auto()
+    # The writer groups thousands as its locale does.
+    LOCALE = auto()
+
+
+class Numbers(NamedTuple):
+    """By cell: its number as written, and the scale of its own unit. Both are null where it has none."""
+
+    written: pl.Series
+    scales: pl.Series
+
+    @property
+    def has_units(self) -> bool:
+        return self.scales.count() > 0
+
+    def scaled(self, bare_scale: float = 1) -> pl.Series:
+        return self.written * self.scales.fill_null(bare_scale)
 
 
 def by_distinct(cells: pl.Series, parse: Callable[[str], Any], dtype: Any) -> pl.Series:
     """Logs repeat their values, so each distinct one is parsed once."""
     distinct = cells.drop_nulls().unique()
-    parsed = pl.Series([parse(text.strip()) for text in distinct.to_list()], dtype=dtype)
-    return (
-        cells.replace_strict(distinct, parsed, default=None, return_dtype=dtype) if len(distinct) else cells.cast(dtype)
-    )
+    return _spread(cells, distinct, pl.Series([parse(text.strip()) for text in distinct.to_list()], dtype=dtype))
 
 
-def _decimal_mark(path: Path, numbers: list[str], what: str) -> str:
-    with_comma = [text for text in numbers if "," in text]
-    for text in with_comma:
-        if "." in text:
-            return "," if text.rindex(",") > text.rindex(".") else "."
-        if text.count(",") > 1:
-            return "."
-    if not with_comma or not all(_GROUPED.fullmatch(text) for text in with_comma):
-        return "," if with_comma and not any("." in text for text in numbers) else "." if not with_comma else ","
-    if any("." in text for text in numbers):
+def _spread(cells: pl.Series, distinct: pl.Series, values: pl.Series) -> pl.Series:
+    if distinct.is_empty():
+        return cells.cast(values.dtype)
+    return cells.replace_strict(distinct, values, default=None, return_dtype=values.dtype)
+
+
+def _read_with(numbers: pl.Expr, mark: str) -> pl.Expr:
+    """Null where a number cannot have this decimal mark."""
+    separator = f"[{_SPACERS}{',' if mark == '.' else '.'}]"
+    # India groups in twos above the last three digits.
+    whole = rf"\d*|[1-9]\d{{0,2}}(?:{separator}\d{{2,3}})*{separator}\d{{3}}"
+    fits = numbers.str.contains(rf"^[-+]?(?:{whole})(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?$")
+    bare = numbers.str.replace_all(separator, "").str.replace(",", ".", literal=True)
+    return pl.when(fits).then(bare.cast(pl.Float64, strict=False))
+
+
+def _decimal_mark(path: Path, readings: pl.DataFrame, what: str, decimal: str | None, writing: Writing) -> str:
+    """`readings` has each distinct `number`, and its value with either mark, in the columns `.` and `,`."""
+    unclear = readings.filter(pl.col(".") != pl.col(","))["number"].sort()
+    if unclear.is_empty():
+        return "."
+    shown = [mark for mark, other in (".,", ",.") if readings[mark].filter(readings[other].is_null()).count()]
+    if len(shown) == 1:
+        return shown[0]
+    if decimal:
+        return decimal
+    has_commas = unclear.str.contains(",", literal=True).any()
+    if not shown and writing is Writing.COUNT and not readings["number"].str.contains("[.,]000$").all():
+        return "." if has_commas else ","
+    if not shown and writing is not Writing.LOCALE and not has_commas:
         return "."
     raise InputError(
-        f"{path}: the {what} {with_comma[0]} could have a decimal comma or a thousands comma. Say which with --decimal."
+        f"{path}: the {what} {unclear[0]} could have a decimal mark or a thousands mark. Say which mark is the "
+        "decimal one with --decimal."
     )
 
 
 def read_numbers(
-    path: Path, cells: pl.Series, what: str, decimal: str | None, units: Mapping[str, float]
-) -> tuple[pl.Series, bool]:
-    """Floats, null where a cell holds none, and whether the cells carry one of the units."""
-    matches = {text: _NUMBER.fullmatch(text) for text in map(str.strip, cells.drop_nulls().unique().to_list())}
-    found = {text: (re.sub(r"[' \u00a0\u202f]", "", match[1]), match[2]) for text, match in matches.items() if match}
-    mark = decimal or _decimal_mark(path, sorted(number for number, _ in found.values()), what)
+    path: Path,
+    cells: pl.Series,
+    what: str,
+    decimal: str | None,
+    units: Mapping[str, float] | None = None,
+    writing: Writing = Writing.PLAIN,
+) -> Numbers:
+    """A cell whose unit is not among `units`, which are in lower case, is unread. Without them, units are ignored."""
+    distinct = cells.drop_nulls().unique()
+    parts = distinct.str.strip_chars().str.extract_groups(_NUMBER_AND_UNIT).struct.rename_fields(["number", "unit"])
+    readings = parts.struct.unnest().with_columns(_read_with(pl.col("number"), mark).alias(mark) for mark in ".,")
+    value = pl.coalesce(_decimal_mark(path, readings, what, decimal, writing), ".", ",")
+    unit = pl.col("unit").str.to_lowercase().str.replace("µ", "u")
+    scale = unit.replace_strict(units, default=None, return_dtype=pl.Float64) if units else pl.lit(None, pl.Float64)
+    understood = (unit == "") | scale.is_not_null() if units else pl.lit(True)
+    found = readings.with_columns(value=pl.when(understood, value.abs() < _LARGEST).then(value), scale=scale)
+    return Numbers(_spread(cells, distinct, found["value"]), _spread(cells, distinct, found["scale"]))
 
-    def parse(text: str) -> float | None:
-        number, unit = found.get(text, ("", ""))
-        try:
-            value = float(
-                number.replace(".", "").replace(",", ".") if mark == "," and "," in number else number.replace(",", "")
-            )
-        except ValueError:
-            return None
-        scale = units.get(unit.lower(), None) if unit and units else 1
-        return value * scale if scale and abs(value) < 1e30 else None
 
-    return by_distinct(cells, parse, pl.Float64), any(unit.lower() in units for _, unit in found.values())
+def unreadable(cells: pl.Series, values: pl.Series) -> pl.Series:
+    """True where a cell says something, and no value was read from it."""
+    unread = values.is_null() & cells.is_not_null()
+    return unread & ~cells.str.strip_chars().str.contains(_NO_VALUE).fill_null(True) if unread.any() else unread
+
+
+def unreadable_notices(path: Path, title: str, cells: pl.Series, values: pl.Series, outcome: str) -> list[Notice]:
+    """A warning that counts and quotes the unreadable cells of a column, if it has any."""
+    bad = cells.filter(unreadable(cells, values))
+    if bad.is_empty():
+        return []
+    message = (
+        f"{path.name}: cannot read {counted(len(bad), 'cell')} in the column {title[:_LONGEST_QUOTE]}, such as "
+        f"{bad[0].strip()[:_LONGEST_QUOTE]!r}. {outcome}"
+    )
+    return [Notice("unreadable_cells", message)]

@@ -1,22 +1,31 @@
 """Finds the table in a CSV or JSON log: its delimiter, its header under any title, and its cells as text."""
 
 import csv
-import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from tracekit.core.errors import InputError
 from tracekit.core.units import size
+from tracekit.read.tabular.records import Record, flattened, is_json, unwrapped
 from tracekit.read.tabular.text import read_utf8
 
-_SAMPLE_BYTES, _SAMPLE_LINES = 1 << 18, 200
-MOST_LINE_BYTES, MOST_COLUMNS, MOST_NESTING, _LONGEST_NAME = 50_000, 5000, 32, 200
+MOST_LINE_BYTES = 50_000
+MOST_COLUMNS = 5000
+_LONGEST_NAME = 200
+# The sample reaches past a long preamble, such as a profiler's list of its counters.
+_SAMPLE_BYTES = 1 << 18
+_SAMPLE_LINES = 1000
+# The sample's last rows show the delimiter and the width of the table itself.
+_TYPICAL_ROWS = 50
+_TAIL_BYTES = 8192
+# From this many rows on, a last number that is shorter than all of them was cut.
+_ROWS_THAT_SHOW_A_LENGTH = 5
+_SHOWN_COLUMNS = 12
 _VALUE = re.compile(r"[-+]?\.?\d[\d\s.,:/'T+-]*([eE][-+]?\d+)?\s*[A-Za-z%µ°]{0,3}|0x[\da-fA-F]+")
 # A line, or several where a quoted cell holds line ends.
 _RECORD = re.compile(r'((?:"[^"]{0,4000}"|[^\n])*+)(?:\n|$)')
@@ -33,14 +42,22 @@ class Sheet:
     read: Callable[[Sequence[int]], tuple[dict[int, pl.Series], int]]
     format: str
 
+    @property
+    def titles(self) -> list[str]:
+        return self.header or [""] * self.width
 
-def is_json(text: bytes) -> bool:
-    return re.match(rb'(?:\s*+(?:#|//).*\n)*+\s*+(\{\s*"|\[\s*\{)', text[:4096]) is not None
+    @property
+    def description(self) -> str:
+        """For a message that says which columns are missing."""
+        if self.header:
+            return f"its columns are {', '.join(self.header[:_SHOWN_COLUMNS])}"
+        return f"it has no header, and begins {', '.join(self.sample[0][:_SHOWN_COLUMNS])}"
 
 
 def read_log(path: Path) -> bytes:
     """A log's text. JSON may be all on one line, but in any other log a very long line means the wrong file."""
-    text, start = read_utf8(path), 0
+    text = read_utf8(path)
+    start = 0
     while not is_json(text) and start + MOST_LINE_BYTES < len(text):
         start = text.rfind(b"\n", start, start + MOST_LINE_BYTES + 1) + 1
         if not start:
@@ -54,9 +71,10 @@ def _check_width(path: Path, width: int) -> None:
 
 
 def open_sheet(path: Path, text: bytes) -> Sheet:
+    """The table in a log that is not JSON."""
     if not text.strip():
         raise InputError(f"{path}: the file is empty. Check that the logger ran.")
-    return records_sheet(path, *json_records(path, text)) if is_json(text) else _delimited(path, text)
+    return _delimited(path, text)
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -73,14 +91,14 @@ def _has_values(cells: list[str]) -> bool:
 
 
 def _delimiter(lines: list[str]) -> str:
-    filled = [line for line in lines if line.strip()][-50:]
+    filled = [line for line in lines if line.strip()][-_TYPICAL_ROWS:]
     for delimiter in "\t;|,":
-        if 2 * sum(delimiter in line for line in filled) > len(filled):
+        if sum(delimiter in line for line in filled) > len(filled) / 2:
             # One column of decimal commas is not two columns.
             lone = delimiter == "," and "," not in next(line for line in lines if line.strip())
             return ";" if lone and all(re.fullmatch(r"\d+,\d+ [a-zA-Z]+", line) for line in filled[1:]) else delimiter
     spaced = sum(len(cells := line.split()) > 1 and all(cell[-1].isdigit() for cell in cells) for line in filled)
-    return " " if 2 * spaced > len(filled) else ","
+    return " " if spaced > len(filled) / 2 else ","
 
 
 def _delimited(path: Path, text: bytes) -> Sheet:
@@ -90,13 +108,14 @@ def _delimited(path: Path, text: bytes) -> Sheet:
     with_values = [row for row in rows if _has_values(row)]
     if not with_values:
         raise InputError(f"{path}: no row of numbers was found. Check that this is the log, and that the logger ran.")
-    width = Counter(map(len, with_values)).most_common(1)[0][0]
+    width = Counter(map(len, with_values[-_TYPICAL_ROWS:])).most_common(1)[0][0]
     _check_width(path, width)
+    # A title may have as many cells as a row, but most of them are empty.
     filled = min(sum(map(bool, row)) for row in with_values[len(with_values) // 2 :][:5])
     first = next(
         number
         for number, row in enumerate(rows)
-        if _has_values(row) and len(row) == width and 2 * sum(map(bool, row)) >= filled
+        if _has_values(row) and len(row) == width and sum(map(bool, row)) >= filled / 2
     )
     header = _header(path, [row for row in rows[:first] if any(row)], width, filled)
     sample = [row for row in rows[first:] if _has_values(row) and len(row) == width]
@@ -123,7 +142,7 @@ def _header(path: Path, above: list[list[str]], width: int, filled: int) -> list
     units = [""] * width
     if len(above) > 1 and len(above[-1]) == width and all(_UNIT.fullmatch(cell) for cell in above[-1]):
         units = above.pop()
-    if not above or _has_values(above[-1]) or (width > 1 and 2 * sum(map(bool, above[-1])) <= filled):
+    if not above or _has_values(above[-1]) or (width > 1 and sum(map(bool, above[-1])) <= filled / 2):
         return None
     names = [above[-1][0].lstrip("# "), *above[-1][1:]]
     if len(names) < filled:
@@ -141,20 +160,21 @@ def _header(path: Path, above: list[list[str]], width: int, filled: int) -> list
 
 def _without_half_line(body: memoryview, delimiter: str) -> tuple[memoryview, int]:
     """A last line with no line end is kept only if it is shaped like those before it."""
-    tail = bytes(body[-8192:])
+    tail = bytes(body[-_TAIL_BYTES:])
     *earlier, last = (_split(line, delimiter) for line in tail.decode(errors="ignore").split("\n"))
     earlier = [row for row in earlier[1:] if _has_values(row)]
     if not any(last) or not earlier:
         return body, 0
 
-    cells, cell = [row[-1] for row in earlier if len(row) == len(last)], last[-1]
+    cell = last[-1]
+    cells = [row[-1] for row in earlier if len(row) == len(last)]
     # Digits may differ from row to row, but a decimal point or a unit does not come and go.
     whole = re.sub(r"[\d-]", "", cell) in {re.sub(r"[\d-]", "", other) for other in cells} or (
         bool(cells) and not cell[:1].isdigit() and bool(cell)
     )
     if (
         cell.isdigit()
-        and len(cells) >= 5
+        and len(cells) >= _ROWS_THAT_SHOW_A_LENGTH
         and len(cell) < min(map(len, cells)) - (len({len(other) for other in cells}) > 1)
     ):
         whole = False
@@ -175,44 +195,12 @@ def _parse(path: Path, body: memoryview, delimiter: str, width: int, columns: Se
         ) from None
 
 
-def json_records(path: Path, text: bytes) -> tuple[list[dict[str, Any]], int]:
-    """The objects of a JSON array or of JSON Lines, and how many lines were not objects. Numbers stay text."""
-    decode = json.JSONDecoder(parse_float=str, parse_int=str).decode
-
-    def attempt(piece: bytes) -> Any:
-        try:
-            return decode(piece.decode())
-        except (ValueError, RecursionError):
-            return None
-
-    whole = attempt(text)
-    found = (
-        whole
-        if isinstance(whole, list)
-        else [whole]
-        if whole
-        else [attempt(line) for line in text.split(b"\n") if line.strip()]
-    )
-    records = [record for record in found if isinstance(record, dict)]
-    if 2 * len(records) < len(found) or not records:
-        raise InputError(f"{path}: this is neither valid JSON nor JSON Lines. Check that the file is whole.")
-    return records, len(found) - len(records)
-
-
-def _flatten(path: Path, value: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, str | None]]:
-    if depth > MOST_NESTING:
-        raise InputError(f"{path}: its JSON is nested over {MOST_NESTING} deep. Write one flat object for each row.")
-    if isinstance(value, dict | list):
-        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _flatten(path, inner, f"{name}.{key}" if name else str(key), depth + 1)
-    else:
-        yield name, None if value is None else str(value).encode(errors="replace").decode()
-
-
-def records_sheet(path: Path, records: list[dict[str, Any]], skipped: int) -> Sheet:
-    flat = [dict(_flatten(path, record)) for record in records]
+def records_sheet(path: Path, records: list[Record], skipped: int) -> Sheet:
+    flat = [dict(flattened(path, record)) for record in unwrapped(records)]
     header = list({name: None for record in flat for name in record})
     _check_width(path, len(header))
+    if not header:
+        raise InputError(f"{path}: its JSON holds no values. Check that the logger ran.")
 
     def read(columns: Sequence[int]) -> tuple[dict[int, pl.Series], int]:
         return {
@@ -221,6 +209,16 @@ def records_sheet(path: Path, records: list[dict[str, Any]], skipped: int) -> Sh
 
     sample = [[record.get(name) or "" for name in header] for record in flat[:_SAMPLE_LINES]]
     return Sheet(header, len(header), sample, read, "json")
+
+
+def table_sheet(table: pl.DataFrame, format: str) -> Sheet:
+    """For a reader that has made its own table of text."""
+
+    def read(columns: Sequence[int]) -> tuple[dict[int, pl.Series], int]:
+        return {column: table.to_series(column) for column in columns}, 0
+
+    sample = [list(row) for row in table.head(_SAMPLE_LINES).fill_null("").rows()]
+    return Sheet(table.columns, table.width, sample, read, format)
 
 
 def words_of(name: str) -> str:

@@ -1,35 +1,22 @@
 """Opens text as people really save it: compressed, in any common encoding, with any line ends."""
 
 import codecs
-import gzip
 import io
 import re
-import zlib
 from pathlib import Path
-from typing import Any
 
 from tracekit.core.errors import InputError
-from tracekit.core.units import size
+from tracekit.read.unpack import unpacked_chunks
 
-_GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
-_SNIFF_BYTES, _CHUNK_BYTES = 4096, 1 << 24
 MOST_TEXT_BYTES = 4 * 10**9
+_SNIFF_BYTES = 4096
+# No text has this many zero bytes in a row, even in UTF-16.
+_BINARY_RUN = b"\0" * 8
 
 
 def read_utf8(path: Path, most_bytes: int = MOST_TEXT_BYTES) -> bytes:
     """The file as UTF-8, with no byte-order mark and with \\n for line ends."""
-    try:
-        raw = _read_unpacked(path, most_bytes + 1)
-    except (EOFError, zlib.error, OSError) as error:
-        reason = getattr(error, "strerror", None)
-        problem = (
-            f"cannot read it: {reason}. Check the path"
-            if reason
-            else "the compressed data is cut short or damaged. Copy it again"
-        )
-        raise InputError(f"{path}: {problem}.") from None
-    if len(raw) > most_bytes:
-        raise InputError(f"{path}: it holds more than {size(most_bytes)}, the limit for this kind of file. Split it.")
+    raw = _read_unpacked(path, most_bytes)
     if raw.startswith(b"SQLite format 3"):
         raise InputError(f"{path}: this is a capture, where a text file is needed. Pass it to: tracekit report")
     raw = _recode(raw)
@@ -44,20 +31,14 @@ def read_utf8(path: Path, most_bytes: int = MOST_TEXT_BYTES) -> bytes:
 
 
 def _read_unpacked(path: Path, most_bytes: int) -> bytes:
-    """Stops early where the content is too long, or is no text, so that a small archive cannot fill the memory."""
-    with path.open("rb") as file:
-        head = file.peek(4)
-        stream: Any = gzip.GzipFile(fileobj=file) if head.startswith(_GZIP) else file
-        if head.startswith(_ZSTD):
-            import pyarrow as pa
-
-            stream = pa.input_stream(file, compression="zstd")
-        content = io.BytesIO()
-        while content.tell() < most_bytes and (chunk := stream.read(min(_CHUNK_BYTES, most_bytes))):
-            content.write(chunk)
-            if content.tell() == len(chunk) and b"\0" * 8 in chunk[:_SNIFF_BYTES].rstrip(b"\0"):
-                break
-        return content.getvalue()
+    """Stops at the first chunk of what is no text, so that a small archive cannot fill the memory."""
+    content = io.BytesIO()
+    for chunk in unpacked_chunks(path, most_bytes):
+        is_first = content.tell() == 0
+        content.write(chunk)
+        if is_first and _BINARY_RUN in chunk[:_SNIFF_BYTES].rstrip(b"\0"):
+            break
+    return content.getvalue()
 
 
 def _recode(raw: bytes) -> bytes:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from tracekit.render import power
+from tracekit.render import outcomes, power
 from tracekit.render.document import Advice, Document, Part, Section, Statement
 from tracekit.render.report import critical_path, devices, kernels, latency, steps, tables, wording
 from tracekit.schema.findings import Finding
@@ -47,7 +47,8 @@ def _statements(summary: Summary) -> Iterator[Statement]:
         yield from latency.statements(summary)
     if diagnosis:
         yield Statement("Capture", "No GPU work", f"{diagnosis.found} {diagnosis.cause}")
-    yield from power.statements(summary.energy, summary.outcomes)
+    yield from power.statements(summary.energy)
+    yield from outcomes.statements(summary.outcomes)
     yield from kernels.statements(summary)
 
 
@@ -70,6 +71,7 @@ def _sections(summary: Summary) -> Iterator[Section]:
     yield from kernels.sections(summary)
     yield from critical_path.sections(summary.critical_path, wording.unit_noun(requests))
     yield from devices.sections(summary)
+    yield from outcomes.sections(summary.outcomes)
 
 
 def _advice(finding: Finding, capture: str) -> Advice:
