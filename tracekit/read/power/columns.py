@@ -90,12 +90,12 @@ class _Table:
             columns["wrap_j"] = self._numbers(wrap, "counter's range") * JOULES["uj"]
         title = channel.main.title
         # Beside several channels, a temperature or a clock belongs to no one of them.
-        if title.place in (Place.GPU, Place.UNKNOWN) and not title.index:
+        if title.place in (Place.GPU, Place.UNKNOWN) and not title.number:
             columns |= self._gpu_columns()
         several = sum(other.main.title.place is title.place for other in self._layout.channels) > 1
         return pl.DataFrame(columns).with_columns(
             boundary=pl.lit(title.place.boundary),
-            reading=pl.lit("plain" if title.index and not title.labels else title.reading),
+            reading=pl.lit("plain" if title.number and not title.labels else title.reading),
             is_sum=pl.lit((title.is_total and not several) or self._options.power_unit == "W"),
         )
 
@@ -195,7 +195,7 @@ class _Table:
 
     def _ids_in_rows(self, title: Title, row_count: int) -> pl.Series | None:
         cells = self._role("sensor")
-        if cells is None or title.index or title.labels:
+        if cells is None or title.number or title.labels:
             return None
         name = words_of(self._sheet.titles[self._layout.roles["sensor"]])
         # A GPU's rows each repeat the power of their host.
@@ -210,9 +210,9 @@ class _Table:
 
     def _id_in_title(self, title: Title) -> str:
         alike = [channel.main.title for channel in self._layout.channels if channel.main.title.place is title.place]
-        index = title.index
+        index = title.number
         # The last number is the sensor's. Others, such as a node's, matter only where they tell columns apart.
-        if len({other.index.rpartition(":")[2] for other in alike}) == len({other.index for other in alike}):
+        if len({other.number.rpartition(":")[2] for other in alike}) == len({other.number for other in alike}):
             index = index.rpartition(":")[2]
         if title.labels and not index:
             index = _series_number(title, alike)

@@ -83,8 +83,8 @@ def read_dcmi(path: Path, lines: list[str], options: Options) -> Readings:
     for time, line in dated_lines(lines):
         if re.match(DCMI, line):
             rows.append(time | {"watts": re.findall(r"\d+", line)[0]})
-        elif rows and (stamp := re.match(r"\s*(?:IPMI timestamp|Time Stamp) *: *(.+?)(?: {3}.*)?$", line)):
-            rows[-1].setdefault("time", stamp[1])
+        elif rows and (own := re.match(r"\s*(?:IPMI timestamp|Time Stamp) *: *(.+?)(?: {3}.*)?$", line)):
+            rows[-1].setdefault("time", own[1])
     if options.interval and len({row.get("time") for row in rows}) == 1:
         # The clock of some BMCs stands still.
         rows = [{"watts": row["watts"]} for row in rows]

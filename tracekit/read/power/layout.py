@@ -110,7 +110,7 @@ def _as_flagged(path: Path, sheet: Sheet, options: Options) -> Layout:
         position = roles.pop(role)
         title = read_title(sheet.titles[position]) or _plain_title(sheet.titles[position] or role, place)
         known = title.place not in (Place.UNKNOWN, Place.PART)
-        return Column(position, title._replace(place=title.place if known else place, index=""))
+        return Column(position, title._replace(place=title.place if known else place, number=""))
 
     channel = Channel(column("power"), column("counter"))
     return Layout(roles, {}, [channel])
@@ -163,8 +163,8 @@ def _from_header(path: Path, sheet: Sheet, wanted: Collection[str]) -> Layout | 
     boundaries = _boundaries_to_read(columns, wanted)
     chosen = [column for column in columns if column.title.place.boundary in boundaries]
     channels = _channels(path, chosen)
-    totals = [column for column in columns if column.title.is_total and not column.title.index]
-    parts_given = all(channel.main.title.index and channel.power for channel in channels)
+    totals = [column for column in columns if column.title.is_total and not column.title.number]
+    parts_given = all(channel.main.title.number and channel.power for channel in channels)
     places = {channel.main.title.place for channel in channels} | {Place.UNKNOWN}
     others = [column.title for column in columns if column.title.place not in places]
     return Layout(
@@ -172,7 +172,11 @@ def _from_header(path: Path, sheet: Sheet, wanted: Collection[str]) -> Layout | 
         _reasons(names),
         channels,
         total=next((column for column in totals if parts_given and not others), None),
-        unread=tuple(title for title in others if title.place.boundary in ("gpu", "host", "system")),
+        unread=tuple(
+            title
+            for title in others
+            if title.place.boundary in ("gpu", "host", "system") and "system" not in boundaries
+        ),
     )
 
 
@@ -180,7 +184,7 @@ def _bare_gpu_columns(sheet: Sheet, names: list[str]) -> list[Column]:
     """Columns named only `GPU0`, `GPU1` and so on."""
     matches = {position: re.fullmatch(r"gpu (\d+)", name) for position, name in enumerate(names)}
     return [
-        Column(position, _plain_title(sheet.titles[position], Place.GPU)._replace(index=match[1], reading="plain"))
+        Column(position, _plain_title(sheet.titles[position], Place.GPU)._replace(number=match[1], reading="plain"))
         for position, match in matches.items()
         if match
     ]
@@ -195,8 +199,11 @@ def _is_about_gpus(sheet: Sheet, names: list[str], roles: dict[str, int]) -> boo
     """Whether the table's other columns show that a column named only `power` is a GPU's."""
     if _GPU_ONLY_ROLES & roles.keys() or _place_by_cells(sheet) is Place.GPU:
         return True
-    if "sensor" in roles and mentions_gpu(names[roles["sensor"]]):
-        return True
+    if "sensor" in roles:
+        ids = [row[roles["sensor"]] for row in sheet.sample]
+        # `index` is nvidia-smi's name for a GPU's id, and pandas' for a row's number.
+        if mentions_gpu(names[roles["sensor"]]) or (names[roles["sensor"]] == "index" and len(set(ids)) < len(ids)):
+            return True
     return any(map(mentions_gpu, names)) and not any(re.search(r"\bcpu\b", name) for name in names)
 
 
@@ -240,7 +247,7 @@ def _channels(path: Path, columns: list[Column]) -> list[Channel]:
         for column in _one_for_each_sensor([column for column in columns if column.title.place is place]):
             # Every labelled series is a channel, since one sensor's readings may go on in another series.
             series = column.title.text if column.title.labels else ""
-            by_sensor.setdefault((place, column.title.index, series), []).append(column)
+            by_sensor.setdefault((place, column.title.number, series), []).append(column)
     channels = [
         Channel(
             _best(path, [column for column in rivals if not column.title.is_energy]),
@@ -258,9 +265,9 @@ def _one_for_each_sensor(columns: list[Column]) -> list[Column]:
         column.title for column in columns
     ]
     # Beside a plain `power`, the number in `power_avg_10s` is no index.
-    has_plain = any(not title.index and not title.qualifiers for title in readings)
-    numbered = any(title.index and not (has_plain and title.qualifiers) for title in readings)
-    return [column for column in columns if column.title.labels or bool(column.title.index) == numbered]
+    has_plain = any(not title.number and not title.qualifiers for title in readings)
+    numbered = any(title.number and not (has_plain and title.qualifiers) for title in readings)
+    return [column for column in columns if column.title.labels or bool(column.title.number) == numbered]
 
 
 def _best(path: Path, rivals: list[Column], doubt_matters: bool = True) -> Column | None:

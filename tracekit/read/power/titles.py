@@ -64,14 +64,14 @@ _HOST_LABELS = ("hostname", "host", "node", "instance")
 class Title(NamedTuple):
     """A column of power or of energy.
 
-    `scale` turns its numbers into watts or joules, if it names a unit. `index` tells sensors of one place apart.
+    `scale` turns its numbers into watts or joules, if it names a unit. `number` tells sensors of one place apart.
     `qualifiers` are the words that were not understood, and `labels` are those of a Prometheus series.
     """
 
     text: str
     is_energy: bool
     place: Place
-    index: str
+    number: str
     scale: float | None
     reading: str
     is_total: bool
@@ -112,7 +112,7 @@ def read_title(text: str) -> Title | None:
         text=text,
         is_energy=is_energy,
         place=place,
-        index=_index(words, labels),
+        number=_index(words, labels),
         scale=next((units[word] for word in reversed(listed) if word in units), None),
         reading=_reading(words, place),
         is_total=not is_energy and not {"total", "sum", "all"}.isdisjoint(listed),
