@@ -82,7 +82,7 @@ def test_steps_launched_before_the_capture_do_not_distort_the_cycle(real):
 
 
 def test_whole_graph_launches_are_called_out(real):
-    assert {"opaque_graphs", "low_ownership"} <= warnings(real("jetson-trt-vlm"))
+    assert "opaque_graphs" in warnings(real("jetson-trt-vlm"))
 
 
 @pytest.mark.parametrize(

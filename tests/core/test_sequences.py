@@ -3,19 +3,29 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tracekit.core.arrays import factorize, latest_by_key, sort_order
-from tracekit.core.sequences import occurrences, smallest_period
+from tracekit.core.sequences import occurrences, repeats_near
 
 
-def brute_force_period(symbols):
-    fits = (p for p in range(1, len(symbols) // 3 + 1) if np.mean(symbols[p:] == symbols[:-p]) >= 0.9)
-    return next(fits, None)
+@given(st.lists(st.integers(0, 2), min_size=1, max_size=12), st.integers(3, 6), st.data())
+def test_a_position_inside_three_repeats_finds_their_period(template, repeats, data):
+    symbols = np.array([7, *template * repeats, 8])
+    shortest = next(size for size in range(1, len(template) + 1) if template == template[size:] + template[:size])
+    position = data.draw(st.integers(1, len(symbols) - 2))
+    assert max(map(len, repeats_near(symbols, position))) == shortest
 
 
-@given(st.lists(st.integers(0, 3), min_size=1, max_size=40), st.integers(1, 200), st.floats(0, 0.1), st.integers(0, 99))
-def test_period_agrees_with_brute_force(template, repeats, noise, seed):
-    symbols = np.array(template * repeats)
-    symbols[np.random.default_rng(seed).random(len(symbols)) < noise] = 9
-    assert smallest_period(symbols, 0.9, 3) == brute_force_period(symbols)
+def test_nested_repeats_are_all_found():
+    symbols = np.array([9, 1, 2, 1, 2, 8] * 3)
+    assert [pattern.tolist() for pattern in repeats_near(symbols, 1)] == [[1, 2], [1, 2, 1, 2, 8, 9]]
+    assert repeats_near(np.arange(9), 4) == []
+
+
+@given(st.lists(st.integers(0, 1), max_size=200), st.lists(st.integers(0, 1), min_size=1, max_size=11))
+def test_occurrences_agree_with_brute_force(around, template):
+    symbols = around + template + around
+    places = [at for at in range(len(symbols)) if symbols[at : at + len(template)] == template]
+    apart = [at for before, at in zip([-len(template), *places], places, strict=False) if at - before >= len(template)]
+    assert occurrences(np.array(symbols), np.array(template)).tolist() == apart
 
 
 def test_occurrences():

@@ -8,59 +8,44 @@ import numpy as np
 from tracekit.align.events.activity import Activity
 from tracekit.align.requests.logged import from_log
 from tracekit.align.requests.requests import Requests, from_batches, from_owners
-from tracekit.align.selection import Selection, on_devices, select, skip_first
-from tracekit.align.units.attribution import attribute
+from tracekit.align.selection import Selection, on_devices, select, skip_first, within_phase
+from tracekit.align.trust.damage import Damage, find_damage, trusted_activity, without_damaged
 from tracekit.align.units.candidates import Candidate
-from tracekit.align.units.choice import Choice, Chooser
 from tracekit.align.units.families import Families
-from tracekit.align.units.owners import Owners, whole_capture
-from tracekit.align.units.periods import find_periods
+from tracekit.align.units.owners import Owners
 from tracekit.align.units.ranks import Steps, find_steps
+from tracekit.align.units.search import Phases, Source, UnitSearch, follows_first_method
 from tracekit.align.units.stretches import counted_stretches
+from tracekit.align.units.warm_up import warm_up
 from tracekit.core.arrays import Ints, Mask
 from tracekit.core.intervals import Intervals
 from tracekit.options.options import Options
 from tracekit.schema.precedent import Precedent
 from tracekit.schema.vocabulary import Truncation
 from tracekit.trace.logs import RequestLog
-from tracekit.trace.presets import Preset, preset_of
 from tracekit.trace.trace import Trace
 
 
 @dataclass(frozen=True)
-class Source:
-    """Where the requests came from. `name` is log, nvtx, period or capture."""
-
-    name: str
-    unit: str
-    choice: Choice | None = None
-    widened: bool = False
-    overlapping: int = 0
-    period_operations: int | None = None
-    period_kernels: int | None = None
-    membership: str | None = None
-    # Whether the owners are batches. With a log they may instead be the server's side of each request.
-    batched: bool = False
-    preset: Preset | None = None
-
-    @property
-    def continuous(self) -> bool:
-        """Whether the stack is a token server, whose requests each take many steps."""
-        return self.preset is not None and self.preset.continuous
-
-
-@dataclass(frozen=True)
 class Alignment:
+    """Operations belong to `owners`. Owners of several ranks form `steps`, and steps are or serve `requests`."""
+
     activity: Activity
     families: Families
     options: Options
+    damage: Damage
+    phases: Phases
     source: Source
+    # The families of ranges that could be the unit of work, best first.
     candidates: list[Candidate]
+    # The sum of the lengths of all the capture's kernels.
     kernel_total_ns: int
     owners: Owners
     steps: Steps
+    # The selected requests, with those that are left out of the statistics.
     requests: Requests
     selection: Selection
+    # For each owner: how many requests it served.
     batch_sizes: Ints
     # The requests to the selected devices at any time. Only requests apart from their batches show when they arrived.
     arrivals: Requests | None
@@ -74,32 +59,85 @@ class Alignment:
     @cached_property
     def stretches(self) -> Intervals:
         """The time that the counted units account for, as a cover. It has a hole wherever a unit is left out."""
-        counted = self.counted_owners
-        return counted_stretches(self.activity, self.owners, counted, ~counted)
+        elsewhere = ~on_devices(self.activity, self.owners, self.selection)
+        return counted_stretches(self.activity, self.owners, self.counted_owners, ~self.counted_owners & ~elsewhere)
 
 
 def align(trace: Trace, options: Options, log: RequestLog | None = None, like: Precedent | None = None) -> Alignment:
-    activity = Activity(trace, options.communication)
+    """`like` is a baseline whose units of work the capture should share, where it has them and no flag differs."""
+    activity, clock_shift_ns = trusted_activity(trace, options)
     selection = select(activity, options)
     families = Families(activity.ranges)
-    chooser = Chooser(activity, families)
-    source, owners = _from_ranges(activity, chooser, options) or _without_ranges(activity, selection)
+    search = UnitSearch(activity, families, selection, options, served=log is not None, like=like)
+    marked = search.marking_ranges()
+    damage = find_damage(activity, families, marked.owners if marked else None, clock_shift_ns)
+    # Ranges that lost records must not pass for another phase.
+    marked = marked._replace(owners=without_damaged(activity, marked.owners, damage)) if marked else None
+    (source, owners), phases = search.units(marked)
+    owners = without_damaged(activity, owners, damage)
 
+    serves_requests = log is not None or bool(source.choice and source.choice.batches)
+    first_method = follows_first_method(like)
     eligible = on_devices(activity, owners, selection)
-    steps = find_steps(activity, owners, eligible)
-    choice = source.choice
+    if not serves_requests and not first_method and np.any(owners.has_work & eligible & owners.whole):
+        owners = owners.leaving_out(~owners.has_work, Truncation.NO_WORK)
+    steps = find_steps(activity, owners, eligible, within_process=not first_method)
     # A batch that the window cuts matters only to those members that it cuts too.
-    truncation = (
-        owners.truncation if log or (choice and choice.batches) else selection.truncate(owners.spans, owners.truncation)
-    )
-    truncation = np.maximum(steps.worst(truncation), steps.incomplete(eligible) * Truncation.CAPTURE_EDGE)
-    owners = replace(owners, truncation=truncation.astype(np.int8))
-    kept = steps.slowest(owners)
+    if not serves_requests:
+        owners = replace(owners, truncation=selection.truncate(owners.spans, owners.truncation))
+    owners = _alike_in_each_step(owners, steps).leaving_out(steps.incomplete(eligible), Truncation.CAPTURE_EDGE)
+    # A token server's first steps are slow because they prefill, which every new request needs.
+    if not (serves_requests or first_method or source.continuous or options.skip or options.window):
+        cold = warm_up(activity, owners, owners.whole & eligible, arrive=source.unit == "request")
+        owners = owners.leaving_out(steps.worst(cold) > 0, Truncation.WARM_UP)
 
-    owning = (choice.batches or choice.requests) if choice else None
-    preset = preset_of(families.names[int(activity.ranges.name[owning.rows[0]])]) if owning else None
-    membership = options.membership or ("all" if preset and preset.continuous else "last")
-    source, tied = replace(source, preset=preset), None
+    source, requests = _requests(activity, families, options, log, source, owners, steps)
+    if requests.membership:
+        requests = replace(requests, truncation=selection.truncate(requests.spans, requests.truncation))
+    sizes = requests.membership.member_counts(len(owners)) if requests.membership else np.ones(len(owners), np.int64)
+    requests = requests.where(np.append(eligible, True)[requests.owner])
+    arrivals = requests if requests.membership else None
+    if options.phase is not None:
+        phase = phases.each[phases.chosen]
+        requests, selection = within_phase(requests, selection, phase.start, phase.end)
+    requests = requests.where(selection.touches(requests.spans))
+    requests, selection = skip_first(activity, owners, requests, selection, options.skip, source.unit)
+    return Alignment(
+        activity=activity,
+        families=families,
+        options=options,
+        damage=damage,
+        phases=phases,
+        source=source,
+        candidates=search.candidates(source),
+        kernel_total_ns=search.kernel_total_ns,
+        owners=owners,
+        steps=steps,
+        requests=requests,
+        selection=selection,
+        batch_sizes=sizes,
+        arrivals=arrivals,
+    )
+
+
+def _alike_in_each_step(owners: Owners, steps: Steps) -> Owners:
+    """A step is left out if any of its ranks is."""
+    return replace(owners, truncation=steps.worst(owners.truncation).astype(np.int8))
+
+
+def _requests(
+    activity: Activity,
+    families: Families,
+    options: Options,
+    log: RequestLog | None,
+    source: Source,
+    owners: Owners,
+    steps: Steps,
+) -> tuple[Source, Requests]:
+    """The requests of a log, those of ranges beside batches, or else the owners themselves."""
+    choice, kept = source.choice, steps.slowest(owners)
+    owning = choice.owning if choice else None
+    membership = options.membership or ("all" if source.continuous else "last")
     if log:
         requests, tied = from_log(activity, families, log, owning, owners, kept, membership == "all")
         batched = source.unit != "request" or bool(choice and choice.batches)
@@ -109,56 +147,5 @@ def align(trace: Trace, options: Options, log: RequestLog | None = None, like: P
         requests, tied = from_batches(activity, families, ranges, owners, kept, membership == "all", steps.any_ranks)
         source = replace(source, batched=True)
     else:
-        requests = from_owners(activity, families, owning, owners, steps, kept)
-    if tied is not None:
-        requests = replace(requests, truncation=selection.truncate(requests.spans, requests.truncation))
-        source = replace(source, membership="ids" if tied else membership)
-    sizes = requests.membership.member_counts(len(owners)) if requests.membership else np.ones(len(owners), np.int64)
-    requests = requests.where(np.append(eligible, True)[requests.owner])
-    arrivals = requests if requests.membership else None
-    requests = requests.where(selection.touches(requests.spans))
-    requests, selection = skip_first(activity, owners, requests, selection, options.skip, source.unit)
-    return Alignment(
-        activity,
-        families,
-        options,
-        source,
-        chooser.candidates,
-        chooser.kernel_total_ns,
-        owners,
-        steps,
-        requests,
-        selection,
-        sizes,
-        arrivals,
-    )
-
-
-def _from_ranges(activity: Activity, chooser: Chooser, options: Options) -> tuple[Source, Owners] | None:
-    ops = activity.ops
-    for choice in chooser.proposals(options):
-        owners, widened, overlapping = attribute(activity, (choice.batches or choice.requests).rows, options)
-        # Ranges that merely coincide with the work, such as concurrent requests on a front end, cannot own it.
-        owned_ns = int(ops.spans[ops.computes & (owners.of_op >= 0)].total) if choice.enclosed_kernel_ns else 0
-        if 2 * owned_ns >= choice.enclosed_kernel_ns or options.attribution == "thread":
-            unit = "step" if choice.unit_guessed and _runs_ahead(owners) else choice.unit
-            return Source("nvtx", unit, choice, widened, overlapping), owners
-    return None
-
-
-def _runs_ahead(owners: Owners) -> bool:
-    """Whether one thread mostly closes the next range before this one's work is done, as only a loop does."""
-    order = np.argsort(owners.thread, kind="stable")
-    thread, host, work_end = owners.thread[order], owners.host[order], owners.work_end[order]
-    ahead = (work_end[:-1] > host.end[1:]) & (host.end[:-1] <= host.start[1:]) & (thread[:-1] == thread[1:])
-    return 2 * int(np.count_nonzero(ahead)) > len(owners)
-
-
-def _without_ranges(activity: Activity, selection: Selection) -> tuple[Source, Owners]:
-    periods = find_periods(activity, np.isin(activity.ops.device, selection.devices))
-    if periods:
-        return Source(
-            "period", "step", period_operations=periods.operations, period_kernels=periods.kernels
-        ), periods.owners
-    owners = whole_capture(activity, selection.operations(activity), (selection.low, selection.high))
-    return Source("capture", "request"), owners
+        return source, from_owners(activity, families, owning, owners, steps, kept)
+    return replace(source, membership="ids" if tied else membership), requests

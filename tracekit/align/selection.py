@@ -1,4 +1,4 @@
-"""Applies `--window`, `--skip` and `--device`."""
+"""Applies `--window`, `--phase`, `--skip` and `--device`."""
 
 from dataclasses import dataclass, replace
 
@@ -68,6 +68,15 @@ def on_devices(activity: Activity, owners: Owners, selection: Selection) -> Mask
         return np.ones(len(owners), bool)
     here = np.isin(ops.device, selection.devices)
     return owners.having(here) | (~owners.has_work & np.isin(owners.pid, np.unique(ops.pid[here])))
+
+
+def within_phase(requests: Requests, selection: Selection, start: int, end: int) -> tuple[Requests, Selection]:
+    """Confines every figure to a phase of the device's time, and to the host's work toward it."""
+    requests = requests.where((requests.spans.end > start) & (requests.spans.start < end))
+    requests = requests.where(requests.truncation != Truncation.OTHER_PHASE)
+    host_low = int(requests.spans.start[requests.counted].min(initial=start))
+    low, high = max(selection.low, start), min(selection.high, end)
+    return requests, Selection(low, max(low, high), selection.devices, max(selection.host_low, min(host_low, start)))
 
 
 def skip_first(

@@ -6,94 +6,134 @@ from collections.abc import Iterator
 import numpy as np
 
 from tracekit.align.events.activity import Activity
+from tracekit.align.trust.damage import Damage
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.host.failures import describe_failures, failed_calls
-from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Mask
+from tracekit.core.arrays import Mask
 from tracekit.core.columns import holds, numbers
 from tracekit.core.units import counted, duration, percent, plural
 from tracekit.schema.capture import Diagnosis
 from tracekit.schema.notices import Notice
 from tracekit.schema.vocabulary import Truncation
+from tracekit.trace.recorder import Topic
 from tracekit.trace.roles import LAUNCHING, has_role
 
-_RECORD_AGAIN = "nsys profile --trace=cuda,nvtx,osrt --export=sqlite -o run YOUR_PROGRAM"
+# Units that are left out by design, such as a warm-up, are in the summary's `coverage`, and are no cause for a warning.
 _TRUNCATIONS = {
     Truncation.UNCLOSED: "with a range that never closed",
     Truncation.CAPTURE_EDGE: "cut by the edge of the capture",
     Truncation.WINDOW: "cut by --window",
     Truncation.UNSERVED: "that failed before any batch served them",
+    Truncation.DAMAGED: "with damaged records",
 }
-_PROFILER_TOPICS = {
-    "lost_events": "The profiler says that some events may have been lost. It says so of most captures that are "
-    "stopped while the program runs; if work seems to be missing, record again with --cuda-flush-interval=1000.",
-    "cupti_error": "CUPTI, the CUDA tracing library, reported errors while recording.",
-}
+_MOST = 0.5
+# Batches with no request may hold this share of the device's work before the membership is in doubt.
+_MEMBERLESS_SHARE = 1 / 3
 
 
 def diagnose(activity: Activity) -> Diagnosis | None:
+    """Why a capture has no device work, if it has none."""
     if len(activity.ops):
         return None
-    trace, calls = activity.trace, activity.calls
-    nouns = {"calls": "CUDA call", "ranges": "NVTX range", "os_calls": "OS call", "samples": "CPU sample"}
+    trace, recorder = activity.trace, activity.trace.info.recorder
+    nouns = {"calls": "CUDA call", "ranges": recorder.range_noun, "os_calls": "OS call", "samples": "CPU sample"}
     present = [counted(count, noun) for table, noun in nouns.items() if (count := trace.row_count(table))]
     found = f"The capture has no kernels or copies. It holds {', '.join(present) or 'no other events either'}."
     topics = set(trace.diagnostics["topic"].to_pylist())
-    launches = int(np.count_nonzero(has_role(activity.call_role, *LAUNCHING)))
-    update = (
-        f"Install an nsys at least as new as the driver (on WSL2, update the Windows driver too), then: {_RECORD_AGAIN}"
-    )
-    if launches and "dropped_at_stop" in topics:
+    launches = counted(count := int(np.count_nonzero(has_role(activity.call_role, *LAUNCHING))), "launch")
+
+    def diagnosis(code: str, cause: str, topic: Topic, first: str = "") -> Diagnosis:
+        remedy = recorder.how_to_record(topic) or recorder.how_to_record(Topic.DEVICE_WORK) or "Record it again."
+        return Diagnosis(code, found, cause, f"{first} {remedy}".strip())
+
+    if count and "dropped_at_stop" in topics:
+        cause = f"The program made {launches}, but the profiler stopped before their records came back."
+        return diagnosis("device_rows_lost", cause, Topic.DEVICE_WORK, recorder.how_to_record(Topic.LOST_RECORDS) or "")
+    if count:
         cause = (
-            f"The program made {counted(launches, 'launch')}, but the profiler stopped before their records came back."
+            f"The program made {launches}, but the GPU's side was not recorded. That usually means WSL2, or a driver "
+            f"or GPU newer than {recorder.name}."
         )
-        remedy = "Synchronise the device before the program or the capture range ends, then: "
-        return Diagnosis(
-            "device_rows_lost",
-            found,
-            cause,
-            remedy + _RECORD_AGAIN.replace("--export", "--cuda-flush-interval=1000 --export"),
-        )
-    if launches:
-        cause = (
-            f"The program made {counted(launches, 'launch')}, but the GPU's side was not recorded. That usually "
-            "means WSL2, or a driver or GPU newer than nsys."
-        )
-        return Diagnosis("device_rows_lost", found, cause, update)
+        return diagnosis("device_rows_lost", cause, Topic.NEWER_DRIVER)
     if topics & {"cupti_error", "driver_too_new"}:
-        cause = "CUDA tracing failed to start. That usually means a driver newer than nsys, often under WSL2."
-        return Diagnosis("cuda_tracing_failed", found, cause, update)
-    if len(calls):
-        cause = "The program used CUDA but launched nothing. The capture may have ended before the work began."
-        return Diagnosis(
-            "nothing_launched", found, cause, f"Record a later or longer stretch, or all of it: {_RECORD_AGAIN}"
+        cause = (
+            f"CUDA tracing failed to start. That usually means a driver newer than {recorder.name}, often under WSL2."
         )
-    cause = "Either the program used no GPU, or CUDA was left out of --trace, or the work ran in a forked process."
-    remedy = _RECORD_AGAIN.replace("--export", "--trace-fork-before-exec=true --export")
-    return Diagnosis("cuda_not_traced", found, cause, f"If it does use a GPU: {remedy}")
+        return diagnosis("cuda_tracing_failed", cause, Topic.NEWER_DRIVER)
+    if len(activity.calls):
+        cause = "The program used CUDA but launched nothing. The capture may have ended before the work began."
+        return diagnosis("nothing_launched", cause, Topic.DEVICE_WORK, "Capture a later or longer stretch.")
+    cause = (
+        f"Either the program used no GPU, or CUDA was left out of {recorder.tracing_option}, or the work ran in a "
+        "forked process."
+    )
+    return diagnosis("cuda_not_traced", cause, Topic.FORKED_PROCESSES, "If it does use a GPU, capture it again.")
+
+
+def _trust_notices(analysis: Analysis) -> Iterator[Notice]:
+    damage, recorder = analysis.alignment.damage, analysis.activity.trace.info.recorder
+    if damage.has_bad_records:
+        unit, total = analysis.alignment.source.unit, len(analysis.requests)
+        left_out = int(np.count_nonzero(analysis.requests.truncation == Truncation.DAMAGED))
+        outcome = (
+            f"Left out {left_out:,} of {counted(total, unit)} for that."
+            if left_out
+            else f"No {unit} is left out for that, but totals of device time may be too low."
+        )
+        message = f"Records are missing or impossible: {'; '.join(_damages(analysis.activity, damage))}. {outcome}"
+        yield Notice("damaged_records", recorder.advise(message, Topic.LOST_RECORDS))
+    if shift := damage.clock_shift_ns:
+        symptom = "start before their own launch" if shift > 0 else "end after the host has waited for them"
+        yield Notice(
+            "clock_offset",
+            f"The GPU's clock is about {duration(abs(shift))} {'behind' if shift > 0 else 'ahead of'} the host's: "
+            f"operations {symptom}. Their timestamps were moved by that much. Kernel, copy and idle times hold, but "
+            "launch latency and the causes of idle time are approximate.",
+        )
+
+
+def _damages(activity: Activity, damage: Damage) -> Iterator[str]:
+    for silence in sorted(damage.silences, key=lambda silence: silence.since):
+        thread = activity.threads.tid[silence.thread]
+        yield f"the CUDA records of thread {thread} stop at {duration(silence.since)} while the work goes on"
+    if len(damage.barren):
+        yield f"no kernel was recorded for {counted(len(damage.barren), 'launch')}"
+    if len(damage.untimed):
+        yield f"the timestamps of {counted(len(damage.untimed), 'operation')} cannot be true"
+    if len(damage.unrecorded):
+        unseen = duration(damage.unrecorded.total)
+        yield f"GPU metrics show {unseen} of work that the trace lacks, perhaps another process's"
 
 
 def capture_notices(activity: Activity, chosen: Mask) -> Iterator[Notice]:
-    trace, ops = activity.trace, activity.ops
+    trace, ops, recorder = activity.trace, activity.ops, activity.trace.info.recorder
     yield from trace.info.notices
     # With device work, this is a finding.
     if not len(ops) and len(failed := failed_calls(activity)):
         yield Notice("failed_calls", f"Some CUDA calls failed. {' '.join(describe_failures(activity, failed))}")
     if unclosed := trace.ranges["end_ns"].null_count:
-        message = f"{counted(unclosed, 'NVTX range')} never closed: a pop is missing, or the capture stopped early."
+        message = (
+            f"{counted(unclosed, recorder.range_noun)} never closed: a pop is missing, or the capture stopped early."
+        )
         yield Notice("unclosed_ranges", message)
     if orphans := int(np.count_nonzero((ops.call < 0) & ~ops.migration & chosen)):
         yield Notice(
             "operations_without_launch",
             f"{orphans:,} of {counted(int(np.count_nonzero(chosen)), 'operation')} have no launch call, so they "
-            "count as submitted before "
-            "the capture began. Their device time is right, but the time that they waited is unknown.",
+            "count as submitted before the capture began. Their device time is right, but the time that they waited "
+            "is unknown.",
         )
     # Helper processes complain in healthy captures, so only those that used CUDA are heard.
     diagnostics = trace.diagnostics
     heard = np.isin(numbers(diagnostics, "pid"), [0, *activity.threads.pids]) | (not len(ops))
-    for topic, message in _PROFILER_TOPICS.items():
-        if np.any(holds(diagnostics, "topic", topic) & heard):
-            yield Notice(topic, message)
+    if np.any(holds(diagnostics, "topic", "lost_events") & heard):
+        message = (
+            "The profiler says that some events may have been lost. It says so of most captures that are stopped "
+            "while the program runs, so act on it only if work seems to be missing."
+        )
+        yield Notice("lost_events", recorder.advise(message, Topic.LOST_RECORDS))
+    if np.any(holds(diagnostics, "topic", "cupti_error") & heard):
+        yield Notice("cupti_error", "CUPTI, the CUDA tracing library, reported errors while recording.")
     for device in trace.devices.to_pylist():
         if device["ambiguous"] and device["device"] in ops.on_device:
             yield Notice(
@@ -103,62 +143,72 @@ def capture_notices(activity: Activity, chosen: Mask) -> Iterator[Notice]:
             )
 
 
-def _launched_apart(analysis: Analysis) -> int:
-    """The time of operations that were launched before the first owner began, or after the last one closed."""
-    ops, host = analysis.activity.ops, analysis.alignment.owners.host
-    apart = (ops.submit < host.start.min(initial=AFTER_ALL)) | (ops.submit > host.end.max(initial=BEFORE_ALL))
-    return ops.spans[apart & analysis.chosen_operations & (analysis.alignment.owners.of_op < 0)].total
-
-
 def request_notices(analysis: Analysis) -> Iterator[Notice]:
-    alignment, requests = analysis.alignment, analysis.requests
-    source, unit = alignment.source, alignment.source.unit
+    """Warnings about the units of work, those about trust first."""
+    yield from _trust_notices(analysis)
+    yield from _left_out_notices(analysis)
+    yield from _ownership_notices(analysis)
+    yield from _batch_notices(analysis)
+    yield from _later_failures(analysis)
+    yield from _unseen_notices(analysis)
+
+
+def _left_out_notices(analysis: Analysis) -> Iterator[Notice]:
+    requests, unit = analysis.requests, analysis.alignment.source.unit
     reasons = np.bincount(requests.truncation, minlength=len(Truncation))
-    if left_out := int(reasons[1:].sum()):
+    left_out = int(reasons[list(_TRUNCATIONS)].sum())
+    if left_out:
         why = "; ".join(f"{reasons[reason]:,} {text}" for reason, text in _TRUNCATIONS.items() if reasons[reason])
         code = "truncated_requests" if requests.counted.any() else "no_whole_requests"
         yield Notice(code, f"Left {left_out:,} of {counted(len(requests), unit)} out of the statistics: {why}.")
-    elif not len(requests) and len(alignment.owners):
-        yield Notice("no_whole_requests", f"No {unit} lies in the selected window and device. Widen the selection.")
-    busy = sum(device.busy.total for device in analysis.devices.selected.values())
-    owned = busy - sum(analysis.background.values())
-    if 2 * owned < busy:
-        remedy = (
-            "Most of the rest is launched before or after them. Unless that is a warm-up, choose others with --request."
-            if 2 * _launched_apart(analysis) > busy - owned
-            else "Choose other ranges with --request, or try --scope widen."
+    elif not requests.counted.any() and len(analysis.alignment.owners):
+        yield Notice(
+            "no_whole_requests", f"No {unit} lies in the selected window, phase and device. Widen the selection."
         )
+
+
+def _ownership_notices(analysis: Analysis) -> Iterator[Notice]:
+    alignment = analysis.alignment
+    source, phases = alignment.source, alignment.phases
+    # Other phases are listed apart, so only the chosen one is expected to be owned.
+    low, high = (phases.each[phases.chosen].start, phases.each[phases.chosen].end) if phases.each else (0, 0)
+    devices = analysis.devices.selected.values()
+    busy = sum(device.busy.clip(low, high).total for device in devices)
+    owned = busy - sum(device.background.clip(low, high).total for device in devices)
+    if owned < _MOST * busy:
         yield Notice(
             "low_ownership",
-            f"The {plural(unit)} own only {percent(owned, busy)} of the device's busy time, so their terms describe "
-            f"part of the run. {remedy}",
+            f"The {plural(source.unit)} own only {percent(owned, busy)} of the device's busy time, so their terms "
+            "describe part of the run. Choose other ranges with --request, or try --scope widen.",
         )
-    if source.overlapping and len(analysis.activity.ops) and not requests.membership:
+    if source.overlapping and len(analysis.activity.ops) and not analysis.requests.membership:
         yield Notice(
             "overlapping_requests",
             f"{counted(source.overlapping, 'range')} began while another was open on the same thread. Launches go to "
             "the one opened last. If the requests share batches, name those with --batch.",
         )
-    if not source.choice and (passed := [one for one in alignment.candidates if one.qualifies]):
-        pattern = shlex.quote(alignment.families.pattern(passed[0].family))
+    if not source.choice and phases.passed_over:
+        pattern = shlex.quote(phases.passed_over)
         message = f"The ranges {pattern} span the work but do not launch it. Pass them as --request, with --batch."
         yield Notice("ranges_do_not_launch", message)
-    yield from _batch_notices(analysis)
-    yield from _later_failures(analysis)
+
+
+def _unseen_notices(analysis: Analysis) -> Iterator[Notice]:
+    recorder = analysis.activity.trace.info.recorder
     if inferred := sum(load.exposure.inferred_ns for load in analysis.loads):
-        yield Notice(
-            "inferred_dependencies",
+        message = (
             f"The capture has stream waits but no event records, so the cause of {duration(inferred)} of exposed "
-            "copying is inferred from timing. Record with --cuda-event-trace=true.",
+            "copying is inferred from timing."
         )
+        yield Notice("inferred_dependencies", recorder.advise(message, Topic.EVENT_RECORDS))
     kernels = analysis.kernels
     graph_ns, kernel_ns = int(kernels.filter("graph")["total_ns"].sum()), int(kernels["total_ns"].sum())
-    if 2 * graph_ns > kernel_ns:
-        yield Notice(
-            "opaque_graphs",
+    if graph_ns > _MOST * kernel_ns:
+        message = (
             f"Whole-graph launches are {percent(graph_ns, kernel_ns)} of kernel time and hide what is inside them, so "
-            "communication and kernel findings are unknown. Record with --cuda-graph-trace=node.",
+            "communication and kernel findings are unknown."
         )
+        yield Notice("opaque_graphs", recorder.advise(message, Topic.GRAPH_NODES))
 
 
 def _later_failures(analysis: Analysis) -> Iterator[Notice]:
@@ -167,7 +217,7 @@ def _later_failures(analysis: Analysis) -> Iterator[Notice]:
     if log is None:
         return
     later = log.frame.filter(log.frame["start_ns"] > info.stop_ns)["completed"]
-    if 2 * (failed := int((~later).sum())) > len(later):
+    if (failed := int((~later).sum())) > _MOST * len(later):
         yield Notice(
             "failures_after_capture",
             f"{failed:,} of {counted(len(later), 'logged request')} after the capture's end failed, and no figure "
@@ -190,7 +240,7 @@ def _batch_notices(analysis: Analysis) -> Iterator[Notice]:
     if memberless.any():
         during = analysis.chosen_operations & (ops.spans.start >= start) & (ops.spans.end <= end)
         unused, whole = ops.spans[during & alignment.owners.ops_of(memberless)].total, ops.spans[during].total
-        if 3 * unused > whole:
+        if unused > _MEMBERLESS_SHARE * whole:
             yield Notice(
                 "batches_without_requests",
                 f"Batches with no request hold {percent(unused, whole)} of the device's work, so the terms may be "

@@ -1,4 +1,4 @@
-"""The NVTX ranges that known stacks put around a batch or a step."""
+"""The ranges that known stacks put around a batch or a step."""
 
 import re
 from dataclasses import dataclass
@@ -35,8 +35,11 @@ PRESETS = (
     ),
     Preset("vLLM", r"gpu_model_runner: forward", "step", continuous=True),
     Preset("SGLang", r"scheduler\.run_batch", "step", continuous=True),
+    Preset("PyTorch", r"ProfilerStep#\d+", "step"),
     Preset("Triton", r"BackendThread .+", "batch"),
     Preset("Triton", r"Run \S+_\d+(?:_\d+)?", "batch"),
+    # DeepStream launches the inference on another thread than the one that has `buffer_process`.
+    Preset("DeepStream", r".*queueInput batch_num=\d+", "batch"),
     Preset("DeepStream", r".*buffer_process batch_num=\d+", "batch"),
     Preset("ONNX Runtime", r"Batch-.* Forward", "batch"),
     Preset("TensorRT", r"ExecutionContext::enqueueV\d", "batch"),

@@ -1,5 +1,6 @@
-"""Gives each device operation to the NVTX range in which it was launched."""
+"""Gives each device operation to the range in which it was launched."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -32,16 +33,17 @@ def range_spans(activity: Activity, rows: Ints) -> tuple[Intervals, Ints]:
     return spans, reasons.astype(np.int8)
 
 
-def attribute(activity: Activity, rows: Ints, options: Options) -> Attributed:
+def attribute(activity: Activity, rows: Ints, scope: str, attribution: str) -> Attributed:
+    """Makes owners of these ranges. `scope` and `attribution` are as the flags of those names."""
     ops, threads = activity.ops, activity.threads
     host, truncation = range_spans(activity, rows)
     thread = activity.ranges.thread[rows]
     placed = threads.axis.place(thread, host)
     launched_at = ops.submit + take(threads.axis.shift, ops.thread, 0)
     of_op = enclosing(placed, launched_at).astype(np.int32)
-    widened = options.scope != "range" and widen(ops, of_op, launched_at, placed, thread, options.scope == "widen")
+    widened = scope != "range" and widen(ops, of_op, launched_at, placed, thread, scope == "widen")
     del launched_at
-    if options.attribution == "process":
+    if attribution == "process":
         _adopt_helpers(activity, of_op, host, thread)
     first_submit, _, work_end = work_bounds(activity, of_op, len(rows))
     spans = Intervals(np.minimum(host.start, first_submit), np.maximum(host.end, work_end))
@@ -67,6 +69,19 @@ def attribute(activity: Activity, rows: Ints, options: Options) -> Attributed:
         of_op=renumbered[of_op],
     )
     return Attributed(owners, widened, overlapping)
+
+
+def by_gpu(activity: Activity, owners: Owners) -> Owners:
+    """Gives each GPU a lane of its own where a process has a thread for each, so that their steps can be paired."""
+    ops, thread_count = activity.ops, len(activity.threads)
+    if len(ops.on_device) < 2 or len(np.unique(owners.thread)) == len(np.unique(owners.pid)):
+        return owners
+    owned = (owners.of_op >= 0) & ops.computes
+    thread, device = owners.thread[owners.of_op[owned]], ops.device[owned]
+    lowest = min_by(thread, device, thread_count)[owners.thread]
+    if np.any(lowest != max_by(thread, device, thread_count)[owners.thread]):
+        return owners
+    return replace(owners, lane=factorize(owners.lane * (int(lowest.max()) + 1) + lowest)[1])
 
 
 def _only_open(activity: Activity, host: Intervals, thread: Ints, asker: Ints, times: Ints) -> Ints:

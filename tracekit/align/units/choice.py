@@ -1,24 +1,39 @@
-"""Decides which NVTX ranges are the requests, and which are the batches."""
+"""Proposes which ranges are the requests, and which are the batches."""
 
 import difflib
 import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from tracekit.align.events.activity import Activity
 from tracekit.align.units.candidates import MIN_REPEATS, Candidate, KernelTime, score_families
 from tracekit.align.units.families import Families
+from tracekit.align.units.loops import MOST_LAYERS
+from tracekit.align.units.names import names_a_part, names_a_request, names_a_step, names_many_steps, unit_named
 from tracekit.core.arrays import Ints, Mask, sum_by
 from tracekit.core.errors import UsageError
 from tracekit.options.options import Options
+from tracekit.schema.precedent import Precedent
 from tracekit.trace.presets import OWN_BATCH, OWN_REQUEST, PRESETS, preset_of
+from tracekit.trace.recorder import Topic
+
+_MOST = 0.5
+# Ranges whose names say nothing are steps inside others only if they hold this share of those others' kernel time.
+_NEARLY_ALL = 0.9
+# Beyond this many ranges, ranking all families only to list them would slow a report that a preset decides.
+_MOST_RANKED_FOR_SHOW = 200_000
+# How alike a mistyped pattern must be to one that is offered in its place.
+_LEAST_LIKENESS = 0.4
 
 
 @dataclass(frozen=True)
 class RangeSet:
+    """The rows of `Activity.ranges` whose names match a pattern."""
+
     pattern: str
     rows: Ints
 
@@ -32,38 +47,95 @@ class Choice:
     chosen_by: str
     batches: RangeSet | None = None
     stack: str | None = None
-    enclosed_kernel_ns: int = 0
+
+    @property
+    def owning(self) -> RangeSet:
+        """The ranges that launch the work."""
+        return self.batches or self.requests
 
     @property
     def unit_guessed(self) -> bool:
         """Whether nothing but the default makes these requests."""
-        named = re.search("req|infer|serv|quer|predict", self.requests.pattern, re.I)
-        return self.unit == "request" and not self.batches and not named
+        return self.unit == "request" and not self.batches and not names_a_request(self.requests.pattern)
 
 
 class Chooser:
     def __init__(self, activity: Activity, families: Families) -> None:
-        self._activity, self._families = activity, families
-        self._kernel_time = KernelTime(activity)
-        self.kernel_total_ns = self._kernel_time.total
-        self.candidates: list[Candidate] = score_families(activity, families, self._kernel_time)
+        self._activity = activity
+        self._families = families
+        self.kernel_time = KernelTime(activity)
 
-    def proposals(self, options: Options) -> Iterator[Choice]:
-        """Choices, best first. A flag leaves only one."""
+    @cached_property
+    def _ranked(self) -> list[Candidate]:
+        annotations = ~self._families.is_operator[self._families.of_range]
+        return score_families(self._activity, self._families, self.kernel_time, annotations)
+
+    def candidates(self, choice: Choice | None) -> list[Candidate]:
+        """The families to list beside a choice. In a large capture, a preset's ranges are listed alone."""
+        if choice and choice.stack and len(self._activity.ranges) > _MOST_RANKED_FOR_SHOW:
+            own = np.zeros(len(self._activity.ranges), bool)
+            own[choice.owning.rows] = True
+            return score_families(self._activity, self._families, self.kernel_time, own)
+        return self._ranked
+
+    def flagged(self, options: Options) -> Choice | None:
+        """What `--request` and `--batch` choose."""
         batches = self._from_flag("batch", options.batch) if options.batch is not None else None
         if options.request is not None:
             requests = self._from_flag("request", options.request)
-            yield Choice(requests, "request" if batches else self._unit(requests), "flag", batches)
-        elif batches:
-            own = self._built_in(OWN_REQUEST)
-            yield Choice(own, "request", "flag", batches) if len(own.rows) else Choice(batches, "batch", "flag")
-        else:
-            yield from self._from_presets()
-            for candidate in self.candidates:
-                if candidate.qualifies:
-                    rows = np.flatnonzero(self._families.of_range == candidate.family)
-                    requests = RangeSet(self._families.pattern(candidate.family), rows)
-                    yield Choice(requests, self._unit(requests), "family", enclosed_kernel_ns=candidate.kernel_ns)
+            return Choice(requests, "request" if batches else self._unit(requests), "flag", batches)
+        if batches is None:
+            return None
+        own = self._built_in(OWN_REQUEST)
+        return Choice(own, "request", "flag", batches) if len(own.rows) else Choice(batches, "batch", "flag")
+
+    def like(self, baseline: Precedent) -> Choice | None:
+        """The ranges that a baseline had, if this capture has them too."""
+        if baseline.pattern is None:
+            return None
+        try:
+            requests = self._matching(baseline.pattern)
+            batches = self._matching(baseline.batch_pattern or baseline.pattern)
+        except re.error:
+            return None
+        if not len(requests.rows) or not len(batches.rows):
+            return None
+        chosen_by = baseline.chosen_by or "family"
+        preset = preset_of(self._name(requests)) if chosen_by == "preset" else None
+        if batches.pattern != requests.pattern:
+            return Choice(requests, "request", chosen_by, batches, "tracekit" if chosen_by == "preset" else None)
+        unit = self._unit(requests) if baseline.source == "log" else baseline.unit
+        return Choice(requests, unit, chosen_by, stack=preset.stack if preset else None)
+
+    def proposals(self) -> Iterator[Choice]:
+        """Choices that need no flag, best first."""
+        yield from self._from_presets()
+        qualifying = [candidate for candidate in self._ranked if candidate.qualifies]
+        for outer in qualifying:
+            steps = [inner for inner in qualifying if self._are_steps_of(inner, outer)]
+            yield from map(self._from_family, [*steps, outer])
+
+    def repeated(self) -> Iterator[Choice]:
+        """Every listed family that launches kernels, for a phase that the best choice does not cover."""
+        return (self._from_family(candidate) for candidate in self._ranked if candidate.kernel_ns)
+
+    def _are_steps_of(self, inner: Candidate, outer: Candidate) -> bool:
+        """Whether the outer ranges are only epochs, or the like, around the inner ones."""
+        if inner.count <= outer.count or inner.kernel_ns < _MOST * outer.kernel_ns:
+            return False
+        inner_name, outer_name = self._families.example(inner.family), self._families.example(outer.family)
+        if names_many_steps(outer_name):
+            return not names_many_steps(inner_name)
+        if names_a_step(outer_name) or names_a_request(outer_name) or names_a_part(outer_name):
+            return False
+        if names_a_step(inner_name):
+            return inner.count >= MIN_REPEATS * outer.count
+        return inner.count > MOST_LAYERS * outer.count and inner.kernel_ns >= _NEARLY_ALL * outer.kernel_ns > 0
+
+    def _from_family(self, candidate: Candidate) -> Choice:
+        rows = np.flatnonzero(self._families.of_range == candidate.family)
+        requests = RangeSet(self._families.pattern(candidate.family), rows)
+        return Choice(requests, self._unit(requests), "family")
 
     def _rows(self, names: Mask) -> Ints:
         return np.flatnonzero(names[self._activity.ranges.name]) if names.any() else np.zeros(0, np.int64)
@@ -71,15 +143,19 @@ class Chooser:
     def _built_in(self, pattern: str) -> RangeSet:
         return RangeSet(pattern, self._rows(self._families.names.str.contains(f"^(?:{pattern})$").to_numpy()))
 
+    def _matching(self, pattern: str) -> RangeSet:
+        return RangeSet(pattern, self._rows(self._families.matching(pattern)))
+
     def _from_flag(self, flag: str, pattern: str) -> RangeSet:
-        rows = self._rows(self._families.matching(pattern))
-        if len(rows):
-            return RangeSet(pattern, rows)
-        problem = f"{self._activity.trace.info.path}: --{flag} {shlex.quote(pattern)} matches no NVTX range"
+        found = self._matching(pattern)
+        if len(found.rows):
+            return found
+        info = self._activity.trace.info
+        problem = f"{info.path}: --{flag} {shlex.quote(pattern)} matches no {info.recorder.range_noun}"
         if not len(self._activity.ranges):
-            raise UsageError(f"{problem}: the capture has none. Leave the flag out, or record with --trace=cuda,nvtx.")
-        offers = [self._families.pattern(candidate.family) for candidate in self.candidates]
-        close = difflib.get_close_matches(pattern, offers, 1, cutoff=0.4) or offers
+            raise UsageError(info.recorder.advise(f"{problem}: the capture has none. Leave the flag out.", Topic.RANGES))
+        offers = [self._families.pattern(candidate.family) for candidate in self._ranked]
+        close = difflib.get_close_matches(pattern, offers, 1, cutoff=_LEAST_LIKENESS) or offers
         hint = f"Try --{flag} {shlex.quote(close[0])}; " if close else ""
         raise UsageError(f"{problem}. It must match a whole name. {hint}`tracekit inspect` lists the ranges.")
 
@@ -98,23 +174,22 @@ class Chooser:
         ranges = self._activity.ranges
         names = ranges.name[found.rows]
         weights = ranges.spans[found.rows].lengths
-        if self.kernel_total_ns:
-            weights = self._kernel_time.each(self._kernel_time.placed(found.rows))
+        if self.kernel_time.total:
+            weights = self.kernel_time.each(self.kernel_time.placed(found.rows))
         heaviest = int(np.argmax(sum_by(names, weights + 1, len(self._families.names))))
         return RangeSet(re.escape(self._families.names[heaviest]), found.rows[names == heaviest])
 
     def _is_usable(self, rows: Ints) -> bool:
         """A stack that replays a CUDA graph shows its range only while it builds the graph."""
         closed = rows[self._activity.range_closed[rows]]
-        if not len(closed) or not self.kernel_total_ns:
+        if not len(closed) or not self.kernel_time.total:
             return len(closed) > 0
-        inside, _ = self._kernel_time.inside_and_between(closed)
-        return inside > 0 if len(closed) >= MIN_REPEATS else 2 * inside >= self.kernel_total_ns
+        inside_ns = self.kernel_time.enclosed(closed).inside_ns
+        return inside_ns > 0 if len(closed) >= MIN_REPEATS else inside_ns >= _MOST * self.kernel_time.total
+
+    def _name(self, ranges: RangeSet) -> str:
+        return self._families.names[int(self._activity.ranges.name[ranges.rows[0]])]
 
     def _unit(self, requests: RangeSet) -> str:
-        name = self._families.names[int(self._activity.ranges.name[requests.rows[0]])]
-        if known := preset_of(name):
-            return known.unit
-        if re.search("step|iter|epoch|forward", name, re.I):
-            return "step"
-        return "batch" if re.search("batch", name, re.I) and not re.search("req", name, re.I) else "request"
+        name = self._name(requests)
+        return known.unit if (known := preset_of(name)) else unit_named(name)

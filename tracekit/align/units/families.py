@@ -1,36 +1,62 @@
-"""Groups NVTX range names into families: names that differ only in their numbers."""
+"""Groups the names of ranges into families: names that differ only in their numbers."""
 
 import re
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from tracekit.align.events.activity import HostEvents
 from tracekit.core.arrays import Ints, Mask
+from tracekit.core.columns import numbers
+from tracekit.trace.roles import Category
 
-_OPERATOR_TAIL = r"(?s),\s*(?:stashed seq|seq|op_id|sizes)\s*=.*"
-_NUMBER, _LIST = r"\d+", r"\d+(?:, ?\d+)*"
-_ID = r"(?:0x[0-9a-fA-F]+|[0-9a-fA-F]{8}(?:(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[0-9a-fA-F]*)|[0-9]+)"
-_VARIABLE = f"{_ID}(?:, ?{_ID})*"
+_UUID_OR_HEX = r"0x[0-9a-fA-F]+|[0-9a-fA-F]{8}(?:(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[0-9a-fA-F]*)"
+# A minus is a sign only where it does not follow a word, so `loss=-0.5` has one and `layer-3` has none.
+_DECIMAL = r"(?:\B-)?[0-9]+(?:\.[0-9]+)?(?:e[-+][0-9]+)?|\b(?:nan|inf)\b"
+_VALUE = f"(?:{_UUID_OR_HEX}|{_DECIMAL})"
+# What varies within a family: a value, or a list of them.
+_VARIABLE = f"{_VALUE}(?:, ?{_VALUE})*"
+# The patterns that are offered for a variable, narrowest first.
+_SLOT_PATTERNS = (r"\d+", r"\d+(?:, ?\d+)*", r"[0-9a-f-]+", r"[-+.\de]+", r"[0-9a-fA-Fx, -]+")
+_ANY_SLOT = r"[-+.\w, ]+"
 _SLOT = "\0"
+# A family's label and pattern come from at most this many of its names.
 _SAMPLE = 500
 
 
 class Families:
+    """A *name* is a row of the ranges' dictionary. `names`, `stems` and `of_name` have a row for each."""
+
     def __init__(self, ranges: HostEvents) -> None:
         self.names = pl.Series(ranges.dictionary).cast(pl.String).str.strip_chars()
-        self._stems = self.names.str.replace(_OPERATOR_TAIL, "")
-        folded = self._stems.str.replace_all(_VARIABLE, _SLOT).to_arrow().dictionary_encode()
-        self._templates = folded.dictionary
+        example = np.zeros(len(self.names), np.int64)
+        example[ranges.name] = np.arange(len(ranges))
+        examples = ranges.table.select(["category", "operator"]).take(example if len(ranges) else example[:0])
+        used = np.zeros(len(self.names), bool)
+        used[ranges.name] = True
+        # A name without the ids and sizes that PyTorch appends to it.
+        self.stems = self.names
+        if len(examples) and examples["operator"].null_count < len(examples):
+            operators = pl.Series(examples["operator"].cast(pa.string()))
+            self.stems = operators.zip_with(pl.Series(used) & operators.is_not_null(), self.names)
+        folded = self.stems.str.replace_all(_VARIABLE, _SLOT).to_arrow().dictionary_encode()
+        self._count = len(folded.dictionary)
+        # The family of each name, and of each range.
         self.of_name: Ints = folded.indices.to_numpy()
         self.of_range: Ints = self.of_name[ranges.name]
-        is_operator = (self._stems != self.names) | self.names.str.starts_with("aten::")
+        # For each family: whether a framework made it, as an operator or a module, and not the program itself.
         self.is_operator: Mask = np.zeros(len(self), bool)
-        self.is_operator[self.of_name[is_operator.to_numpy()]] = True
+        if len(examples):
+            self.is_operator[self.of_name[used & (numbers(examples, "category") != Category.ANNOTATION)]] = True
         self._labels: dict[int, str] = {}
 
     def __len__(self) -> int:
-        return len(self._templates)
+        return self._count
+
+    def example(self, family: int) -> str:
+        """The first of the family's names."""
+        return self.stems[int(np.argmax(self.of_name == family))]
 
     def label(self, family: int) -> str:
         """The name, with # for the numbers that vary."""
@@ -52,8 +78,10 @@ class Families:
         return np.fromiter((match(name) is not None for name in self.names.to_list()), bool, len(self.names))
 
     def _parts(self, family: int) -> tuple[list[str], list[set[str]]]:
+        """The text that the family's names share, and the values that they have between those pieces."""
         members = np.flatnonzero(self.of_name == family)
-        stems = self._stems.gather(members[:: -(-len(members) // _SAMPLE)]).to_list()
+        stride = -(-len(members) // _SAMPLE)
+        stems = self.stems.gather(members[::stride]).to_list()
         values = zip(*(re.findall(_VARIABLE, stem) for stem in stems), strict=False)
         return re.split(_VARIABLE, stems[0]), [set(slot) for slot in values]
 
@@ -68,8 +96,6 @@ def _escape(text: str) -> str:
 
 def _slot_pattern(values: set[str], sampled: bool) -> str:
     if len(values) == 1 and not sampled:
-        return next(iter(values))
-    fitting = (
-        pattern for pattern in (_NUMBER, _LIST, r"[0-9a-f-]+") if all(re.fullmatch(pattern, value) for value in values)
-    )
-    return next(fitting, r"[0-9a-fA-Fx, -]+")
+        return _escape(next(iter(values)))
+    fitting = (pattern for pattern in _SLOT_PATTERNS if all(re.fullmatch(pattern, value) for value in values))
+    return next(fitting, _ANY_SLOT)

@@ -39,7 +39,7 @@ def counted_stretches(activity: Activity, owners: Owners, counted: Mask, left_ou
     hole_end = max_by(intruders.right, intruders.spans.end, len(between))
     broken = (hole_end > BEFORE_ALL) | _interrupted(activity, owners, counted, between)
     broken[[0, -1]] = True
-    hole_end[0] = max(hole_end[0], _earlier_work_ends(activity, first_start, int(between.end[0])))
+    hole_end[0] = max(hole_end[0], earlier_work_ends(activity, first_start, int(between.end[0])))
 
     # Each counted unit lies before the first gap that starts no earlier than its work ends.
     following = np.minimum(np.searchsorted(between.start, work.end[counted]), len(between) - 1)
@@ -52,12 +52,12 @@ def counted_stretches(activity: Activity, owners: Owners, counted: Mask, left_ou
 
 def _device_spans(activity: Activity, owners: Owners) -> Intervals:
     """From each owner's first operation to its last. One that launched nothing keeps its span on the host."""
-    first = min_by(owners.of_op, activity.ops.spans.start, len(owners) + 1)[:-1]
+    first = owners.work_starts(activity)
     working = first < AFTER_ALL
     return Intervals(np.where(working, first, owners.spans.start), np.where(working, owners.work_end, owners.spans.end))
 
 
-def _earlier_work_ends(activity: Activity, first_start: int, first_work: int) -> int:
+def earlier_work_ends(activity: Activity, first_start: int, first_work: int) -> int:
     """When the device finishes what was submitted before the first unit began, and so held that unit's work back."""
     ops, ends = activity.ops, [BEFORE_ALL]
     for rows in ops.on_device.values():

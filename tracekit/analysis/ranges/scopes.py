@@ -171,7 +171,7 @@ def _backward_operators(alignment: Alignment) -> Mask:
     operators = activity.range_category == Category.OPERATOR
     name[families.of_range[operators]] = activity.ranges.name[operators]
     found = name >= 0
-    found[found] = families._stems.gather(name[found]).str.contains(_BACKWARD_OPERATOR).to_numpy()
+    found[found] = families.stems.gather(name[found]).str.contains(_BACKWARD_OPERATOR).to_numpy()
     return found
 
 
@@ -217,6 +217,6 @@ def _backward_passes(
 def _named_backward(alignment: Alignment, range_row: Ints) -> Mask:
     """Which of these ranges the program itself calls `backward`, so that a second node would only repeat it."""
     named = range_row >= 0
-    names = alignment.families._stems.gather(alignment.activity.ranges.name[range_row[named]])
+    names = alignment.families.stems.gather(alignment.activity.ranges.name[range_row[named]])
     named[named] = (names == "backward").to_numpy()
     return named

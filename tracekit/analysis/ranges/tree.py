@@ -68,7 +68,7 @@ class RangeTree:
 
     @cached_property
     def _stems(self) -> tuple[pl.Series, Ints]:
-        encoded = self._families._stems.to_arrow().dictionary_encode()
+        encoded = self._families.stems.to_arrow().dictionary_encode()
         of_range = encoded.indices.to_numpy()[self._ranges.name]
         return pl.Series(encoded.dictionary).cast(pl.String), take(of_range, self.scopes.range_row, -1)
 

@@ -1,0 +1,1 @@
+"""Whether a capture can be trusted: stamps that cannot be true, and records that are missing."""

@@ -1,0 +1,135 @@
+"""Finds device stamps that cannot be true, and mends them.
+
+Two things must hold: an operation starts after its launch call does, and it ends before a synchronisation that waits
+for it returns. Where moving all the device's stamps by one amount restores both, its clock is offset from the host's.
+Where only a few operations break them, those records are bad.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from tracekit.align.events.activity import Activity
+from tracekit.core.arrays import AFTER_ALL, Ints, Mask, factorize, latest_by_key, search, take
+from tracekit.core.columns import numbers
+from tracekit.trace.roles import Role
+from tracekit.trace.trace import Trace
+
+# Healthy captures break either rule by up to about 10 µs, since the two clocks are only fitted to each other.
+_TOLERANCE_NS = 50_000
+# The least time from a launch call to its operation that is usual. An offset is mended so as to leave it.
+_USUAL_LEAD_NS = 5_000
+# Up to this many operations, or this share of those that can be checked, are bad records and not a bad clock.
+_FEW = 2
+_FEW_SHARE = 0.05
+
+
+class Mending(NamedTuple):
+    """`shift_ns` is added to every device stamp. `impossible` are the rows of operations whose times are unknown."""
+
+    shift_ns: int
+    impossible: Ints
+
+
+def check_stamps(activity: Activity) -> Mending:
+    ops = activity.ops
+    checkable = (ops.call >= 0) & ~ops.damaged
+    lead = np.where(checkable, ops.spans.start - ops.submit, AFTER_ALL)
+    early = np.flatnonzero(lead < -_TOLERANCE_NS)
+    overrun = _Overruns(activity, checkable, certain_only=not len(early))
+    late = overrun.rows[overrun.by_ns > _TOLERANCE_NS]
+    if not len(early) and not len(late):
+        return Mending(0, late)
+
+    # The stamps may move forward by no less than `least`, and by no more than `most`.
+    strays = early[_out_of_turn(activity, early)]
+    lead[strays] = AFTER_ALL
+    early = np.setdiff1d(early, strays)
+    least = -int(lead.min())
+    most = -int(overrun.by_ns.max(initial=-AFTER_ALL))
+    fits_one_clock = least <= most + _TOLERANCE_NS
+    if len(early) and (fits_one_clock or not _are_few(len(early), int(np.count_nonzero(checkable)))):
+        return Mending(least + int(np.clip((most - least) // 2, 0, _USUAL_LEAD_NS)), strays)
+    if len(late) and not _are_few(overrun.broken_waits, overrun.wait_count):
+        return Mending(max(most, least) if not len(early) else 0, np.union1d(strays, early))
+    return Mending(0, np.union1d(np.union1d(strays, early), late))
+
+
+def _are_few(count: int, of: int) -> bool:
+    return count <= max(_FEW, _FEW_SHARE * of)
+
+
+def _out_of_turn(activity: Activity, rows: Ints) -> Mask:
+    """Which operations start before one that was launched earlier into their stream, which no offset explains."""
+    ops = activity.ops
+    if not len(rows):
+        return np.zeros(0, bool)
+    stream = _stream_keys(ops.pid, ops.stream)
+    previous = latest_by_key(stream, ops.submit, stream[rows], ops.submit[rows] - 1)
+    return (previous >= 0) & (ops.call[previous] >= 0) & (ops.spans.start[rows] < ops.spans.start[previous] - _TOLERANCE_NS)
+
+
+def _stream_keys(pid: Ints, stream: Ints) -> Ints:
+    streams, code = factorize(stream)
+    return factorize(pid)[1].astype(np.int64) * len(streams) + code
+
+
+class _Overruns:
+    """For each of `rows`, how long after its thread's next synchronisation returned it ends, if that waited for it.
+
+    With `certain_only`, the operations that end in time are left out, which spares reading what the calls waited for.
+    """
+
+    def __init__(self, activity: Activity, checkable: Mask, certain_only: bool) -> None:
+        ops, calls, role = activity.ops, activity.calls, activity.call_role
+        waits = np.flatnonzero((role == Role.DEVICE_SYNC) | (role == Role.STREAM_SYNC))
+        waits = waits[numbers(calls.table, "result", missing=0)[waits] == 0]
+        self.rows = self.by_ns = np.zeros(0, np.int64)
+        self.wait_count, self.broken_waits = len(waits), 0
+        if not len(waits):
+            return
+        # Calls are sorted by thread and then time, so the next row that waits is the thread's next wait.
+        wait = waits[np.minimum(search(waits, ops.call, "right"), len(waits) - 1)]
+        overrun = ops.spans.end - calls.spans.end[wait]
+        rows = np.flatnonzero(checkable & (overrun > _TOLERANCE_NS) if certain_only else checkable)
+        rows = rows[(wait[rows] > ops.call[rows]) & (calls.thread[wait[rows]] == ops.thread[rows])]
+        if len(rows):
+            rows = rows[_waits_for(activity, wait[rows], rows, overrun[rows] > _TOLERANCE_NS, len(waits))]
+        self.rows, self.by_ns = rows, overrun[rows]
+        self.broken_waits = len(np.unique(wait[rows[self.by_ns > _TOLERANCE_NS]]))
+
+
+def _waits_for(activity: Activity, wait: Ints, rows: Ints, overruns: Mask, wait_count: int) -> Mask:
+    """Whether each synchronising call waits for the operation beside it."""
+    ops, recorded = activity.ops, activity.trace.synchronizations
+    record = np.full(len(activity.calls) + 1, -1, np.int32)
+    record[activity.call_index.find(recorded)] = np.arange(len(recorded))
+    record = record[wait]
+    same_stream = take(numbers(recorded, "stream"), record, -1) == ops.stream[rows]
+    same_device = take(numbers(recorded, "device"), record, -1) == ops.device[rows]
+    whole_device = activity.call_role[wait] == Role.DEVICE_SYNC
+    waits_for = (record >= 0) & same_device & (whole_device | same_stream)
+
+    # Without a record, the call can only mean the process's one GPU or one stream. It may still mean an empty
+    # stream, and then it regularly returns early.
+    unrecorded = record < 0
+    for pid in factorize(ops.pid[rows[unrecorded]])[0]:
+        own, asked = ops.pid == pid, unrecorded & (ops.pid[rows] == pid)
+        regularly_early = not _are_few(len(np.unique(wait[asked & overruns])), wait_count)
+        one_stream = np.ptp(ops.stream[own]) == 0 and not regularly_early
+        waits_for |= asked & (np.ptp(ops.device[own]) == 0) & (whole_device | one_stream)
+    return waits_for
+
+
+def mended(activity: Activity, mending: Mending) -> Trace:
+    """The trace with its device stamps moved, and with each impossible operation left at its launch with no length."""
+    ops = activity.ops
+    damaged = ops.damaged.copy()
+    damaged[mending.impossible] = True
+    spans = ops.spans.shift(np.where(damaged, 0, mending.shift_ns))
+    spans.start[mending.impossible] = spans.end[mending.impossible] = ops.submit[mending.impossible]
+    table = ops.table
+    for name, values in (("start_ns", spans.start), ("end_ns", spans.end), ("damaged", damaged)):
+        table = table.set_column(table.schema.get_field_index(name), table.schema.field(name), pa.array(values))
+    return activity.trace.with_table("operations", table)

@@ -1,0 +1,213 @@
+"""Finds the loops in a sequence of launches, and of nested loops the one whose repeats are the steps.
+
+Algorithm: look for patterns that repeat exactly at a few places where the work is heavy, and for launches that come
+once in every step of varying shape. Of the loops that hold most of the work, take the outermost, unless an inner one
+is clearly the step. Then search what lies before and after it in the same way.
+
+    load load  in norm gemm norm gemm head out  in norm gemm norm gemm head out  ...  save
+
+Both `norm gemm` and `in ... out` repeat and hold most of the work. The outer one is the step.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tracekit.align.units.candidates import MIN_REPEATS
+from tracekit.align.units.cuts import (
+    Loop,
+    between_markers,
+    exact_repeats,
+    of_usual_length,
+    starting_template,
+    with_irregular_steps,
+)
+from tracekit.align.units.launches import Launches
+from tracekit.core.arrays import Ints, largest
+from tracekit.core.intervals import Intervals
+from tracekit.core.sequences import repeats_near
+
+# A loop with less of the work than this is not worth telling apart.
+LEAST_WORK_SHARE = 0.01
+_MOST_SEARCHES = 64
+# Places at which to look for repeats. A loop with a seventh of a stretch's work cannot be missed.
+_PROBES = 7
+# An outer loop may hold this much less than an inner one, since its first step often differs from the rest.
+_OUTER_WORK_SHARE = 0.6
+# An inner loop is the step only if it holds this share of the outer one's work, as training does beside validation.
+_INNER_WORK_SHARE = 2 / 3
+# One variant of a benchmark spends this share of its time in kernels of its own.
+_OWN_WORK_SHARE = 0.5
+# With this share of the launches, the outer loop adds only an occasional extra, such as logging.
+_NEARLY_ALL = 0.9
+# No layer of a model has this many launches, and no model has this many layers.
+_BEYOND_A_LAYER = 300
+MOST_LAYERS = 200
+# A loop that holds this share of all the work is the program, whatever surrounds it.
+_WHOLE_PROGRAM_SHARE = 0.8
+# A benchmark waits for its loop within this many launches of the end.
+_LAUNCHES_TO_WAIT = 4
+# Periods within this factor are two readings of the same steps.
+_SAME_SCALE = 1.5
+# Markers prove less than exact repeats, so they need more steps, and most of these must be regular.
+_LEAST_MARKED_STEPS = 5
+_REGULAR_SHARE = 0.8
+_MARKER_COUNTS_TRIED = 6
+_MARKERS_TRIED = 8
+# A baseline's period is recognised within this share, since a change may add or remove a few launches.
+_PERIOD_TOLERANCE = 0.1
+
+
+class LoopFinder:
+    """Searches the sequences of one capture. `wanted` is the number of operations in a baseline's period."""
+
+    def __init__(self, wanted: int | None = None) -> None:
+        self._wanted = wanted
+        self._templates: list[Ints] = []
+
+    def loops(self, launches: Launches) -> list[Loop]:
+        least_work = max(LEAST_WORK_SHARE * int(launches.work_before[-1]), 1)
+        found, stretches = [], [(0, len(launches))]
+        for _ in range(_MOST_SEARCHES):
+            stretches = [ends for ends in stretches if launches.work(Intervals.of(ends))[0] >= least_work]
+            if not stretches:
+                break
+            first, stop = stretches.pop(0)
+            if loop := self._main_loop(launches, first, stop):
+                stretches += [(first, loop.first), (loop.stop, stop)]
+                if loop.work >= least_work and (self._is_wanted(loop) or _stands_alone(loop)):
+                    found.append(loop)
+        return [loop for loop in found if not any(_is_part_of_a_step(loop, other) for other in found)]
+
+    def _main_loop(self, launches: Launches, first: int, stop: int) -> Loop | None:
+        exact = list(_exact_loops(launches, first, stop))
+        if wanted := [loop for loop in exact if self._is_wanted(loop)]:
+            return self._completed(max(wanted, key=lambda loop: loop.work), first, stop)
+        best = self._completed(_step_loop(exact), first, stop) if exact else None
+        marked = [loop for loop in _marked_loops(launches, first, stop) if best is None or _adds_to(loop, best)]
+        # Markers that find more of the same steps replace the exact repeats.
+        if best and not any(
+            _SAME_SCALE * min(best.period, loop.period) > max(best.period, loop.period) for loop in marked
+        ):
+            marked.append(best)
+        return _step_loop(marked) if marked else None
+
+    def _is_wanted(self, loop: Loop) -> bool:
+        wanted = self._wanted
+        return wanted is not None and abs(len(loop.example_rows) - wanted) <= _PERIOD_TOLERANCE * wanted
+
+    def _completed(self, repeats: Loop, first: int, stop: int) -> Loop:
+        own = starting_template(repeats, first, stop)
+        # Ranks must cut their steps at the same launch, wherever the capture happens to start in each.
+        shared = [known for known in self._templates if np.array_equal(np.sort(known), np.sort(own))]
+        for template in [*shared, own]:
+            turned = exact_repeats(repeats.launches, first, stop, template)
+            if turned and len(turned) >= max(len(repeats) // 2, MIN_REPEATS - 1):
+                repeats = turned
+                break
+        self._templates.append(repeats.template)
+        return with_irregular_steps(repeats, first, stop)
+
+
+def _exact_loops(launches: Launches, first: int, stop: int) -> Iterator[Loop]:
+    low, high = launches.work_before[[first, stop]]
+    quantiles = low + (high - low) * (np.arange(_PROBES) + 0.5) / _PROBES
+    probes = np.searchsorted(launches.work_before, quantiles.astype(np.int64), "right") - 1
+    tried = set()
+    for probe in np.unique(probes).tolist():
+        for template in repeats_near(launches.symbol[first:stop], probe - first):
+            # Other probes find the same loop turned, so its contents identify it.
+            contents = np.sort(template).tobytes()
+            if contents not in tried:
+                tried.add(contents)
+                loop = _three_or_more(launches, first, stop, template)
+                if loop and loop.work:
+                    yield loop
+
+
+def _three_or_more(launches: Launches, first: int, stop: int, template: Ints) -> Loop | None:
+    loop = exact_repeats(launches, first, stop, template)
+    # Three repeats hold only two of a template that starts in mid-step.
+    if loop and len(loop) == MIN_REPEATS - 1:
+        loop = exact_repeats(launches, first, stop, starting_template(loop, first, stop))
+    return loop if loop and len(loop) >= MIN_REPEATS else None
+
+
+def _marked_loops(launches: Launches, first: int, stop: int) -> Iterator[Loop]:
+    """Loops whose steps vary, as on a token server or in a solver. Several launches still come once in each step."""
+    symbols = launches.symbol[first:stop]
+    counts = np.bincount(symbols)
+    distinct_counts, sharing = np.unique(counts[counts >= _LEAST_MARKED_STEPS], return_counts=True)
+    for index in largest(sharing - 1, _MARKER_COUNTS_TRIED):
+        alike = np.flatnonzero(counts == distinct_counts[index])[:_MARKERS_TRIED]
+        places = sorted((np.flatnonzero(symbols == symbol) + first for symbol in alike), key=lambda found: found[0])
+        markers = next((found for found in places if _marks_steps(found, places)), None)
+        if markers is not None:
+            loop = between_markers(launches, markers, first, stop)
+            if len(loop) >= _LEAST_MARKED_STEPS and loop.work:
+                yield loop
+
+
+def _marks_steps(markers: Ints, others: list[Ints]) -> bool:
+    """Whether the markers are about evenly spaced, with one of some other launch between each two."""
+    if of_usual_length(markers).mean() < _REGULAR_SHARE:
+        return False
+    between = (np.diff(np.searchsorted(other, markers)) for other in others if other is not markers)
+    return any(np.mean(count == 1) >= _REGULAR_SHARE for count in between)
+
+
+def _adds_to(marked: Loop, exact: Loop) -> bool:
+    """Whether markers find a loop around the exact repeats, or many more steps of the same program."""
+    if marked.period >= _SAME_SCALE * exact.period:
+        return True
+    return exact.work < _INNER_WORK_SHARE * marked.work and not _is_a_variant(exact, marked)
+
+
+def _is_a_variant(exact: Loop, marked: Loop) -> bool:
+    """Whether the repeats spend their time in kernels that the other marked steps never run."""
+    launches = exact.launches
+    elsewhere = [launches.symbol[marked.first : exact.first], launches.symbol[exact.stop : marked.stop]]
+    own = exact.example + np.flatnonzero(~np.isin(exact.template, np.concatenate(elsewhere)))
+    step_work = launches.work(Intervals.of((exact.example, exact.example + exact.period)))[0]
+    return bool(launches.work(Intervals(own, own + 1)).sum() >= _OWN_WORK_SHARE * step_work)
+
+
+def _step_loop(loops: list[Loop]) -> Loop:
+    most = max(loop.work for loop in loops)
+    heavy = sorted((loop for loop in loops if loop.work >= _OUTER_WORK_SHARE * most), key=lambda loop: -loop.period)
+    step = heavy[0]
+    for inner in heavy[1:]:
+        if _is_step_inside(inner, step):
+            step = inner
+    return step
+
+
+def _is_step_inside(inner: Loop, outer: Loop) -> bool:
+    """Whether the outer loop is only epochs, or an occasional extra, around the real steps."""
+    repeats_inside = len(inner) / len(outer)
+    if inner.work < _INNER_WORK_SHARE * outer.work or repeats_inside < MIN_REPEATS:
+        return False
+    if repeats_inside > MOST_LAYERS:
+        return True
+    few_epochs = repeats_inside > len(outer)
+    return _looks_like_a_step(inner) and (few_epochs or inner.steps.total >= _NEARLY_ALL * outer.steps.total)
+
+
+def _looks_like_a_step(loop: Loop) -> bool:
+    """A step takes input from the host or returns a result, where a layer or a solver's sweep does neither."""
+    return loop.period >= _BEYOND_A_LAYER or bool(loop.launches.activity.ops.crosses_link[loop.example_rows].any())
+
+
+def _is_part_of_a_step(loop: Loop, other: Loop) -> bool:
+    """Whether the loop is only some layers of a step that differs from the other loop's, as its first often does."""
+    shorter = loop.stop - loop.first < other.period
+    return shorter and np.isin(loop.template, other.template).mean() >= _NEARLY_ALL and not _looks_like_a_step(loop)
+
+
+def _stands_alone(loop: Loop) -> bool:
+    """Whether the loop is a program of its own, and not some layers of a pass that is too rare to be found."""
+    launches = loop.launches
+    if loop.work >= _WHOLE_PROGRAM_SHARE * launches.work_before[-1] or len(loop) > MOST_LAYERS:
+        return True
+    ending = Intervals.of((loop.stop - 1, min(loop.stop + _LAUNCHES_TO_WAIT, len(launches))))
+    return loop.stop == len(launches) or _looks_like_a_step(loop) or bool(launches.waits_in(ending)[0])
