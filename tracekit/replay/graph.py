@@ -196,6 +196,9 @@ class Graph:
         scaled = np.where(lag < 0, np.rint(lag * scale[self.edges.source]).astype(np.int64), lag)
         return self.with_tasks(duration=durations).with_edges(lag=scaled)
 
+    def with_durations_scaled(self, scale: Floats) -> Self:
+        return self.with_durations(self.tasks.duration * scale)
+
 
 def latest_edges(target: Ints, arrival: Ints, task_count: int) -> Ints:
     """For each task, the edge into it that arrives last, or -1. On a tie it is the later edge."""

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tracekit.analysis.headline import runs_in_closed_loop
 from tracekit.core.arrays import Mask, take
 from tracekit.core.units import duration
 from tracekit.replay.graph import BETWEEN_OPERATIONS, Dependency, Graph, Step
@@ -11,7 +12,7 @@ from tracekit.replay.transforms.scenario import Scenario
 from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS
 from tracekit.trace.roles import Role, has_role
 
-# A period of fewer operations is unrolled, so that one graph holds many.
+# A loop of fewer operations is unrolled, so that one graph holds many.
 _LEAST_GRAPH = 10
 
 
@@ -61,8 +62,8 @@ def _joined_steps(graph: Graph, scenario: Scenario, graphing: _Graphing) -> Mask
         launches |= (role == Role.PAGEABLE_COPY) & ~np.isin(tasks.call, blocking)
     launches &= tasks.are(Step.CALL, Step.RETURN) & (tasks.owner >= 0)
 
-    period = workload.analysis.alignment.source.period_operations
-    tight_loop = period is not None and period < _LEAST_GRAPH
+    small_units = len(workload) < _LEAST_GRAPH * np.count_nonzero(workload.owners)
+    tight_loop = small_units and runs_in_closed_loop(workload.analysis)
     same_graph = (take(tasks.owner, tasks.previous, -1) == tasks.owner) | tight_loop
     joined = launches & take(launches, tasks.previous, False) & same_graph & (tasks.lead <= graphing.longest_pause)
     # A thread that takes over, such as autograd's, begins a graph of its own.

@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from tracekit.core.arrays import Ints, Mask, run_heads
+from tracekit.align.events.ordering import engine_of
+from tracekit.core.arrays import Ints, Mask, run_heads, sum_by
 from tracekit.replay.graph import BETWEEN_OPERATIONS, Dependency, Edges, Graph
 from tracekit.replay.transforms.copies import DUPLEX_SHARE, given_rates
 from tracekit.replay.transforms.scenario import Scenario
+from tracekit.schema.vocabulary import Kind
 
 _BUFFERS = 2
+_UNKNOWN_CHUNKS = "The work may split into chunks that overlap. Record it in chunks, with a range each, to model that."
 _UNKNOWN_CONTENTION = "Copies may slow down once they run beside each other and beside kernels."
 
 
@@ -15,10 +18,7 @@ def overlap_units(graph: Graph, scenario: Scenario) -> Graph:
     if not scenario.changes.overlap:
         return graph
     if len(scenario.workload.sample.requests) < _BUFFERS:
-        scenario.assume(
-            "There is one unit of work, so --overlap has nothing to pipeline. Split it into chunks with a range each."
-        )
-        return graph
+        return _split_into_chunks(graph, scenario)
     _state_assumptions(scenario)
     tasks, edges = graph.tasks, graph.edges
     lane, turn = _turns(graph, scenario)
@@ -34,6 +34,21 @@ def overlap_units(graph: Graph, scenario: Scenario) -> Graph:
     resource = np.where(tasks.thread >= 0, tasks.resource.max() + 1 + tasks.thread, tasks.resource)
     graph = graph.with_edges(source=source).with_tasks(resource=resource).without(dropped)
     return _contend(graph.adding(_buffers(graph, scenario, lane)), scenario)
+
+
+def _split_into_chunks(graph: Graph, scenario: Scenario) -> Graph:
+    """One unit can only overlap with itself. With many chunks, its busiest engine would hide all the others."""
+    workload, ops = scenario.workload, scenario.workload.activity.ops
+    scenario.assume("There is one unit of work, so --overlap has nothing to pipeline.")
+    if not scenario.settle(_UNKNOWN_CHUNKS, likely=False, hopeful=True, cautious=False):
+        return graph
+    durations = graph.tasks.duration.copy()
+    for device, timeline in workload.analysis.devices.whole.items():
+        here = np.flatnonzero(ops.device[workload.rows] == device)
+        engine = engine_of(ops.kind[workload.rows[here]], timeline.copy_engines)
+        here, engine = here[engine >= 0], engine[engine >= 0]
+        durations[here[engine != sum_by(engine, durations[here], len(Kind)).argmax()]] = 0
+    return graph.with_durations(durations)
 
 
 def _state_assumptions(scenario: Scenario) -> None:
@@ -74,7 +89,9 @@ def _turning_points(graph: Graph, scenario: Scenario) -> Ints:
     calls = ops.call[workload.rows[holds_thread]]
     launches = tasks.on_host & np.isin(tasks.call, calls[calls >= 0])
     last_launch = _last_by_owner(graph, scenario, launches, tasks.observed.start)
-    return np.where(last_launch >= 0, last_launch, _last_by_owner(graph, scenario, tasks.on_host, -tasks.observed.start))
+    return np.where(
+        last_launch >= 0, last_launch, _last_by_owner(graph, scenario, tasks.on_host, -tasks.observed.start)
+    )
 
 
 def _buffers(graph: Graph, scenario: Scenario, lane: Ints) -> Edges:
@@ -114,5 +131,7 @@ def _contend(graph: Graph, scenario: Scenario) -> Graph:
     if not copies.any():
         return graph
     durations = graph.tasks.duration.astype(float)
-    durations[np.flatnonzero(copies)] /= scenario.settle(_UNKNOWN_CONTENTION, likely=1, hopeful=1, cautious=DUPLEX_SHARE)
+    durations[np.flatnonzero(copies)] /= scenario.settle(
+        _UNKNOWN_CONTENTION, likely=1, hopeful=1, cautious=DUPLEX_SHARE
+    )
     return graph.with_durations(durations)

@@ -15,11 +15,13 @@ from tracekit.schema.vocabulary import KernelClass
 from tracekit.trace.kernel_names import short_name
 
 _KERNELS_IN_A_HINT = 3
-_UNKNOWN_STAGING = "Staging shrinks with pageable copies if there are fewer of them, but not if they are only smaller."
+# An operation that keeps less of its time than this is gone.
+_AS_GOOD_AS_DROPPED = 0.01
+_UNKNOWN_OVERHEAD = "Launches and staging shrink too if there are fewer operations, but not if those are only shorter."
 
 
 def speed_up_operations(graph: Graph, scenario: Scenario) -> Graph:
-    workload, tasks = scenario.workload, graph.tasks
+    tasks = graph.tasks
     scale = np.ones(len(tasks))
     for name, chosen, factor in _chosen_operations(scenario):
         scale[np.flatnonzero(chosen)] /= factor
@@ -28,15 +30,33 @@ def speed_up_operations(graph: Graph, scenario: Scenario) -> Graph:
     if np.all(scale == 1):
         return graph
     scenario.assume("A faster operation still costs its launch, and leaves the work beside it as fast as it was.")
-    staged = bool(np.any((tasks.lead * (scale != 1))[: len(workload)]))
-    if staged and scenario.settle(_UNKNOWN_STAGING, likely=True, hopeful=True, cautious=False):
+    return _shrink_overheads(graph, scenario, scale).with_durations_scaled(scale)
+
+
+def _shrink_overheads(graph: Graph, scenario: Scenario, scale: Floats) -> Graph:
+    """Copies can take less time by being fewer, and any operation by being dropped. Then their calls cost less too."""
+    workload, tasks, ops = scenario.workload, graph.tasks, scenario.workload.activity.ops
+    of_op = scale[: len(workload)]
+    fewer = np.flatnonzero((ops.crosses_link[workload.rows] & (of_op != 1)) | (of_op < _AS_GOOD_AS_DROPPED))
+    if not len(fewer):
+        return graph
+    staging, calls = scenario.settle(
+        _UNKNOWN_OVERHEAD, likely=(True, False), hopeful=(True, True), cautious=(False, False)
+    )
+    edges = graph.edges[np.isin(graph.edges.source, fewer) | np.isin(graph.edges.target, fewer)]
+    if staging:
         # The driver stages a pageable copy before it runs, and again before its call returns.
-        copies = graph.edges[graph.edges.are(Dependency.OWN_COPY)]
-        copies = copies[workload.activity.ops.pageable[workload.rows[copies.source]]]
-        staging_scale = scale.copy()
-        staging_scale[copies.target] = scale[copies.source]
-        graph = graph.with_tasks(lead=np.rint(tasks.lead * staging_scale).astype(np.int64))
-    return graph.with_durations(tasks.duration * scale)
+        returns = edges[edges.are(Dependency.OWN_COPY)]
+        returns = returns[ops.pageable[workload.rows[returns.source]]]
+        of_lead = scale.copy()
+        of_lead[returns.target] = scale[returns.source]
+        graph = graph.with_tasks(lead=np.rint(tasks.lead * of_lead).astype(np.int64))
+    if calls:
+        launches = edges[edges.are(Dependency.LAUNCH)]
+        of_call = np.ones(len(tasks))
+        of_call[launches.source] = scale[launches.target]
+        graph = graph.with_durations_scaled(of_call)
+    return graph
 
 
 def _chosen_operations(scenario: Scenario) -> Iterator[tuple[str, Mask, float]]:
@@ -75,7 +95,7 @@ def speed_up_host(graph: Graph, scenario: Scenario) -> Graph:
         cover = _host_time(workload, pattern)
         graph = shorten_leads(graph, workload.share_of_leads(cover, graph), factor)
         inside = workload.share_in(cover, tasks.thread, tasks.observed)
-        graph = graph.with_durations(graph.tasks.duration * (1 - inside * (1 - 1 / factor)))
+        graph = graph.with_durations_scaled(1 - inside * (1 - 1 / factor))
     if scenario.changes.host_speedup:
         scenario.assume("Only the host's own time shrinks. A wait for the GPU within it is recomputed.")
     return graph
