@@ -1,1 +1,1 @@
-"""Predicts what a fix would gain: `build` makes a graph of a capture, `transforms` change it, `schedule` runs it."""
+"""Predicts what a fix would gain: `builder` makes a graph of a capture, `transforms` change it, `schedule` runs it."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from tracekit.core.arrays import BEFORE_ALL, Ints, largest, run_heads, run_tails, sum_by, take
 from tracekit.core.intervals import Intervals, overlaps, union
-from tracekit.replay.build.device import UNEXPLAINED_NS
+from tracekit.replay.builder.device import UNEXPLAINED_NS
 from tracekit.replay.graph import Dependency, Step
 from tracekit.replay.replay import Replay
 from tracekit.schema.critical_path import CriticalPath, PathKernel, PathRange, PathStretch

@@ -10,7 +10,7 @@ from tracekit.analysis.analysis import Analysis
 from tracekit.core.errors import UsageError
 from tracekit.core.units import percent
 from tracekit.options.changes import Changes
-from tracekit.replay.build import build_graph
+from tracekit.replay.builder import build_graph
 from tracekit.replay.critical_path import summarize_critical_path
 from tracekit.replay.graph import Dependency
 from tracekit.replay.outcomes import outcomes

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tracekit.analysis.analysis import Analysis
 from tracekit.core.errors import UsageError
 from tracekit.options.changes import Changes
-from tracekit.replay.build import build_graph
+from tracekit.replay.builder import build_graph
 from tracekit.replay.critical_path import summarize_critical_path
 from tracekit.replay.graph import Graph
 from tracekit.replay.replay import Replay, can_replay

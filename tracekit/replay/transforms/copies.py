@@ -7,7 +7,7 @@ from tracekit.analysis.device.link import usual_link
 from tracekit.core.arrays import Ints, find
 from tracekit.core.units import bandwidth, duration, size
 from tracekit.options.changes import Changes
-from tracekit.replay.build.steps import CALL_NS
+from tracekit.replay.builder.steps import CALL_NS
 from tracekit.replay.graph import Dependency, Edges, Graph, Step
 from tracekit.replay.transforms.scenario import Scenario
 from tracekit.schema.vocabulary import TRANSFERS, Kind

@@ -1,0 +1,143 @@
+"""The edges between host steps: the order on a thread, hand-overs, and background threads that wait or work."""
+
+import numpy as np
+
+from tracekit.analysis.host.occupation import Occupation
+from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, latest_by_key, run_heads, take
+from tracekit.core.intervals import Intervals, touches, union
+from tracekit.replay.builder.steps import Jobs
+from tracekit.replay.builder.waits import WAKE_UP_NS
+from tracekit.replay.graph import Dependency, Edges, Step, Tasks
+from tracekit.replay.workload import Workload
+from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS
+
+# OS calls that last as long as a clock or a device outside the process decides.
+_OWN_PACE = (Occupation.SLEEP, Occupation.FILE, Occupation.SOCKET)
+# A thread feeds the units if it finishes at least this many jobs, and about one for each unit.
+_LEAST_JOBS = 3
+_JOBS_PER_UNIT = (0.75, 1.25)
+# One thread feeds another if it is seen to wake it for this share of its jobs.
+_WOKEN_SHARE = 0.25
+
+
+class ThreadEdges:
+    """`edges` holds them all."""
+
+    def __init__(self, workload: Workload, tasks: Tasks, main_jobs: list[Jobs]) -> None:
+        self._main_jobs = main_jobs
+        self._workload = workload
+        self._tasks = tasks
+        self._start, self._end = tasks.observed.start, tasks.observed.end
+        self._steps = np.flatnonzero(tasks.on_host)
+        self._foreground = tasks.in_foreground
+        self._pid = take(workload.activity.threads.pid, np.maximum(tasks.thread, -1), -1)
+        # By task: when its thread finished the step before.
+        self._paused = take(self._end, tasks.previous, BEFORE_ALL)
+        # By task: whether it follows a pause that is long enough to be a wait, and that no known wait explains.
+        self._resumes = tasks.on_host & ~tasks.are(Step.RETURN) & (self._start - self._paused > WAKE_UP_NS)
+
+        woken = self._woken_by_jobs()
+        self._resumes[woken.target] = False
+        self.edges = Edges.join(
+            Edges.of(tasks.previous[self._steps], self._steps, Dependency.THREAD),
+            self._handovers(),
+            woken,
+            self._woken_by_foreground(),
+            self._inputs(woken),
+        )
+
+    def _handovers(self) -> Edges:
+        """A thread that was silent while another worked on the same unit took over from it, as autograd's does."""
+        tasks = self._tasks
+        steps = self._steps[tasks.owner[self._steps] >= 0]
+        # A sleep takes the owner of whatever came before it, so it shows no work on that unit.
+        steps = steps[~tasks.are(Step.SLEEP, Step.RETURN)[steps] | (tasks.call[steps] >= 0)]
+        steps = steps[np.lexsort((tasks.step[steps], self._start[steps], tasks.owner[steps]))]
+        giver, taker = steps[:-1], steps[1:]
+        handed = (tasks.owner[giver] == tasks.owner[taker]) & (tasks.thread[giver] != tasks.thread[taker])
+        handed &= (self._paused[taker] < self._end[giver]) & (self._end[giver] <= self._start[taker])
+        # Threads that launch side by side also take turns, but much faster.
+        handed &= (self._start[taker] - self._paused[taker] > LAUNCH_LIMIT_NS) & ~tasks.are(Step.RETURN)[taker]
+        return Edges.of(giver[handed], taker[handed], Dependency.HANDOVER)
+
+    def _latest(self, candidates: Mask, resuming: Ints) -> Ints:
+        """For each resuming step, the last candidate of its process that ended during its pause, or -1."""
+        among = np.flatnonzero(candidates)
+        found = latest_by_key(self._pid[among], self._end[among], self._pid[resuming], self._start[resuming])
+        found = take(among, found, -1)
+        return np.where(take(self._end, found, BEFORE_ALL) > self._paused[resuming], found, -1)
+
+    def _woken_by_jobs(self) -> Edges:
+        """Threads that resume just as another's job ends. Inside a job of its own, a thread is at work."""
+        resuming = np.flatnonzero(self._resumes & ~self._in_job())
+        job = self._latest(self._tasks.are(Step.JOB_END), resuming)
+        prompt = self._start[resuming] - take(self._end, job, BEFORE_ALL) < WAKE_UP_NS
+        return Edges.of(job[prompt], resuming[prompt], Dependency.WAKE_UP)
+
+    def _in_job(self) -> Mask:
+        """By task: whether the pause before it lies inside a job."""
+        tasks = self._tasks
+        edges = np.flatnonzero(tasks.are(Step.JOB_START, Step.JOB_END))
+        last_edge = take(edges, latest_by_key(tasks.thread[edges], self._start[edges], tasks.thread, self._paused), -1)
+        return (take(tasks.step, last_edge, -1) == Step.JOB_START) | tasks.are(Step.JOB_END)
+
+    def _woken_by_foreground(self) -> Edges:
+        """A background thread between two jobs waits. One without jobs is presumed to, unless the GPU was starving."""
+        workload, tasks = self._workload, self._tasks
+        resumes = self._resumes & ~self._foreground & ~self._in_job()
+        resumes[self._already_at_work()] = False
+        resuming = np.flatnonzero(resumes)
+        waker = self._latest(self._foreground, resuming)
+        idle = tasks.are(Step.JOB_START)[resuming] | (tasks.previous[resuming] < 0)
+
+        start = self._start[resuming]
+        pause = Intervals(np.maximum(self._paused[resuming], workload.host_start), start)
+        own_pace = workload.mostly_in(workload.in_os_calls(*_OWN_PACE), tasks.thread[resuming], pause)
+        units_running = union(workload.spans[tasks.owner[: len(workload)] >= 0])
+        presumed = ~idle & ~own_pace & touches(Intervals(start - WAKE_UP_NS, start), units_running)
+        return Edges.join(
+            Edges.of(waker[idle], resuming[idle], Dependency.WAKE_UP),
+            Edges.of(waker[presumed], resuming[presumed], Dependency.PRESUMED_WAKE_UP),
+        )
+
+    def _already_at_work(self) -> Ints:
+        """The first steps of threads that were probably in a job when the recording began. Such a job has no range."""
+        firsts = np.flatnonzero(self._tasks.are(Step.JOB_START) & (self._tasks.previous < 0))
+        longest = np.zeros(len(self._workload.activity.threads), np.int64)
+        for starts, ends in self._main_jobs:
+            longest[self._tasks.thread[starts[0]]] = (self._end[ends] - self._start[starts]).max()
+        return firsts[self._start[firsts] - self._workload.host_start < longest[self._tasks.thread[firsts]]]
+
+    def _inputs(self, woken: Edges) -> Edges:
+        """Ties a thread that does one job for each unit to the units, and to the next stage of its pipeline.
+
+        A job that was done in time leaves no trace of a wait, yet a faster run would have to wait for it.
+        """
+        tasks = self._tasks
+        steps = self._steps[np.argsort(self._start[self._steps], kind="stable")]
+        starts_by_thread = {tasks.thread[jobs.starts[0]]: jobs.starts for jobs in self._main_jobs}
+        edges = []
+        for _, ends in self._main_jobs:
+            consumers = [self._first_steps_of_units(steps[self._pid[steps] == self._pid[ends[0]]])]
+            fed = tasks.thread[woken.target[tasks.thread[woken.source] == tasks.thread[ends[0]]]]
+            for thread, count in zip(*np.unique(fed, return_counts=True), strict=True):
+                if thread in starts_by_thread and count >= _WOKEN_SHARE * len(ends):
+                    consumers.append(starts_by_thread[thread])
+            edges += [self._one_to_one(ends, needing) for needing in consumers]
+        return Edges.join(*edges)
+
+    def _first_steps_of_units(self, steps: Ints) -> Ints:
+        """From steps in order of time."""
+        steps = steps[self._tasks.owner[steps] >= 0]
+        steps = steps[np.argsort(self._tasks.owner[steps], kind="stable")]
+        return steps[run_heads(self._tasks.owner[steps])]
+
+    def _one_to_one(self, jobs: Ints, needing: Ints) -> Edges:
+        """Pairs job n with consumer n + d, for the least d at which every job ended before its consumer started."""
+        fewest, most = (share * len(needing) for share in _JOBS_PER_UNIT)
+        if not max(fewest, _LEAST_JOBS) <= len(jobs) <= most + 1:
+            return Edges.join()
+        first_possible = np.searchsorted(self._start[needing], self._end[jobs])
+        consumer = np.arange(len(jobs)) + (first_possible - np.arange(len(jobs))).max()
+        within = consumer < len(needing)
+        return Edges.of(jobs[within], needing[consumer[within]], Dependency.INPUT)
