@@ -45,6 +45,8 @@ _TOKEN = re.compile(r"[A-Za-z0-9]+")
 _CAST = re.compile(r"\([\w ]+\)(?=-?\d)")
 _TOKENS_IN_A_MARK = 3
 _LONGEST_MARK = 20
+# Generated names run to hundreds of letters, and tell their work well before this.
+_LONGEST_PATTERN = 100
 _REMEMBERED_NAMES = 1 << 14
 
 
@@ -165,7 +167,7 @@ def search_pattern(name: str) -> str:
     function, bracket, launched = identity(name).partition("<")
     word = launched.removesuffix(">") if bracket and _is_signature(name) else function
     # The profiler ends a name that it cut short with dots.
-    return re.escape(word.rstrip(".") or name).replace("\\ ", " ")
+    return re.escape(word.rstrip(".")[:_LONGEST_PATTERN] or name).replace("\\ ", " ")
 
 
 def signature(name: str) -> tuple[str, str]:

@@ -98,8 +98,8 @@ def _few_blocks(evidence: Evidence, kernels: Ints, filled: Floats) -> Iterator[A
     else:
         assumes = "larger tensors win back a quarter of what spreading the work over half of the GPU would"
         fix = (
-            f"{worst.library} sizes the grid from the tensors, so use larger batches, or join small calls into one "
-            "batched call. That takes more memory."
+            f"{worst.library} sizes the grid from the tensors, so only larger ones widen it: try a larger batch, or "
+            "join small calls into one. That takes more memory."
         )
     if worst.others:
         lines.append(f"Over half of the GPU is also empty under {counted(worst.others, 'other kernel')}.")

@@ -46,7 +46,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     saving = chained * _REMOVED
     fix = _FIXES.get(work.stack, _FIX)
     if work.stack == Stack.PYTORCH and work.time_by_variant[variants & work.named(_OPTIMIZER_PASS)].any():
-        fix += " The optimizer runs pass by pass too: give it fused=True."
+        fix += " The optimizer runs pass by pass too: give it fused=True, if it takes that."
     each_unit = round(int(passes.sum()) / evidence.owner_count)
     yield Advice(
         "Elementwise operations run one by one, each with its own pass over memory",

@@ -58,9 +58,7 @@ class KernelWork:
 
     @property
     def on_amd(self) -> bool:
-        """By the capture's own word or, where it names no vendor, by its kernels."""
-        vendor = self.gpu.get("vendor") or "unknown"
-        return self.time_of(lambda facts: facts.library == "ROCm") > 0 if vendor == "unknown" else vendor == "amd"
+        return self.gpu.get("vendor") == "amd" or self.time_of(lambda facts: facts.library == "ROCm") > 0
 
     @cached_property
     def launch_gap(self) -> Ints:
