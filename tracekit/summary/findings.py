@@ -6,12 +6,12 @@ from tracekit.analysis.findings.evidence import Evidence
 from tracekit.replay.quick import Forecast, QuickReplays
 from tracekit.schema.findings import Finding, Replayed
 
-_MOST_REPLAYED = 3
+_MOST_REPLAYED = 5
 
 
-def summarize_findings(evidence: Evidence) -> tuple[list[Finding], list[Finding]]:
+def summarize_findings(evidence: Evidence, replays: QuickReplays | None = None) -> tuple[list[Finding], list[Finding]]:
     """The findings worth showing, and those to fold away. A risk of failure is shown whatever it costs."""
-    replays = QuickReplays(evidence.analysis)
+    replays = replays or QuickReplays(evidence.analysis)
     span_ns = evidence.load.span_ns
     shown: list[Finding] = []
     minor: list[Finding] = []

@@ -6,6 +6,7 @@ import numpy as np
 
 from tracekit.align.events.activity import Activity, Operations
 from tracekit.align.events.dependencies import Dependencies
+from tracekit.align.events.ordering import barred_by_default_stream, engine_of
 from tracekit.analysis.device.blame import Blame, split_at
 from tracekit.analysis.device.device_time import DeviceTimeline
 from tracekit.analysis.host.view import HostView
@@ -82,14 +83,7 @@ class _Holds:
         return (self._stream[copy] == self._stream[kernel]) & ~self._ops.migration[copy]
 
     def default_stream(self, copy: Ints, kernel: Ints) -> Mask:
-        streams, submit = self._streams, self._ops.submit
-        ahead, behind = self._stream[copy], self._stream[kernel]
-        default = streams.default[ahead]
-        barred = (default >= 0) & (default == streams.default[behind]) & (submit[copy] <= submit[kernel])
-        barred &= (streams.legacy | streams.blocking)[ahead] & (streams.legacy | streams.blocking)[behind]
-        # Between two blocking streams the barrier stands only if the default stream got work in between.
-        between = take(submit, streams.last_before(default, submit[kernel]), BEFORE_ALL) > submit[copy]
-        return barred & (streams.legacy[ahead] | streams.legacy[behind] | between) & ~self._ops.migration[copy]
+        return barred_by_default_stream(self._ops, self._streams, copy, kernel)
 
     def _edge(self, waiting: Ints, source_stream: Ints | None = None) -> Ints:
         """The latest event edge into each operation's stream, up to that operation, from a given stream or any."""
@@ -115,7 +109,7 @@ class _Holds:
             take(transfers, on_stream, -1),
             take(self._dependencies.event_edges.source, self._edge(kernel), -1),
         ):
-            one_engine = ops.crosses_link[own] if self._engines == 1 else ops.kind[own] == ops.kind[copy]
+            one_engine = engine_of(ops.kind[own], self._engines) == engine_of(ops.kind[copy], self._engines)
             held |= (own >= 0) & one_engine & (ops.spans.end[own] > ops.spans.end[copy]) & (starts[own] >= starts[copy])
         return held
 

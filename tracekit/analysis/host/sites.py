@@ -35,7 +35,7 @@ class Site(NamedTuple):
 
     name: str | None
     where: Whereabouts
-    # A regular expression for the ranges of that name, where the site is a range.
+    # A regular expression with which `whatif` finds the ranges or calls of that name.
     pattern: str | None = None
 
 
@@ -86,7 +86,7 @@ def _split(whole: Whereabouts, span_ns: int) -> Iterator[Site]:
     in_mpi = intersect(left, union(analysis.host.mpi_calls.during(left).spans, whole.around.spans[mpi_ranges]))
     if in_mpi.total >= _LEAST_SHARE * left.total:
         where = Whereabouts(analysis, in_mpi)
-        yield Site(mpi_times(where)[0][0], where, None if where.mpi_calls else "MPI_.*")
+        yield Site(mpi_times(where)[0][0], where, "MPI_.*")
         left = subtract(left, in_mpi)
 
     annotation = analysis.activity.range_category[whole.around.row] == Category.ANNOTATION
