@@ -6,6 +6,7 @@ import tracekit
 from tests.analysis.test_gains import gap, loop, wait_then_work
 from tests.needs import ROOT
 from tests.sketch import IN, Sketch
+from tracekit.analysis.host.occupation import of_range
 from tracekit.simulate.machine import MS, US
 from tracekit.simulate.recording import Call
 
@@ -185,3 +186,19 @@ def test_advice_is_in_the_words_of_the_stack(kernel, call, said, not_said):
 
     fix = finding(loop(step).analyze().summary, "allocation").fix
     assert said in fix and not_said not in fix
+
+
+def test_the_gap_before_a_backward_pass_goes_to_the_steps_own_thread():
+    def step(sketch, at):
+        sketch.kernel(at, at, at + 3 * MS)
+        sketch.range("log the loss", at + 3 * MS, at + 7 * MS)
+        asleep(sketch, "pthread_cond_wait", at, at + 7 * MS, tid=2)
+        sketch.kernel(at + 7 * MS, at + 7 * MS, at + 10 * MS, "sm80_xmma_dgrad_implicit_gemm", tid=2)
+
+    found = finding(loop(step).analyze(request=r"step \d+").summary, "late_host")
+    assert found.title.endswith("is in log the loss") and found.gain_ns == 10 * 4 * MS
+
+
+@pytest.mark.parametrize("name", ["upload_data", "omp target data", "thread_data", "metadata_load", "decode"])
+def test_a_name_that_only_resembles_a_loaders_or_a_decoders_tells_nothing(name):
+    assert of_range(name) is None

@@ -182,7 +182,7 @@ def _loader_fix(evidence: Evidence, late: Lateness) -> str:
             "persistent_workers=True, make each sample cheaper, or decode and augment on the GPU.",
         )
     return evidence.words.choose(
-        "The launching thread prepares each batch itself. Let loader workers prepare the next ones while the GPU runs.",
+        "The launching thread reads and prepares its input itself. Do that on other threads, ahead of the GPU.",
         pytorch="The training thread prepares each batch itself. Give the DataLoader workers (num_workers=4 or more) "
         "and pin_memory=True.",
     )

@@ -30,8 +30,9 @@ _GIL_WAIT = "pthread_cond_timedwait"
 _LONGEST_GIL_WAIT_NS = 5_500_000
 # The waits in which a thread can be when it takes a batch from a loader's queue.
 _QUEUE_WAITS = (Occupation.OTHER_THREAD, Occupation.SOCKET, Occupation.UNKNOWN_WAIT)
-# PyTorch's name for a loader with worker processes, which the thread can only be waiting for.
+# PyTorch's names for its two kinds of loader.
 _LOADER_WITH_WORKERS = "_MultiProcessingDataLoaderIter"
+_LOADER_WITHOUT_WORKERS = "_SingleProcessDataLoaderIter"
 # These supply input beside the launching thread, at a pace of their own.
 FEEDERS = (Occupation.LOADER, Occupation.DECODER)
 
@@ -57,9 +58,12 @@ def explain_site(site: Site, late: Pieces, words: Words, span_ns: int) -> Latene
     before_units = bool(where.is_most(held[of_op[next_op] != of_op[next_op - 1]].sum()))
     found = Lateness(site, Occupation.WORK, where.is_waiting, before_units and not is_inside_unit(where))
 
-    if named := _by_name(site):
-        has_workers = any(_LOADER_WITH_WORKERS in name for name in _enclosing_names(where))
-        return found._replace(occupation=named, is_waiting=found.is_waiting or has_workers)
+    named = _by_name(site)
+    # A token server's "get next batch" is its scheduler.
+    if named == Occupation.LOADER and not words.serves:
+        return found._replace(occupation=named, is_waiting=_waits_for_workers(where, words))
+    if named and named != Occupation.LOADER:
+        return found._replace(occupation=named)
     if where.is_most(_before_decoded_frames(where, next_op, held)):
         clue = "The next kernel converts a decoded frame."
         return found._replace(occupation=Occupation.DECODER, is_waiting=True, clue=clue)
@@ -81,6 +85,14 @@ def explain_site(site: Site, late: Pieces, words: Words, span_ns: int) -> Latene
         clue = "The thread sleeps before each step and then copies to the GPU, so it waits for input."
         return found._replace(occupation=Occupation.LOADER, clue=clue)
     return found._replace(clue=f"Meanwhile another thread is in {meanwhile[0]}.") if meanwhile else found
+
+
+def _waits_for_workers(where: Whereabouts, words: Words) -> bool:
+    """Whether a thread in a loader waits for its workers, as opposed to reading and preparing the batch itself."""
+    names = " ".join(_enclosing_names(where))
+    if _LOADER_WITH_WORKERS in names or _LOADER_WITHOUT_WORKERS in names:
+        return _LOADER_WITH_WORKERS in names
+    return where.is_waiting and _kind_of_wait(where, words) != Occupation.FILE
 
 
 def _may_serve(analysis: Analysis, words: Words) -> bool:

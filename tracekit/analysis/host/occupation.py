@@ -31,12 +31,12 @@ class Occupation(Enum):
 
 # Searched for in the names of ranges and operators. A token server's "decode" is no video decoder.
 _BY_RANGE = {
-    Occupation.MPI: r"^P?MPI_",
+    Occupation.MPI: r"(?-i:^P?MPI_)",
     Occupation.GIL: r"Waiting for GIL",
     Occupation.DECODER: r"nvdec|cuvid|ffmpeg|avcodec|v4l2decoder|video.?(decod|reader)|decode.?(video|frame|picture)",
     Occupation.LOADER: (
-        r"data.?load|^\[DALI\]|IteratorGetNext|\bloader\b|(load|fetch|read|get|next).?(batch|data)(?![a-z])"
-        r"|\bdata.?(fetch|wait)"
+        r"dataloader|^\[DALI\]|IteratorGetNext"
+        r"|(?<![a-z])(loader\b|data.?(load|fetch|wait)|(load|fetch|read|get|next).?(batch|data)(?![a-z]))"
     ),
     Occupation.OTHER_RANKS: r"^gloo:|c10d::(monitored_)?barrier",
     Occupation.COMPILER: r"dynamo_timed|compile_inner|compile_fx|XlaCompile|XlaAutotun|backend_compile",

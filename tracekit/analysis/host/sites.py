@@ -12,7 +12,7 @@ from tracekit.analysis.figures import shares
 from tracekit.analysis.host.occupation import Occupation, of_range
 from tracekit.analysis.host.whereabouts import Whereabouts, holding_most
 from tracekit.core.arrays import Mask, sum_by, take
-from tracekit.core.intervals import Pieces, RunningTotal, intersect, merge, outside, subtract, union
+from tracekit.core.intervals import Intervals, Pieces, RunningTotal, intersect, merge, outside, subtract, union
 from tracekit.schema.findings import HostSite
 from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, IdleCause
 from tracekit.trace.roles import ALLOCATING, BLOCKING, Category
@@ -72,7 +72,26 @@ def host_sites(analysis: Analysis, load: DeviceLoad, late: Pieces) -> list[Site]
     """The sites of these idle pieces, longest first. They share no instant, and sum to the pieces."""
     if not len(late.row):
         return []
-    return sorted(_split(Whereabouts.during(analysis, late), load.span_ns), key=lambda site: -site.where.time_ns)
+    whole = Whereabouts(analysis, _on_working_threads(analysis, late))
+    return sorted(_split(whole, load.span_ns), key=lambda site: -site.where.time_ns)
+
+
+def _on_working_threads(analysis: Analysis, late: Pieces) -> Intervals:
+    """The pieces on the threads' axis.
+
+    Autograd's thread launches a backward pass, but until it wakes up for that, the step's own thread is the late one.
+    """
+    ops, axis = analysis.activity.ops, analysis.activity.threads.axis
+    roles = analysis.tree.scopes.roles
+    thread = ops.thread[late.row]
+    placed = union(axis.place(thread, late.spans))
+    takes_over = roles.runs_backward[thread] & (ops.thread[late.row - 1] == roles.leader[thread])
+    if not takes_over.any():
+        return placed
+    before = union(axis.place(thread[takes_over], late.spans[takes_over]))
+    asleep = subtract(before, union(analysis.host.ranges.during(before).spans))
+    spans, helper = axis.restore(asleep)
+    return union(subtract(placed, asleep), axis.place(roles.leader[helper], spans))
 
 
 def _split(whole: Whereabouts, span_ns: int) -> Iterator[Site]:
