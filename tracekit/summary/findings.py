@@ -6,7 +6,7 @@ from tracekit.analysis.findings.evidence import Evidence
 from tracekit.replay.quick import Forecast, QuickReplays
 from tracekit.schema.findings import Finding, Replayed
 
-_MOST_REPLAYED = 5
+_MOST_REPLAYED = 3
 
 
 def summarize_findings(evidence: Evidence, replays: QuickReplays | None = None) -> tuple[list[Finding], list[Finding]]:
