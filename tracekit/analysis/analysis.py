@@ -95,7 +95,7 @@ class Analysis:
             return Population.from_log(log.frame[requests.log_row[chosen]], options)
         if options.ttft_deadline or options.tpot_deadline:
             raise UsageError("TTFT and TPOT come from the client's log. Give it with --request-log.")
-        return Population.of_spans(spans[chosen], options.deadline)
+        return Population.from_spans(spans[chosen], options.deadline)
 
     @cached_property
     def turn_begins(self) -> int:

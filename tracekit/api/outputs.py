@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Generic, TextIO, TypeVar
 
 from tracekit.core.text import utf8
+from tracekit.read.listing import is_capture
 from tracekit.render.document import Document
 from tracekit.render.formats.markdown import document_markdown
 from tracekit.render.formats.terminal import print_document
@@ -83,7 +84,7 @@ class Report(Outputs, Generic[Found]):
 
 def _check_paths(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
     """A capture is never overwritten, even where it is no input of this command."""
-    captures = [path for path in outputs if path.is_file() and ".trace.json" in path.name]
+    captures = [path for path in outputs if is_capture(path)]
     check_destinations(outputs, [*inputs, *captures])
 
 

@@ -2,7 +2,7 @@
 
 from tracekit.core.units import counted, duration, percent
 from tracekit.render.document import Document, Section
-from tracekit.render.report import tables, wording
+from tracekit.render.report import tables, units, wording
 from tracekit.render.report.tables import Listing
 from tracekit.schema.inspection import Inspection
 
@@ -54,7 +54,7 @@ def inspection_document(inspection: Inspection) -> Document:
     capture, requests = inspection.capture, inspection.requests
     about = [wording.capture_sentence(capture, inspection.devices)]
     if requests.count or requests.truncated:
-        about.append(wording.source_sentence(requests))
+        about.append(units.source_sentence(requests, capture))
     return Document(
         capture.file,
         "tracekit inspect",

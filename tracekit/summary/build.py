@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -11,6 +10,7 @@ import polars as pl
 
 from tracekit.align.logs.logs import Logs
 from tracekit.analysis.analysis import Analysis
+from tracekit.analysis.capture import summarize_capture
 from tracekit.analysis.device.pipeline import summarize_pipeline
 from tracekit.analysis.device.report import summarize_device
 from tracekit.analysis.energy.account import Account
@@ -18,7 +18,7 @@ from tracekit.analysis.energy.report import summarize_energy
 from tracekit.analysis.figures import shares
 from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.headline import summarize_headline
-from tracekit.analysis.health import capture_notices, diagnose, request_notices
+from tracekit.analysis.health import capture_notices, request_notices
 from tracekit.analysis.host.offload import offload_candidates
 from tracekit.analysis.host.sites import summarize_site
 from tracekit.analysis.kernels.gpu_activity import summarize_gpu_activity
@@ -34,7 +34,7 @@ from tracekit.core.text import shareable
 from tracekit.core.version import VERSION
 from tracekit.options.options import Options
 from tracekit.replay.quick import QuickReplays
-from tracekit.schema.capture import Capture, Counts
+from tracekit.schema.capture import Capture
 from tracekit.schema.energy import PowerSummary
 from tracekit.schema.kernels import CopyTiming, Timing
 from tracekit.schema.notices import Notice
@@ -42,7 +42,6 @@ from tracekit.schema.records import LONGEST_NAME, METHOD, SCHEMA
 from tracekit.schema.requests import Requests
 from tracekit.schema.roofline import Roofline
 from tracekit.schema.summary import Summary, Verdict
-from tracekit.schema.vocabulary import Record
 from tracekit.summary.findings import summarize_findings
 from tracekit.trace.counters import Counted
 
@@ -53,7 +52,7 @@ _MOST_ROOFLINE = 50
 
 def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Counted] = ()) -> Summary:
     def totals() -> tuple[Requests, Capture, pl.DataFrame, pl.DataFrame]:
-        return summarize_requests(analysis), _capture(analysis), analysis.kernels, analysis.calls
+        return summarize_requests(analysis), summarize_capture(analysis), analysis.kernels, analysis.calls
 
     (requests, capture, _, calls), _ = together(totals, lambda: analysis.loads)
     notices = [*request_notices(analysis), *capture_notices(analysis.activity, analysis.chosen_operations)]
@@ -132,33 +131,6 @@ def _roofline(analysis: Analysis, profiled: Sequence[Counted]) -> tuple[Roofline
 
 def _rows(frame: pl.DataFrame, limit: int) -> list[dict[str, object]]:
     return frame.head(limit).with_columns(pl.col("name").str.head(LONGEST_NAME)).to_dicts()
-
-
-def _capture(analysis: Analysis) -> Capture:
-    activity, selection = analysis.activity, analysis.alignment.selection
-    info, range_starts = activity.trace.info, activity.ranges.spans.start
-    records = np.bincount(activity.ops.record[analysis.chosen_operations], minlength=len(Record)).tolist()
-    return Capture(
-        file=Path(info.path).name,
-        simulated=info.simulated,
-        start_ns=max(info.start_ns, selection.host_low),
-        end_ns=min(info.end_ns, selection.high),
-        counts=Counts(
-            kernels=records[Record.KERNEL],
-            graphs=records[Record.GRAPH],
-            copies=records[Record.COPY],
-            memsets=records[Record.MEMSET],
-            calls=int(np.count_nonzero(analysis.chosen_calls)),
-            ranges=int(np.count_nonzero((range_starts >= selection.host_low) & (range_starts < selection.high))),
-            memory_events=activity.trace.row_count("memory_events"),
-        ),
-        start_epoch_ns=info.start_epoch_ns,
-        exporter_version=info.exporter_version,
-        driver_version=info.driver_version,
-        diagnosis=diagnose(activity),
-        recorder=info.recorder.name,
-        how_to_record={str(topic): advice for topic, advice in info.recorder.advice.items()},
-    )
 
 
 def summarize_power(account: Account | None, logs: Logs, traffic: Traffic | None, options: Options) -> PowerSummary:

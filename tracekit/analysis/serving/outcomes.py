@@ -1,18 +1,15 @@
-"""What became of one population of requests, and when goodput collapsed."""
+"""What became of one population of requests."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from tracekit.core.arrays import AFTER_ALL, Mask, median
+from tracekit.core.arrays import AFTER_ALL, Mask
 from tracekit.core.errors import UsageError
 from tracekit.core.intervals import Intervals, RunningTotal, depth
 from tracekit.core.ratios import ratio
 from tracekit.options.options import Options, Window
-from tracekit.schema.energy import Outage
-
-_SUCCESSES_PER_BIN, _COLLAPSED_SHARE, _LEAST_BINS, _MOST_BINS = 20, 0.25, 3, 100_000
 
 
 @dataclass(frozen=True)
@@ -28,33 +25,23 @@ class Population:
     frame: pl.DataFrame | None = None
 
     @staticmethod
-    def of_spans(spans: Intervals, deadline: int | None) -> "Population":
+    def from_spans(spans: Intervals, deadline: int | None) -> "Population":
         every, none = np.ones(len(spans), bool), np.zeros(len(spans), bool)
         return Population(spans, every, every, spans.lengths > (deadline or AFTER_ALL), none, none)
 
     @staticmethod
-    def of_log(frame: pl.DataFrame, deadline: int | None) -> "Population":
-        """A request's own deadline comes before the general one."""
+    def from_log(frame: pl.DataFrame, options: Options) -> "Population":
+        """A success meets every SLO that is set. A request's own deadline comes before the general one."""
         spans = Intervals(frame["start_ns"].to_numpy(), frame["end_ns"].to_numpy())
         completed, correct, retried, fallback = (
             frame[name].to_numpy() for name in ("completed", "correct", "retried", "fallback")
         )
-        late = correct & (spans.lengths > frame["deadline_ns"].fill_null(deadline or AFTER_ALL).to_numpy())
-        return Population(spans, completed, correct, late, retried, fallback, frame)
-
-    @staticmethod
-    def from_log(frame: pl.DataFrame, options: Options) -> "Population":
-        """A success meets every SLO that is set. A request's own deadline comes before the general one."""
-        population = Population.of_log(frame, options.deadline)
-        late = population.late
-        for flag, limit, times in (
-            ("--ttft-deadline", options.ttft_deadline, frame["time_to_first_token_ns"]),
-            ("--tpot-deadline", options.tpot_deadline, time_per_output_token(frame) if options.tpot_deadline else None),
-        ):
-            if limit and times is not None:
-                _require_times(flag, times, population.completed)
-                late = late | (population.correct & (times > limit).fill_null(False).to_numpy())
-        return replace(population, late=late)
+        is_slow = spans.lengths > frame["deadline_ns"].fill_null(options.deadline or AFTER_ALL).to_numpy()
+        if options.ttft_deadline:
+            is_slow |= _exceed(frame["time_to_first_token_ns"], options.ttft_deadline, "--ttft-deadline", completed)
+        if options.tpot_deadline:
+            is_slow |= _exceed(time_per_output_token(frame), options.tpot_deadline, "--tpot-deadline", completed)
+        return Population(spans, completed, correct, correct & is_slow, retried, fallback, frame)
 
     def __len__(self) -> int:
         return len(self.spans)
@@ -136,39 +123,6 @@ class Traffic:
         return Traffic(counted, met, self.start, self.end)
 
 
-def find_outages(population: Population) -> list[Outage]:
-    """Stretches in which the main path's goodput falls below a quarter of its usual rate, and then recovers."""
-    spans, main = population.spans, population.success & ~population.fallback
-    ends = np.sort(spans.end[main])
-    if len(ends) < 5 * _SUCCESSES_PER_BIN:
-        return []
-    usual_gap = median(ends[_SUCCESSES_PER_BIN:] - ends[:-_SUCCESSES_PER_BIN])
-    width = max(usual_gap, 2 * median(spans[main].lengths), int(ends[-1] - ends[0]) // _MOST_BINS, 1)
-    counts = np.bincount((ends - ends[0]) // width)[:-1]
-    if not counts.any():
-        return []
-    low = counts < _COLLAPSED_SHARE * median(counts[counts > 0])
-    edges = np.flatnonzero(np.diff(np.concatenate([[False], low, [False]]))).reshape(-1, 2)
-    outages = []
-    for first, stop in edges[
-        (edges[:, 1] - edges[:, 0] >= _LEAST_BINS) & (edges[:, 0] > 0) & (edges[:, 1] < len(low))
-    ].tolist():
-        # The bins only find it. Its edges are the last success before a long silence, and the first after.
-        near = ends[slice(*np.searchsorted(ends, [ends[0] + (first - 1) * width, ends[0] + (stop + 1) * width]))]
-        silences = np.flatnonzero(np.diff(near) >= min(width / 2, np.diff(near).max()))
-        start, end = int(near[silences[0]]), int(near[silences[-1] + 1])
-        during = (spans.end > start) & (spans.start < end)
-        lost, fallback = (
-            int(np.count_nonzero(during & mask))
-            for mask in (~population.success, population.success & population.fallback)
-        )
-        # With nobody asking, low goodput is a lull.
-        stalled = np.any(2 * spans[during].clip(start, end).lengths > end - start)
-        if stalled or lost + fallback >= _SUCCESSES_PER_BIN / 2:
-            outages.append(Outage(start, end, lost, fallback, energy_j=None))
-    return outages
-
-
 def time_per_output_token(frame: pl.DataFrame) -> pl.Series:
     """Each logged request's TPOT: its time after the first token, over its later tokens. Null with none of those."""
     decoding = pl.col("end_ns") - pl.col("start_ns") - pl.col("time_to_first_token_ns")
@@ -177,9 +131,10 @@ def time_per_output_token(frame: pl.DataFrame) -> pl.Series:
     return frame.select(pl.coalesce(from_count, from_gaps)).to_series()
 
 
-def _require_times(flag: str, times: pl.Series, completed: Mask) -> None:
+def _exceed(times: pl.Series, limit: int, flag: str, completed: Mask) -> Mask:
     if completed.any() and not times.count():
         raise UsageError(
             f"{flag}: the request log does not hold that time. TTFT needs a column first_token, and TPOT needs a "
             "column tokens as well."
         )
+    return (times > limit).fill_null(False).to_numpy()

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from tracekit.render import outcomes, power
 from tracekit.render.document import Advice, Document, Part, Section, Statement
-from tracekit.render.report import critical_path, devices, kernels, latency, steps, tables, wording
+from tracekit.render.report import critical_path, devices, kernels, latency, steps, tables, units, wording
 from tracekit.schema.findings import Finding
 from tracekit.schema.summary import Summary
 
@@ -14,10 +14,9 @@ _DOUBTS = {"damaged_records", "clock_offset", "lost_events", "cupti_error", "ran
 
 def report_document(summary: Summary, capture: str, extra: Sequence[Section] = ()) -> Document:
     """`capture` is how a command names the capture, with its flags. `extra` sections need more than a summary."""
-    capture_facts, requests = summary.capture, summary.requests
+    capture_facts = summary.capture
     about = [wording.capture_sentence(capture_facts, summary.devices)]
-    if requests.count or requests.truncated:
-        about.append(wording.source_sentence(requests))
+    about += units.about(summary)
     warnings = wording.other_warnings(summary.warnings)
     if summary.devices and _DOUBTS.isdisjoint(warning.code for warning in warnings):
         about[0] += " \N{MIDDLE DOT} no sign of missing or damaged records"
@@ -45,6 +44,7 @@ def _statements(summary: Summary) -> Iterator[Statement]:
         yield steps.statement(summary, headline)
     elif summary.requests.count or not diagnosis:
         yield from latency.statements(summary)
+    yield from units.statements(summary)
     if diagnosis:
         yield Statement("Capture", "No GPU work", f"{diagnosis.found} {diagnosis.cause}")
     yield from power.statements(summary.energy)
@@ -66,6 +66,7 @@ def _sections(summary: Summary) -> Iterator[Section]:
         yield Section(title, "The parts add up to the whole.", listings=[steps.listing(summary, headline)])
     elif headline:
         yield Section(title, "The terms add up to the latency.", listings=[latency.listing(requests)])
+    yield from units.sections(summary)
     yield Section("Prefill and decode", listings=[tables.phases(requests)])
     yield Section("Ranks", listings=[tables.ranks(requests)])
     yield from kernels.sections(summary)

@@ -38,7 +38,7 @@ _WAITS = {"host": "the host", "launch": "launches to take effect", "arrivals": "
 
 def statements(summary: Summary) -> Iterator[Statement]:
     yield _latency(summary)
-    # yield from _tokens(summary)
+    yield from _tokens(summary)
     if summary.verdict.throughput:
         yield _throughput(summary, summary.verdict.throughput)
     tail = summary.requests.tail
@@ -95,7 +95,7 @@ def _lateness(summary: Summary) -> Iterator[str]:
 
 def _tokens(summary: Summary) -> Iterator[Statement]:
     tokens = summary.requests.tokens
-    for statement in outcomes.token_statements(summary.outcomes):  # type: ignore[arg-type]
+    for statement in outcomes.token_statements(summary.outcomes):
         if tokens and statement.label == "TTFT":
             statement = statement._replace(evidence=_made_of("The mean", tokens.first_token_ns, tokens.count))
         elif tokens and tokens.later_tokens:

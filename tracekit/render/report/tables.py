@@ -4,27 +4,11 @@ from tracekit.core.units import duration, percent
 from tracekit.render import glossary
 from tracekit.render.document import Listing as Listing
 from tracekit.render.document import name_cell
-from tracekit.render.report import explanations, wording
-from tracekit.schema.devices import Device, Pipeline
+from tracekit.schema.devices import Device
 from tracekit.schema.requests import Requests
 
 # A cause is named only from this share of the largest.
 _LEAST_SHARE_OF_LARGEST = 0.05
-
-
-def terms(requests: Requests) -> Listing:
-    several = requests.count > 1
-    headers = ["term", ">share", *([">mean", ">around p50", ">p95 and up"] if several else [">time"]), "mostly"]
-    rows = [
-        [
-            row.term,
-            percent(row.share),
-            *map(duration, (row.mean, row.median, row.tail) if several else [row.mean]),
-            wording.leading_details(row.details, 1),
-        ]
-        for row in wording.term_rows(requests)
-    ]
-    return Listing(headers, rows)
 
 
 def largest_terms(times: dict[str, int]) -> str:
@@ -55,21 +39,6 @@ def ranks(requests: Requests) -> Listing:
         )
     skew = f" (starts skewed by {duration(requests.ranks.skew_ns.p50)} at p50)" if requests.ranks else ""
     return Listing(["rank", ">latency p50", ">slowest in", f"largest terms{skew}"], rows)
-
-
-def pipeline(found: Pipeline) -> list[Listing]:
-    stages = [[stage, duration(time)] for stage, time in found.stages_ns.items()]
-    excess = sorted(found.excess_ns.items(), key=lambda item: -abs(item[1]))
-    bridge = [[explanations.excess_name(cause), duration(time)] for cause, time in excess]
-    bridge = [
-        ["modelled cycle", duration(found.cycle_ns)],
-        *bridge,
-        ["observed cycle", duration(found.observed_cycle_ns)],
-    ]
-    return [
-        Listing(["stage", ">median per batch"], stages),
-        Listing(["from the model to the run", ">per batch"], bridge),
-    ]
 
 
 def causes(listed: list[Device]) -> Listing:
