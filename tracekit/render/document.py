@@ -157,7 +157,9 @@ class Document:
         return [section for section in self.sections if section.brief_rows and section.has_text]
 
     def parts_line(self) -> str:
-        """The parts on one line, largest first."""
+        """The parts on one line, largest first. A single part says nothing."""
+        if len(self.parts) < 2:
+            return ""
         whole = sum(part.time_ns for part in self.parts)
         ranked = sorted(self.parts, key=lambda part: -part.time_ns)
         named = [(part.label, part.time_ns) for part in ranked if part.time_ns >= _LEAST_PART_IN_A_LINE * whole]

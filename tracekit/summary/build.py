@@ -72,7 +72,7 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
     load = analysis.busiest
     replays = QuickReplays(analysis)
     evidence = Evidence(analysis, load) if load else None
-    findings, minor_findings = summarize_findings(evidence) if evidence else ([], [])
+    findings, minor_findings = summarize_findings(evidence, replays) if evidence else ([], [])
     roofline, roofline_warnings = _roofline(analysis, profiled) if profiled or options.counts else (None, [])
     return Summary(
         schema=SCHEMA,

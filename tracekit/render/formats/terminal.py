@@ -1,5 +1,6 @@
 """Lays a document out for a terminal. No name is read as markup, and no name or number is cut."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
@@ -44,13 +45,22 @@ def _blocks(document: Document, width: int, full: bool) -> Iterator[RenderableTy
     yield _notices("Caution", document.cautions)
     yield _statements(document.statements[:1], document.statements[1:], document.parts_line())
     if document.advice:
-        yield _advice(document.advice, full)
+        yield _advice([*document.advice, *document.minor_advice] if full else document.advice, full)
     elif document.no_advice:
         yield _text(document.no_advice)
     for section in document.brief_sections if full else ():
         yield _labelled((_text(label, "bold"), _text(sentence)) for label, sentence in section.lines)
         yield from (_table(listing, width) for listing in section.brief_listings())
-    yield _notices("Warning", document.warnings)
+    yield _notices("Warning", document.warnings if full else map(_first_sentence, document.warnings))
+
+
+def _gist(evidence: Sequence[str]) -> list[str]:
+    """The first two sentences, and the last, which states what the likely gain assumes."""
+    return [*evidence[:2], *evidence[2:][-1:]]
+
+
+def _first_sentence(notice: Notice) -> Notice:
+    return Notice(notice.code, re.split(r"(?<=\.) (?=[A-Z])", notice.message)[0])
 
 
 def _is_empty(block: RenderableType) -> bool:
@@ -90,7 +100,7 @@ def _advice(advice: Sequence[Advice], full: bool) -> Table:
     for number, finding in enumerate(shown, 1):
         lines = [
             _text(finding.title, "bold") + _text(f" ({finding.gain})", "not bold green"),
-            _text(" ".join(finding.evidence if full else finding.evidence[:2]), "dim"),
+            _text(" ".join(finding.evidence if full else _gist(finding.evidence)), "dim"),
             _text(f"Fix: {finding.fix}"),
         ]
         if full and finding.whatif:

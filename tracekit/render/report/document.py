@@ -8,6 +8,7 @@ from tracekit.render.report import critical_path, devices, kernels, latency, ste
 from tracekit.schema.findings import Finding
 from tracekit.schema.summary import Summary
 
+_LEAST_LIKELY_SHARE = 0.01
 # With any of these warnings, the capture is not called sound.
 _DOUBTS = {"damaged_records", "clock_offset", "lost_events", "cupti_error", "ranges_off_clock"}
 
@@ -20,7 +21,9 @@ def report_document(summary: Summary, capture: str, extra: Sequence[Section] = (
     warnings = wording.other_warnings(summary.warnings)
     if summary.devices and _DOUBTS.isdisjoint(warning.code for warning in warnings):
         about[0] += " \N{MIDDLE DOT} no sign of missing or damaged records"
-    advice = [_advice(finding, capture) for finding in summary.findings]
+    worthwhile = [finding for finding in summary.findings if _is_worthwhile(finding)] or summary.findings[:1]
+    minor = [finding for finding in summary.findings if finding not in worthwhile] + summary.minor_findings
+    advice = [_advice(finding, capture) for finding in worthwhile]
     return Document(
         title=capture_facts.file,
         command=summary.command,
@@ -30,7 +33,7 @@ def report_document(summary: Summary, capture: str, extra: Sequence[Section] = (
         statements=list(_statements(summary)),
         parts=_parts(summary),
         advice=advice,
-        minor_advice=[_advice(finding, capture) for finding in summary.minor_findings],
+        minor_advice=[_advice(finding, capture) for finding in minor],
         no_advice=wording.NO_FINDINGS if summary.devices else "",
         sections=[*_sections(summary), *extra],
         warnings=[warning for warning in warnings if warning.code not in wording.GRAVE_WARNINGS],
@@ -56,7 +59,7 @@ def _parts(summary: Summary) -> list[Part]:
     headline = summary.headline
     if headline is None:
         return []
-    return steps.parts(headline) if headline.kind == "step" else latency.parts(headline)
+    return steps.parts(headline) if headline.kind == "step" else latency.parts(summary, headline)
 
 
 def _sections(summary: Summary) -> Iterator[Section]:
@@ -65,7 +68,7 @@ def _sections(summary: Summary) -> Iterator[Section]:
     if headline and headline.kind == "step":
         yield Section(title, "The parts add up to the whole.", listings=[steps.listing(summary, headline)])
     elif headline:
-        yield Section(title, "The terms add up to the latency.", listings=[latency.listing(requests)])
+        yield Section(title, "The terms add up to the latency.", listings=[latency.listing(summary)])
     yield from units.sections(summary)
     yield Section("Prefill and decode", listings=[tables.phases(requests)])
     yield Section("Ranks", listings=[tables.ranks(requests)])
@@ -73,6 +76,12 @@ def _sections(summary: Summary) -> Iterator[Section]:
     yield from critical_path.sections(summary.critical_path, wording.unit_noun(requests))
     yield from devices.sections(summary)
     yield from outcomes.sections(summary.outcomes)
+
+
+def _is_worthwhile(finding: Finding) -> bool:
+    """A fix that could gain much, but is not likely to while something else binds, stays off the first screen."""
+    likely = finding.likely_gain_share
+    return likely is None or likely >= _LEAST_LIKELY_SHARE or finding.improves == "reliability"
 
 
 def _advice(finding: Finding, capture: str) -> Advice:

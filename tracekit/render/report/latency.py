@@ -8,6 +8,7 @@ from tracekit.render.document import Cell, Listing, Part, Statement
 from tracekit.render.report.wording import busiest_device, detail_name, gpu_name, leading_details, term_rows, unit_noun
 from tracekit.schema.requests import Requests, Tail
 from tracekit.schema.summary import Summary, UnitTime
+from tracekit.schema.vocabulary import HOST_LABELS
 from tracekit.trace.kernel_names import short_name
 
 # A second term is named where it reaches this share of the largest.
@@ -43,7 +44,7 @@ def statements(summary: Summary) -> Iterator[Statement]:
         yield _throughput(summary, summary.verdict.throughput)
     tail = summary.requests.tail
     if tail and _is_notable(summary.requests, tail):
-        yield _tail(summary.requests, tail)
+        yield _tail(summary, tail)
 
 
 def _percentiles(requests: Requests) -> str:
@@ -142,10 +143,11 @@ def _is_notable(requests: Requests, tail: Tail) -> bool:
     return tail.excess_ns * median.count >= _NOTABLE_EXCESS * median.latency_ns > 0
 
 
-def _tail(requests: Requests, tail: Tail) -> Statement:
+def _tail(summary: Summary, tail: Tail) -> Statement:
+    requests = summary.requests
     leading = sorted(tail.terms_ns.items(), key=lambda item: -item[1])[:_MOST_TAIL_TERMS]
     parts = [
-        f"{duration(excess)} of {glossary.word(term)}{_tail_detail(requests, tail, term)}"
+        f"{duration(excess)} of {_term_name(summary, term)}{_tail_detail(requests, tail, term)}"
         for term, excess in leading
         if excess >= _LEAST_TERM_SHARE * tail.excess_ns
     ]
@@ -164,16 +166,27 @@ def _tail_detail(requests: Requests, tail: Tail, term: str) -> str:
     return ""
 
 
-def parts(headline: UnitTime) -> list[Part]:
-    return [Part(term, glossary.word(term), time) for term, time in headline.parts_ns.items() if time]
+def _term_name(summary: Summary, term: str) -> str:
+    """With no GPU work there is no launch to be before or after."""
+    return "host time" if term in HOST_LABELS and not summary.verdict.latency else glossary.word(term)
 
 
-def listing(requests: Requests) -> Listing:
+def parts(summary: Summary, headline: UnitTime) -> list[Part]:
+    by_name: dict[str, Part] = {}
+    for term, time in headline.parts_ns.items():
+        name = _term_name(summary, term)
+        earlier = by_name.get(name, Part(term, name, 0))
+        by_name[name] = earlier._replace(time_ns=earlier.time_ns + time)
+    return [part for part in by_name.values() if part.time_ns]
+
+
+def listing(summary: Summary) -> Listing:
+    requests = summary.requests
     several = requests.count > 1
     times = [">mean", ">around p50", ">p95 and up"] if several else [">time"]
     rows = [
         [
-            Cell(glossary.word(row.term), colour=row.term),
+            Cell(_term_name(summary, row.term), colour=row.term),
             Cell(percent(row.share), colour=row.term, share=row.share),
             *map(duration, (row.mean, row.median, row.tail) if several else [row.mean]),
             row.term,

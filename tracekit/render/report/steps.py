@@ -16,6 +16,8 @@ _LEAST_NAMED_SHARE = 0.1
 # Steps are uneven where the slowest tenth take this many times the median.
 _UNEVEN_RATIO = 2
 _LEAST_STEPS_TO_COMPARE = 10
+# Copies bind together where the lesser direction takes this share of the greater.
+_BOTH_DIRECTIONS = 0.4
 
 _HOST_CAUSES = ("allocation", "module_load", "sync", "blocked", "host_work")
 _BOUNDS = {
@@ -23,6 +25,7 @@ _BOUNDS = {
     "communication": "communication-bound",
     "transfer_in": "bound by H2D copies",
     "transfer_out": "bound by D2H copies",
+    "transfer": "bound by H2D and D2H copies",
     "device_memory": "bound by D2D copies and memsets",
     "host_work": "host-bound",
     "launch": "launch-bound",
@@ -53,7 +56,10 @@ def binding_part(summary: Summary, headline: UnitTime) -> str:
     parts = headline.parts_ns
     scored = busiest_device(summary).throughput
     working = {kind.label: parts[kind.label] for kind in Kind}
-    working |= {kind.label: scored.scores_ns[kind.label] // headline.count for kind in TRANSFERS}
+    copies = {kind.label: scored.scores_ns[kind.label] // headline.count for kind in TRANSFERS}
+    working |= copies
+    if min(copies.values()) >= _BOTH_DIRECTIONS * max(copies.values()) > 0:
+        working["transfer"] = _exposed_copying_ns(headline)
     waiting = {
         "host_work": sum(parts[cause] for cause in _HOST_CAUSES),
         "launch": parts["launch"] + parts["unknown"],
@@ -64,20 +70,26 @@ def binding_part(summary: Summary, headline: UnitTime) -> str:
     return max(rivals, key=rivals.__getitem__)
 
 
+def _exposed_copying_ns(headline: UnitTime) -> int:
+    return sum(headline.parts_ns[part] for part in ("transfer_in", "transfer_out", "staging"))
+
+
 def statement(summary: Summary, headline: UnitTime) -> Statement:
     bound = binding_part(summary, headline)
     noun = unit_noun(summary.requests)
     sentences = [_where_time_goes(summary, headline, bound)]
     if noun == "run":
         label = "GPU time"
-        sentences.insert(0, "That is from its first operation to its last.")
+        lasts = duration(summary.capture.end_ns - summary.capture.start_ns)
+        sentences.insert(0, f"That is from the first GPU operation to the last, of {lasts} recorded.")
     else:
-        label = f"{noun.capitalize()} time"
+        label = "Per request" if noun == "request" else f"{noun.capitalize()} time"
         sentences += _unevenness(summary)
     time = duration(headline.time_ns)
     if summary.requests.count > 1:
         time += f" ({significant(1e9 / headline.time_ns)} {plural(noun)}/s)"
-    return Statement(label, f"{time}, {_BOUNDS[bound]}", " ".join(sentences), bound)
+    colour = "transfer_in" if bound == "transfer" else bound
+    return Statement(label, f"{time}, {_BOUNDS[bound]}", " ".join(sentences), colour)
 
 
 def _where_time_goes(summary: Summary, headline: UnitTime, bound: str) -> str:
@@ -88,7 +100,10 @@ def _where_time_goes(summary: Summary, headline: UnitTime, bound: str) -> str:
         return f"{gpu[0].upper()}{gpu[1:]} is {idle}{_idle_causes(summary, headline)}."
     busy = f"Kernels run {percent(parts['kernel'], whole)} of the time"
     if bound != "kernel":
-        exposed = f"{percent(parts[bound], whole)} of the time goes to {glossary.TERM_MEANINGS[bound]}"
+        if bound == "transfer":
+            exposed = f"{percent(_exposed_copying_ns(headline), whole)} of the time goes to copying"
+        else:
+            exposed = f"{percent(parts[bound], whole)} of the time goes to {glossary.TERM_MEANINGS[bound]}"
         busy = f"{exposed} with no kernel running. Kernels run {percent(parts['kernel'], whole)}"
     causes = _idle_causes(summary, headline) if idle_ns(headline) >= _LEAST_NAMED_SHARE * whole else ""
     return f"{busy}, and {gpu} is idle {percent(idle_ns(headline), whole)}{causes}."
