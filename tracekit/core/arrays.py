@@ -62,7 +62,8 @@ def factorize(values: Ints) -> tuple[Ints, Ints]:
 
 def distinct(values: Ints) -> Ints:
     """The sorted distinct values, at little cost where equal ones come in runs."""
-    return np.unique(values[run_heads(values)])
+    ordered = np.sort(values[run_heads(values)])
+    return ordered[run_heads(ordered)]
 
 
 def search(ordered: Ints, wanted: Ints, side: Literal["left", "right"] = "left") -> Ints:

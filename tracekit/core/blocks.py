@@ -6,15 +6,20 @@ Small temporaries stay in the cache and are reused by the allocator, where whole
 import ctypes
 import os
 import sys
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
 BLOCK_ROWS = 1 << 17
-_THREADS = min(os.cpu_count() or 1, 4)
+# Array work is limited by memory's speed, so more threads than this gain nothing.
+_MOST_THREADS = 4
+_THREADS = min(os.cpu_count() or 1, _MOST_THREADS)
+# Enough results in hand that no thread waits for the consumer.
+_AHEAD_PER_THREAD = 2
 
 
 def in_parallel(work: Callable[[Item], Output], items: Iterable[Item]) -> list[Output]:
@@ -24,6 +29,21 @@ def in_parallel(work: Callable[[Item], Output], items: Iterable[Item]) -> list[O
         return [work(item) for item in listed]
     with ThreadPoolExecutor(_THREADS) as pool:
         return list(pool.map(work, listed))
+
+
+def as_they_come(work: Callable[[Item], Output], items: Sequence[Item]) -> Iterator[Output]:
+    """As `in_parallel`, but only a few results are held at a time, so that their memory is used again."""
+    if len(items) < 2 or _THREADS < 2:
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(_THREADS) as pool:
+        pending: deque[Future[Output]] = deque()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > _AHEAD_PER_THREAD * _THREADS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def together(*tasks: Callable[[], Any]) -> list[Any]:

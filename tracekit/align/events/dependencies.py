@@ -126,7 +126,9 @@ class Dependencies:
     def event_edges(self) -> EventEdges:
         syncs, waits, ops = self._syncs, self._waits, self._ops
         # PyTorch's profiler records the call that makes a stream wait, but by default not which stream that is.
-        bare = np.setdiff1d(np.flatnonzero(self._activity.call_role == Role.STREAM_WAIT), syncs.call[waits])
+        is_bare = self._activity.call_role == Role.STREAM_WAIT
+        is_bare[syncs.call] = False
+        bare = np.flatnonzero(is_bare)
         time = np.concatenate([syncs.time[waits], self._activity.calls.spans.start[bare]])
         source = np.concatenate([self._fired_by(waits), np.full(len(bare), -1)])
         first_held = self.streams.first_after(syncs.stream[waits], syncs.time[waits])

@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracekit.core.arrays import Ints, Mask, factorize, find, take
-from tracekit.core.columns import coded, is_blank, is_null, pick
+from tracekit.core.columns import coded, is_null, pick
 from tracekit.read.nsys.container import PlainFile
+from tracekit.read.sqlite.chunks import Keep
 from tracekit.read.sqlite.database import Database
 from tracekit.trace.tables import Columns
 
@@ -41,7 +42,8 @@ class Source:
         self, table: str, types: Mapping[str, Any], required: Collection[str] = ("start", "end")
     ) -> dict[str, Any]:
         """Columns of an event table, with `start` and `end` counted from the capture's start."""
-        columns = self.database.columns(table, types, required, self._in_extent if self._extent else None)
+        keep = Keep(("start", "end"), self._in_extent) if self._extent else None
+        columns = self.database.columns(table, types, required, keep)
         for name in ("start", "end"):
             if self.shift and name in columns:
                 columns[name] = np.where(is_null(columns[name]), columns[name], columns[name] - self.shift)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from tracekit.core.columns import null_of, nulls
-from tracekit.read.sqlite.chunks import join_chunks
+from tracekit.read.sqlite.chunks import collector
 
 _BATCH_ROWS = 1 << 16
 _NULL = null_of(np.int64)
@@ -21,7 +21,7 @@ def read_columns(uri: str, table: str, types: Mapping[str, Any]) -> dict[str, An
     import adbc_driver_sqlite.dbapi as driver
 
     listed = ", ".join(_expression(name, kind) for name, kind in types.items())
-    chunks: dict[str, list[Any]] = {name: [] for name in types}
+    columns = {name: collector(kind, _BATCH_ROWS) for name, kind in types.items()}
     try:
         with driver.connect(uri, autocommit=True) as connection, connection.cursor() as cursor:
             cursor.adbc_statement.set_options(**{"adbc.sqlite.query.batch_rows": str(_BATCH_ROWS)})
@@ -29,10 +29,10 @@ def read_columns(uri: str, table: str, types: Mapping[str, Any]) -> dict[str, An
             for batch in cursor.fetch_record_batch():
                 for (name, kind), values in zip(types.items(), batch.columns, strict=True):
                     if len(values):
-                        chunks[name].append(_convert(values, kind))
+                        columns[name].append(_convert(values, kind))
     except (driver.Error, pa.ArrowException, OSError) as error:
         raise UnreadableError(f"{table}: {str(error).splitlines()[0]}") from None
-    return {name: join_chunks(chunks.pop(name), kind) for name, kind in types.items()}
+    return {name: column.finish() for name, column in columns.items()}
 
 
 def _expression(name: str, kind: Any) -> str:

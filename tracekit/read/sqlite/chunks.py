@@ -1,16 +1,20 @@
-"""Joins the chunks in which a column was read."""
+"""Collects the chunks in which a column is read."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from tracekit.core.arrays import Mask
-from tracekit.core.columns import coded, nulls, pick
+from tracekit.core.arrays import Ints, Mask
+from tracekit.core.columns import coded, is_blank, null_of, nulls, pick
 
-# Says which rows of some columns are wanted.
-Keep = Callable[[Mapping[str, Any]], Mask]
+
+class Keep(NamedTuple):
+    """Says which rows are wanted, from those of `columns` that the table has."""
+
+    columns: tuple[str, ...]
+    choose: Callable[[Mapping[str, Any]], Mask]
 
 
 def all_null(count: int, kind: Any) -> Any:
@@ -20,7 +24,7 @@ def all_null(count: int, kind: Any) -> Any:
 
 
 def kept_rows(columns: dict[str, Any], keep: Keep | None) -> dict[str, Any]:
-    if keep is None or (chosen := keep(columns)).all():
+    if keep is None or (chosen := keep.choose(columns)).all():
         return columns
     rows = np.flatnonzero(chosen)
     return {
@@ -29,15 +33,57 @@ def kept_rows(columns: dict[str, Any], keep: Keep | None) -> dict[str, Any]:
     }
 
 
-def join_chunks(chunks: list[Any], kind: Any) -> Any:
-    if kind is not str:
-        blank = all(chunk.strides == (0,) for chunk in chunks)
-        return all_null(sum(map(len, chunks)), kind) if blank else np.concatenate(chunks)
-    if not chunks:
-        return all_null(0, str)
-    joined = pa.chunked_array(chunks).combine_chunks()
-    try:
-        texts = joined.dictionary.cast(pa.string())
-    except pa.ArrowInvalid:
-        texts = pa.array([raw.decode(errors="replace") for raw in joined.dictionary.to_pylist()])
-    return pa.DictionaryArray.from_arrays(joined.indices, texts, safe=False)
+class _Numbers:
+    """Writes each chunk straight into the final array.
+
+    The array is made as long as the table could be. That is free, since memory is paged in only when it is written.
+    """
+
+    def __init__(self, kind: Any, most_rows: int) -> None:
+        self._kind = kind
+        self._most_rows = most_rows
+        self._count = 0
+        # None for as long as every row has been null.
+        self._values: Ints | None = None
+
+    def append(self, chunk: Ints) -> None:
+        stop = self._count + len(chunk)
+        if self._values is None and len(chunk) and not is_blank(chunk):
+            self._values = np.empty(self._most_rows, self._kind)
+            self._values[: self._count] = np.nan if self._kind is float else null_of(self._kind)
+        if self._values is not None:
+            if stop > len(self._values):
+                self._values.resize(2 * stop, refcheck=False)
+            self._values[self._count : stop] = chunk
+        self._count = stop
+
+    def finish(self) -> Ints:
+        if self._values is None:
+            return all_null(self._count, self._kind)
+        self._values.resize(self._count, refcheck=False)
+        return self._values
+
+
+class _Texts:
+    """Takes chunks of dictionary-encoded bytes, and gives one text column."""
+
+    def __init__(self) -> None:
+        self._chunks: list[pa.DictionaryArray] = []
+
+    def append(self, chunk: pa.DictionaryArray) -> None:
+        self._chunks.append(chunk)
+
+    def finish(self) -> pa.DictionaryArray:
+        if all(len(chunk.dictionary) == 1 and not chunk.dictionary[0].as_py() for chunk in self._chunks):
+            return all_null(sum(map(len, self._chunks)), str)
+        joined = pa.chunked_array(self._chunks).combine_chunks()
+        try:
+            texts = joined.dictionary.cast(pa.string())
+        except pa.ArrowInvalid:
+            texts = pa.array([raw.decode(errors="replace") for raw in joined.dictionary.to_pylist()])
+        return pa.DictionaryArray.from_arrays(joined.indices, texts, safe=False)
+
+
+def collector(kind: Any, most_rows: int) -> _Numbers | _Texts:
+    """`most_rows` is only a hint: a column grows past it if it must."""
+    return _Texts() if kind is str else _Numbers(kind, most_rows)

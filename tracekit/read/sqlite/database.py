@@ -9,7 +9,7 @@ from typing import Any
 
 from tracekit.read.sqlite import adbc
 from tracekit.read.sqlite.chunks import Keep, all_null, kept_rows
-from tracekit.read.sqlite.pages import PageFile
+from tracekit.read.sqlite.pages import PageFile, Table
 from tracekit.read.sqlite.records import UnsupportedError
 
 
@@ -73,7 +73,7 @@ class Database:
         if any(hidden for *_, hidden in columns) or re.search(r"(?i)\bKEY\s+DESC", sql or ""):
             raise UnsupportedError
         rowid = keys[0][0] if len(keys) == 1 and keys[0][1].upper() == "INTEGER" else None
-        return PageFile(self._path).read_columns(root, [column[1] for column in columns], rowid, types, keep)
+        return PageFile(self._path).read_columns(Table(root, [column[1] for column in columns], rowid), types, keep)
 
     def read_with_adbc(self, table: str, types: Mapping[str, Any]) -> dict[str, Any]:
         return adbc.read_columns(self._uri, table, types)

@@ -1,129 +1,166 @@
-"""Finds the rows of SQLite tables straight from their B-tree pages, thousands at once.
+"""Finds the rows of an SQLite table straight from its B-tree's pages, thousands at once.
 
-It handles what nsys normally writes. Anything else, damage included, raises, and SQLite itself takes over.
-The format is described at sqlite.org/fileformat.html. All reads are numpy gathers, which cannot go out of bounds.
+It handles the plain tables that profilers write. Anything else, damage included, raises `UnsupportedError`, and SQLite
+itself takes over. All reads are numpy gathers, which cannot go out of bounds.
+
+Algorithm: a table is a tree whose interior pages list their children, and whose leaves hold the rows in order. The tree
+is walked a level at a time to list the leaves. Those are then read and decoded in chunks, on a few threads, and each
+chunk is appended to the final columns while it is still in the cache. The format is described at
+sqlite.org/fileformat.html.
 """
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracekit.core.arrays import Ints, expand
-from tracekit.core.blocks import in_parallel
-from tracekit.read.sqlite.chunks import Keep, join_chunks, kept_rows
-from tracekit.read.sqlite.records import SPARE_BYTES, Records, UnsupportedError, narrow, require
+from tracekit.core.arrays import Ints, distinct
+from tracekit.core.blocks import as_they_come
+from tracekit.read.sqlite import header
+from tracekit.read.sqlite.chunks import Keep, collector, kept_rows
+from tracekit.read.sqlite.records import (
+    SPARE_BYTES,
+    VARINT_BITS,
+    VARINT_MORE,
+    Records,
+    UnsupportedError,
+    narrow,
+    require,
+    unaligned,
+)
 
-_INTERIOR, _LEAF = 5, 13
-_CHUNK_BYTES, _MOST_LEVELS = 1 << 21, 20
+# A page's first byte gives its type, and its header is followed by a two-byte pointer to each cell.
+_INTERIOR = 5
+_LEAF = 13
+_HEADER_BYTES = {_INTERIOR: 12, _LEAF: 8}
+_CELL_COUNT_AT = 3
+_LAST_CHILD_AT = 8
+_POINTER_BYTES = 2
+# Beside a byte for each column's type, a row takes at least its pointer, its length, its id and its header's length.
+_LEAST_ROW_BYTES = _POINTER_BYTES + 3
+# A record that comes closer than this to filling a page continues on overflow pages.
+_OVERFLOW_MARGIN_BYTES = 35
+# A ninth byte would be read differently, and is needed only by negative or huge row ids.
+_MOST_VARINT_BYTES = 8
+# SQLite's own limit. A deeper tree is damaged.
+_MOST_LEVELS = 20
+# Large enough to hide numpy's cost for each call, and small enough for the cache.
+_CHUNK_BYTES = 1 << 21
 
 
-class _Pages:
-    """Some pages of the file, side by side, readable as big-endian integers at any offset."""
-
-    def __init__(self, file: "PageFile", numbers: Ints) -> None:
-        size = file.page_size
-        self.bytes = np.empty(len(numbers) * size + SPARE_BYTES, np.uint8)
-        heads = np.flatnonzero(np.diff(numbers, prepend=-1) != 1).tolist()
-        with file.path.open("rb", buffering=0) as stream:
-            for first, stop, number in zip(heads, [*heads[1:], len(numbers)], numbers[heads].tolist(), strict=True):
-                stream.seek((number - 1) * size)
-                require(stream.readinto(self.bytes.data[first * size : stop * size]) == (stop - first) * size)
-        self.starts = np.arange(len(numbers)) * size
-        self._words = np.ndarray(len(self.bytes) - 7, ">i8", self.bytes, strides=1)
-        self.usable = file.usable
-
-    def short(self, at: Ints) -> Ints:
-        return self.bytes.take(at).astype(np.int64) << 8 | self.bytes[1:].take(at)
-
-    def word(self, at: Ints) -> Ints:
-        return self._words[at].astype(np.int64)
-
-    def cells(self, header_bytes: int) -> tuple[Ints, Ints]:
-        """Each cell's page, and its offset."""
-        counts = self.short(self.starts + 3)
-        require(np.all(header_bytes + 2 * counts <= self.usable))
-        page, place = expand(np.zeros_like(counts), counts)
-        offset = self.short(self.starts[page] + header_bytes + 2 * place)
-        require(np.all((offset >= header_bytes + 2 * counts[page]) & (offset < self.usable)))
-        return page, self.starts[page] + offset
-
-    def varint(self, at: Ints) -> tuple[Ints, Ints]:
-        """The values, and the offsets after them."""
-        byte = self.bytes.take(at)
-        value, after = (byte & 0x7F).astype(np.int64), at + 1
-        more: Any = slice(None)
-        for _ in range(7):
-            going_on = byte >= 0x80
-            if not going_on.any():
-                return value, after
-            if not going_on.all():
-                more = np.flatnonzero(going_on) if isinstance(more, slice) else more[going_on]
-            byte = self.bytes.take(after[more])
-            value[more] = value[more] << 7 | byte & 0x7F
-            after[more] += 1
-        require(not np.any(byte >= 0x80))
-        return value, after
+class Table(NamedTuple):
+    root_page: int
+    # All of its columns, in order.
+    names: list[str]
+    # The column that is the integer primary key, and so is stored as the row's id, if any.
+    rowid: str | None
 
 
 class PageFile:
     def __init__(self, path: Path) -> None:
         self.path = path
-        with path.open("rb") as stream:
-            header = stream.read(100)
-            length = stream.seek(0, os.SEEK_END)
-        size = int.from_bytes(header[16:18])
-        self.page_size = 65536 if size == 1 else max(size, 512)
-        self.usable, self._page_count = self.page_size - header[20], length // self.page_size
-        self._utf8 = int.from_bytes(header[56:60]) == 1
+        self._header = header.read(path)
+        self.page_size = header.page_size(self._header)
+        self.usable = header.usable_bytes(self._header)
+        self._page_count = path.stat().st_size // self.page_size
 
-    def read_columns(
-        self, root: int, names: list[str], rowid: str | None, types: Mapping[str, Any], keep: Keep | None
-    ) -> dict[str, Any]:
-        """`names` are all the table's columns, and `rowid` is the one that is the integer primary key, if any."""
-        require(self._utf8)
+    def read_columns(self, table: Table, types: Mapping[str, Any], keep: Keep | None) -> dict[str, Any]:
+        require(header.is_utf8(self._header))
         try:
-            leaves, step = self._leaves(root), max(_CHUNK_BYTES // self.page_size, 1)
-            parts = (leaves[first : first + step] for first in range(0, len(leaves), step))
-            chunks = in_parallel(lambda numbers: _decode(_Pages(self, numbers), names, rowid, types, keep), parts)
+            leaves = self._leaves(table.root_page)
+            most_rows = len(leaves) * (self.usable // (_LEAST_ROW_BYTES + len(table.names)))
+            columns = {name: collector(kind, most_rows) for name, kind in types.items()}
+            step = max(_CHUNK_BYTES // self.page_size, 1)
+            parts = [leaves[first : first + step] for first in range(0, len(leaves), step)]
+            for chunk in as_they_come(lambda numbers: _decode(_Pages(self, numbers), table, types, keep), parts):
+                for name, values in chunk.items():
+                    columns[name].append(values)
         except IndexError:
             raise UnsupportedError from None
-        return {name: join_chunks([chunk.pop(name) for chunk in chunks if chunk], kind) for name, kind in types.items()}
+        return {name: column.finish() for name, column in columns.items()}
 
     def _leaves(self, root: int) -> Ints:
+        """The numbers of a tree's leaf pages, in the order of their rows."""
         level = np.array([root])
         for _ in range(_MOST_LEVELS):
+            require(level.min() > 1 and level.max() <= self._page_count)
             # A page that appears twice would mean a cycle, or rows read twice.
-            require(level.min() > 1 and level.max() <= self._page_count and len(np.unique(level)) == len(level))
+            require(len(distinct(level)) == len(level))
             if _Pages(self, level[:1]).bytes[0] != _INTERIOR:
                 return level
             pages = _Pages(self, level)
-            require(np.all(pages.bytes[pages.starts] == _INTERIOR))
-            page, at = pages.cells(12)
-            children = pages.word(np.concatenate([at, pages.starts + 8])) >> 32
-            level = children[np.argsort(np.concatenate([page, np.arange(len(level))]), kind="stable")]
+            cells, counts = pages.cells(_INTERIOR)
+            # Each cell begins with a child's number, and the page's header names one child more.
+            links = np.insert(cells, np.cumsum(counts), pages.starts + _LAST_CHILD_AT)
+            level = unaligned(pages.bytes, ">u4")[links].astype(np.int64)
         raise UnsupportedError
 
 
-def _decode(
-    pages: _Pages, names: list[str], rowid: str | None, types: Mapping[str, Any], keep: Keep | None
-) -> dict[str, Any]:
-    require(np.all(pages.bytes[pages.starts] == _LEAF))
-    page, at = pages.cells(8)
-    if not len(at):
+class _Pages:
+    """Some pages of the file, side by side in `bytes`. `starts` is where each begins."""
+
+    def __init__(self, file: PageFile, numbers: Ints) -> None:
+        self.size, self.usable = file.page_size, file.usable
+        self.starts = np.arange(len(numbers)) * self.size
+        self.bytes = np.empty(len(numbers) * self.size + SPARE_BYTES, np.uint8)
+        # Pages that follow each other in the file are read together. The first page's number is 1.
+        firsts = np.flatnonzero(np.diff(numbers, prepend=-1) != 1).tolist()
+        with file.path.open("rb", buffering=0) as stream:
+            for first, stop in zip(firsts, [*firsts[1:], len(numbers)], strict=True):
+                stream.seek((int(numbers[first]) - 1) * self.size)
+                target = self.bytes.data[first * self.size : stop * self.size]
+                require(stream.readinto(target) == len(target))
+
+    def cells(self, page_type: int) -> tuple[Ints, Ints]:
+        """Where each cell begins in `bytes`, by page and then in order, and how many cells each page has."""
+        require(np.all(self.bytes[self.starts] == page_type))
+        counts = unaligned(self.bytes, ">u2")[self.starts + _CELL_COUNT_AT].astype(np.int64)
+        pointers_end = _HEADER_BYTES[page_type] + _POINTER_BYTES * counts
+        require(pointers_end.max() <= self.usable)
+        # A row for each page, as long as the longest list of pointers.
+        shape = len(counts), int(counts.max())
+        pointers = np.ndarray(shape, ">u2", self.bytes, _HEADER_BYTES[page_type], (self.size, _POINTER_BYTES))
+        offsets = pointers[np.arange(shape[1]) < counts[:, None]].astype(np.int64)
+        require(np.all(offsets >= np.repeat(pointers_end, counts)) and offsets.max(initial=0) < self.usable)
+        return offsets + np.repeat(self.starts, counts), counts
+
+    def varints(self, at: Ints) -> tuple[Ints, Ints]:
+        """The varint at each offset, and the offset after it."""
+        byte = self.bytes.take(at)
+        value, after = (byte % VARINT_MORE).astype(np.int64), at + 1
+        # The rows whose varint has not ended yet. A slice is faster for as long as that is all of them.
+        going_on: Any = slice(None)
+        for _ in range(_MOST_VARINT_BYTES):
+            more = byte >= VARINT_MORE
+            if not more.any():
+                return value, after
+            if not more.all():
+                going_on = np.flatnonzero(more) if isinstance(going_on, slice) else going_on[more]
+            byte = self.bytes.take(after[going_on])
+            value[going_on] = value[going_on] << VARINT_BITS | byte % VARINT_MORE
+            after[going_on] += 1
+        raise UnsupportedError
+
+
+def _decode(pages: _Pages, table: Table, types: Mapping[str, Any], keep: Keep | None) -> dict[str, Any]:
+    """The wanted rows and columns of some leaves. A leaf's cell is a record's length, the row's id, and the record."""
+    cells, counts = pages.cells(_LEAF)
+    if not len(cells):
         return {}
-    length, at = pages.varint(at)
-    key, start = pages.varint(at)
-    # A longer record would continue on overflow pages.
-    require(length.max() <= pages.usable - 35 and np.all(start + length <= pages.starts[page] + pages.usable))
-    require(np.all(key[1:] > key[:-1]))
-    records, columns = Records(pages.bytes, start, length, len(names)), {}
-    for place, name in enumerate(names):
-        if name in types:
-            columns[name] = narrow(key, None, types[name]) if name == rowid else records.column(place, types[name])
-            # The times come first, so unwanted pages need no more decoding.
-            if keep and name == "end" and "start" in columns and not keep(columns).any():
-                return {}
-    return kept_rows(columns, keep)
+    length, after_length = pages.varints(cells)
+    rowid, start = pages.varints(after_length)
+    require(length.max() <= pages.usable - _OVERFLOW_MARGIN_BYTES)
+    require(np.all(start + length <= np.repeat(pages.starts + pages.usable, counts)))
+    require(np.all(rowid[1:] > rowid[:-1]))
+    records = Records(pages.bytes, start, length, len(table.names))
+
+    def column(name: str) -> Any:
+        kind = types[name]
+        return narrow(rowid, None, kind) if name == table.rowid else records.column(table.names.index(name), kind)
+
+    # The columns that choose rows come first, so that unwanted pages need no more decoding.
+    deciding = {name: column(name) for name in keep.columns if name in types} if keep else {}
+    if keep and not keep.choose(deciding).any():
+        return {}
+    return kept_rows({name: deciding[name] if name in deciding else column(name) for name in types}, keep)

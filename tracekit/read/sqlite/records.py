@@ -1,21 +1,47 @@
-"""Decodes SQLite records a column at a time. Rows with one header share a layout, which is worked out once."""
+"""Decodes thousands of SQLite records at once, a column at a time.
+
+A record is a header and then its values. The header holds its own length, and a *serial type* for each column, which
+says how the value is stored: 0 is null, 1 to 6 are integers of 1, 2, 3, 4, 6 and 8 bytes, 7 is a float, 8 and 9 are the
+numbers 0 and 1 in no bytes at all, and from 12 up it is text or a blob of (type - 12) // 2 bytes.
+
+Algorithm: the rows of an event table have few distinct headers, called *layouts* here. Each is parsed once, which gives
+every column's offset and size in it. A column is then one gather of big-endian words, and a shift that drops the bytes
+of the next value. The row (300, NULL, 1) is stored as 04 02 00 09 01 2C: a header of four bytes with the types 2, 0 and
+9, and then two bytes for 300.
+"""
 
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from tracekit.core.arrays import Ints, factorize, prefix_sums
+from tracekit.core.arrays import Ints, Mask, factorize, prefix_sums
 from tracekit.core.columns import null_of, nulls
 
-# One gather costs about the same at any width, so this much of each record is copied out at once.
+# One gather costs about the same at any width, so up to this much of each record is copied out at once.
 _PREFIX_BYTES = 120
+_WORD_BYTES = 8
 # Room after the last record, so that a fixed-width read may run past it.
-SPARE_BYTES = _PREFIX_BYTES + 16
-_REAL, _ZERO, _ONE, _FIRST_BLOB = 7, 8, 9, 12
+SPARE_BYTES = _PREFIX_BYTES + 2 * _WORD_BYTES
+
+# Serial types.
+_NULL = 0
+_REAL = 7
+_ONE = 9
+_FIRST_TEXT = 12
 _NUMBER_BYTES = np.array([0, 1, 2, 3, 4, 6, 8, 8, 0, 0, 0, 0, 0])
-_HASH_BITS, _MIXER = 14, np.uint64(0x9E3779B97F4A7C15)
-# By a header's length, which bits of each word of the prefix belong to it.
+
+# A varint has seven bits in each byte, and the eighth says that another byte follows.
+VARINT_BITS = 7
+VARINT_MORE = 0x80
+# A longer serial type would be a text of over a megabyte, which no page holds.
+_MOST_TYPE_BYTES = 3
+
+# Headers are hashed into a table that is small enough for the processor's cache.
+_HASH_BITS = 14
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_HASH_FOLD = np.uint64(29)
+# By a header's length, and then by word of the prefix: the bits that belong to the header.
 _HEADER_MASKS = (255 * np.tri(_PREFIX_BYTES + 1, _PREFIX_BYTES, -1, np.uint8)).view(np.uint64)
 
 
@@ -28,126 +54,158 @@ def require(condition: Any) -> None:
         raise UnsupportedError
 
 
-def _constant(values: Ints) -> bool:
+def unaligned(data: Ints, dtype: str) -> Ints:
+    """The bytes, seen as a value of this type at every offset."""
+    return np.ndarray(len(data) - np.dtype(dtype).itemsize + 1, dtype, data, strides=1)
+
+
+def _is_constant(values: Ints) -> bool:
     return bool((values == values[0]).all())
 
 
 class Records:
-    def __init__(self, data: Ints, start: Ints, length: Ints, column_count: int) -> None:
-        self._data, self._start = data, start
-        width = min(int(length.max()), _PREFIX_BYTES) // 8 * 8 + 8
-        self._prefix = np.ndarray(len(data) - width, f"V{width}", data, strides=1)[start].view(np.uint8)
-        self._prefix = self._prefix.reshape(len(start), width)
-        examples, self._layout = self._find_layouts()
-        self._serial = _serial_types(self._prefix[examples], column_count)
-        text_bytes = (self._serial - _FIRST_BLOB) >> 1
-        self._size = np.maximum(_NUMBER_BYTES[np.minimum(self._serial, _FIRST_BLOB)], text_bytes)
-        self._offset = prefix_sums(self._size) + self._prefix[examples, 0]
-        # Damaged records do not add up.
-        require(np.array_equal(self._offset[-1].take(self._layout), length))
+    # By row: where its record starts in `_data`, a copy of its first bytes, and its layout.
+    _start: Ints
+    _prefix: Ints
+    _layout: Ints
+    # By column and then layout: the value's serial type, its size in bytes, and its offset in the record.
+    _serial: Ints
+    _size: Ints
+    _offset: Ints
 
-    def _find_layouts(self) -> tuple[Ints, Ints]:
-        """One example row of each header, and each row's position among those."""
-        lengths = self._prefix[:, 0].copy()
-        require(lengths.min() > 1 and lengths.max() <= min(_PREFIX_BYTES, self._prefix.shape[1]))
-        lengths = lengths[:1] if _constant(lengths) else lengths
-        words = [
-            self._prefix.view(np.uint64)[:, word] & _HEADER_MASKS[:, word].take(lengths)
-            for word in range(-(-int(lengths.max()) // 8))
-        ]
-        words = [word for word in words if not _constant(word)]
-        if not words:
-            return np.zeros(1, np.int64), np.zeros(len(self._start), np.int64)
-        mixed = np.zeros(len(self._start), np.uint64)
-        for word in words:
-            mixed = (mixed ^ word ^ (word >> np.uint64(29))) * _MIXER
-        slot, rows = (mixed >> np.uint64(64 - _HASH_BITS)).view(np.int64), np.arange(len(mixed))
-        table = np.empty(1 << _HASH_BITS, np.int64)
-        table[slot] = rows
-        example = table.take(slot)
-        # A row that only shares a hash with its example stands for itself.
-        collided = np.logical_or.reduce([word.take(example) != word for word in words])
-        example[collided] = rows[collided]
-        examples, layout = factorize(example)
-        return examples, layout.astype(np.int64)
+    def __init__(self, data: Ints, start: Ints, length: Ints, column_count: int) -> None:
+        """Record i is `data[start[i]:][:length[i]]`."""
+        self._data = data
+        self._start = start
+        width = (min(int(length.max()), _PREFIX_BYTES) // _WORD_BYTES + 1) * _WORD_BYTES
+        self._prefix = unaligned(data, f"V{width}")[start].view(np.uint8).reshape(len(start), width)
+        examples, self._layout = _find_layouts(self._prefix)
+
+        self._serial = _serial_types(self._prefix[examples], column_count)
+        text_bytes = (self._serial - _FIRST_TEXT) // 2
+        self._size = np.maximum(_NUMBER_BYTES[np.minimum(self._serial, _FIRST_TEXT)], text_bytes)
+        header_bytes = self._prefix[examples, 0]
+        self._offset = header_bytes + prefix_sums(self._size)
+        # Damaged records do not add up.
+        require(np.all(self._by_row(self._offset[-1]) == length))
 
     def _by_row(self, by_layout: Ints) -> Any:
-        return by_layout[0] if _constant(by_layout) else by_layout.take(self._layout)
+        """An array with an entry for each row, or one number if all layouts agree."""
+        return by_layout[0] if _is_constant(by_layout) else by_layout.take(self._layout)
 
     def column(self, place: int, kind: Any) -> Any:
-        serial, count = self._serial[place], len(self._start)
+        """`kind` is `str`, `float` or an integer type."""
         if kind is str:
             return self._texts(place)
-        if not serial.any():
+        serial, count = self._serial[place], len(self._start)
+        is_null = serial == _NULL
+        if is_null.all():
             return np.broadcast_to(np.nan, count) if kind is float else nulls(count, kind)
         require(serial.max() <= _ONE and (kind is float or _REAL not in serial))
         values = self._integers(place)
-        missing = None if serial.all() else (serial == 0).take(self._layout)
+        missing = is_null.take(self._layout) if is_null.any() else None
         if kind is not float:
             return narrow(values, missing, kind)
-        reals = np.where(self._by_row(serial == _REAL), values.view(np.float64), values)
+        bits = values.astype(np.int64, copy=False)
+        reals = np.where(self._by_row(serial == _REAL), bits.view(np.float64), bits)
         return reals if missing is None else np.where(missing, np.nan, reals)
 
     def _integers(self, place: int) -> Ints:
-        serial, size, offset = self._serial[place], self._size[place], self._offset[place]
+        """A column's stored bytes as signed integers, of 32 bits where that is enough. A null is 0."""
+        is_one, size, offset = self._serial[place] == _ONE, self._size[place], self._offset[place]
         stored = size > 0
         if not stored.any():
-            return (serial == _ONE).astype(np.int64).take(self._layout)
-        count, width = self._prefix.shape
-        first = int(offset[stored][0])
-        if _constant(offset[stored]) and first + 8 <= width:
-            words = np.ndarray(count, ">i8", self._prefix, first, (width,)).astype(np.int64)
-        elif size.max() <= 2:
-            at = self._start + self._by_row(offset)
-            words = self._data.take(at).astype(np.int64) << 56
-            if size.max() == 2:
-                words |= self._data[1:].take(at).astype(np.int64) << 48
-        else:
-            unaligned = np.ndarray(len(self._data) - 7, ">i8", self._data, strides=1)
-            words = unaligned[self._start + self._by_row(offset)].astype(np.int64)
-        words >>= self._by_row(64 - 8 * np.where(stored, size, size.max()))
+            return is_one.astype(np.int32).take(self._layout)
+        word = np.dtype(np.int32 if size.max() <= np.dtype(np.int32).itemsize else np.int64)
+        words = self._words_at(offset, stored, word.newbyteorder(">")).astype(word)
+        # An arithmetic shift drops the bytes that follow the value, and extends its sign.
+        words >>= self._by_row((8 * (word.itemsize - np.where(stored, size, size.max()))).astype(word))
         if not stored.all():
-            # Zero and one are held in the header alone.
             words *= stored.take(self._layout)
-            words += self._by_row(serial == _ONE)
+            words += self._by_row(is_one)
         return words
 
+    def _words_at(self, offset: Ints, stored: Mask, big_endian: np.dtype[Any]) -> Ints:
+        """Each row's word at its layout's offset. Rows whose value is not `stored` may get any word."""
+        count, width = self._prefix.shape
+        first = int(offset[stored][0])
+        if _is_constant(offset[stored]) and first + big_endian.itemsize <= width:
+            # The words stand one above the other in the prefixes, and need no gather.
+            return np.ndarray(count, big_endian, self._prefix, first, (width,))
+        return unaligned(self._data, big_endian.str)[self._start + self._by_row(offset)]
+
     def _texts(self, place: int) -> pa.DictionaryArray:
+        """A column's bytes, with null as empty text."""
         serial, count = self._serial[place], len(self._start)
-        if not serial.any():
+        if np.all(serial == _NULL):
             return pa.DictionaryArray.from_arrays(pa.array(np.zeros(count, np.int32)), pa.array([b""]), safe=False)
-        require(np.all((serial == 0) | (serial >= _FIRST_BLOB)))
-        at = self._start + self._by_row(self._offset[place])
-        order = np.argsort(at, kind="stable")
-        edges = np.column_stack([at, at + self._size[place].take(self._layout)])[order].ravel().astype(np.int32)
+        require(np.all((serial == _NULL) | (serial >= _FIRST_TEXT)))
+        first = self._start + self._by_row(self._offset[place])
+        stop = first + self._by_row(self._size[place])
+        order = np.argsort(first, kind="stable")
+        edges = np.column_stack([first, stop])[order].ravel().astype(np.int32)
         require(np.all(edges[1:] >= edges[:-1]))
-        # Seen in place, the texts alternate with whatever lies between them.
-        pieces = pa.Array.from_buffers(
-            pa.binary(), len(edges) - 1, [None, pa.py_buffer(edges), pa.py_buffer(self._data)]
-        )
-        position = np.empty(count, np.int64)
-        position[order] = np.arange(0, 2 * count, 2)
-        return pieces.take(position).dictionary_encode()
+        # Seen in place as one Arrow array, the texts alternate with whatever lies between them.
+        buffers = [None, pa.py_buffer(edges), pa.py_buffer(self._data)]
+        pieces = pa.Array.from_buffers(pa.binary(), len(edges) - 1, buffers)
+        piece_of_row = np.empty(count, np.int64)
+        piece_of_row[order] = np.arange(0, 2 * count, 2)
+        return pieces.take(piece_of_row).dictionary_encode()
+
+
+def _find_layouts(prefix: Ints) -> tuple[Ints, Ints]:
+    """One example row for each distinct header, and each row's position among those examples.
+
+    Algorithm: every row writes its number into a slot chosen by its header's hash, and reads back the row that
+    stayed there. A row whose header differs from that one's, after a collision, is its own example.
+    """
+    header_bytes = prefix[:, 0].copy()
+    require(header_bytes.min() > 1 and header_bytes.max() <= min(_PREFIX_BYTES, prefix.shape[1]))
+    word_count = -(-int(header_bytes.max()) // _WORD_BYTES)
+    lengths = header_bytes[:1] if _is_constant(header_bytes) else header_bytes
+    words = [prefix.view(np.uint64)[:, word] & _HEADER_MASKS[:, word].take(lengths) for word in range(word_count)]
+    varying = [word for word in words if not _is_constant(word)]
+    if not varying:
+        return np.zeros(1, np.intp), np.zeros(len(prefix), np.intp)
+
+    hashed = np.zeros(len(prefix), np.uint64)
+    for word in varying:
+        hashed = (hashed ^ word ^ (word >> _HASH_FOLD)) * _HASH_MULTIPLIER
+    slot = (hashed >> np.uint64(64 - _HASH_BITS)).view(np.int64)
+    rows = np.arange(len(prefix))
+    table = np.empty(1 << _HASH_BITS, np.intp)
+    table[slot] = rows
+    example = table.take(slot)
+    collided = np.logical_or.reduce([word.take(example) != word for word in varying])
+    example[collided] = rows[collided]
+    examples, layout = factorize(example)
+    return examples, layout.astype(np.intp)
 
 
 def _serial_types(records: Ints, column_count: int) -> Ints:
-    """By column and then record. Rows from before a column was added have too few."""
-    place, lengths = np.arange(records.shape[1]), records[:, :1]
-    inside = (place > 0) & (place < lengths)
-    require(np.all(np.count_nonzero(inside & (records < 0x80), axis=1) == column_count))
-    require(np.all(np.take_along_axis(records, lengths - 1, 1) < 0x80))
-    header = records[inside].astype(np.int64)
-    last = np.flatnonzero(header < 0x80)
-    spans = np.diff(last, prepend=-1)
-    require(spans.max() <= 3)
-    digits = (header & 0x7F) << 7 * (np.repeat(last, spans) - np.arange(len(header)))
-    return np.ascontiguousarray(np.add.reduceat(digits, last - spans + 1).reshape(-1, column_count).T)
+    """The serial types in some records' headers, by column and then record."""
+    header_bytes = records[:, :1]
+    place = np.arange(records.shape[1])
+    in_types = (place > 0) & (place < header_bytes)
+    # Rows from before a column was added have too few types.
+    require(np.all(np.count_nonzero(in_types & (records < VARINT_MORE), axis=1) == column_count))
+    require(np.all(np.take_along_axis(records, header_bytes - 1, 1) < VARINT_MORE))
+
+    # All the headers' varints, end to end. Each byte is shifted by its distance from its varint's last byte.
+    digits = records[in_types].astype(np.int64)
+    last = np.flatnonzero(digits < VARINT_MORE)
+    widths = np.diff(last, prepend=-1)
+    require(widths.max() <= _MOST_TYPE_BYTES)
+    distance = np.repeat(last, widths) - np.arange(len(digits))
+    types = np.add.reduceat((digits % VARINT_MORE) << (VARINT_BITS * distance), last - widths + 1)
+    return np.ascontiguousarray(types.reshape(-1, column_count).T)
 
 
-def narrow(values: Ints, missing: Any, kind: Any) -> Ints:
+def narrow(values: Ints, missing: Mask | None, kind: Any) -> Ints:
+    """Integers as the wanted type, which must hold them all, with its null where they are missing."""
     require(kind not in (str, float))
-    narrowed = values.astype(kind, copy=False)
-    require(narrowed is values or np.array_equal(narrowed, values))
+    converted = values.astype(kind, copy=False)
+    require(converted.itemsize >= values.itemsize or np.array_equal(converted, values))
     if missing is not None:
-        narrowed[missing] = null_of(kind)
-    return narrowed
+        converted[missing] = null_of(kind)
+    return converted
