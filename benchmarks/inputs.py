@@ -1,5 +1,7 @@
 """Large inputs, made once and kept in the temporary folder."""
 
+import gzip
+import json
 import shutil
 import sqlite3
 import subprocess
@@ -11,11 +13,18 @@ from pathlib import Path
 
 import polars as pl
 
+import tracekit
+from benchmarks.measure import Unavailable
 from tests.needs import CAPTURES, SHARED
+from tests.sketch import Sketch
 from tracekit.simulate.continuous import continuous_batcher
-from tracekit.simulate.export import write_capture
+from tracekit.simulate.export import START_EPOCH_NS, write_capture
+from tracekit.simulate.noisy import noisy_loop
 
 FOLDER = Path(tempfile.gettempdir(), "tracekit-bench")
+# The ids that tie a PyTorch trace's events together, which each copy needs its own of.
+_TRACE_IDS = ("correlation", "External id", "Ev Idx", "Sequence number")
+_IDS_PER_COPY = 10**6
 
 
 def cached(name: str, make: Callable[[Path], object]) -> Path:
@@ -23,6 +32,8 @@ def cached(name: str, make: Callable[[Path], object]) -> Path:
     if not path.exists():
         FOLDER.mkdir(exist_ok=True)
         partial = path.with_suffix(".part")
+        if partial.is_dir():
+            shutil.rmtree(partial)
         partial.unlink(missing_ok=True)
         make(partial)
         partial.rename(path)
@@ -33,7 +44,7 @@ def tiled(source: Path | str, copies: int) -> Path:
     """A capture repeated along the time axis. A plain name is one of the real captures."""
     path = CAPTURES / f"{source}.sqlite.gz" if isinstance(source, str) else source
     if not path.exists():
-        raise SystemExit("The benchmark needs the real captures: set TRACEKIT_TEST_DATA.")
+        raise Unavailable("set TRACEKIT_TEST_DATA")
     command = [sys.executable, SHARED / "tools" / "tile-capture", path]
     name = f"{path.name.split('.')[0]}-x{copies}.sqlite"
     return cached(name, lambda out: subprocess.run([*command, out, str(copies)], check=True))
@@ -45,7 +56,7 @@ def batcher(list_ids: bool) -> Path:
     def make(out: Path) -> None:
         write_capture(continuous_batcher(2000, 256, kernels=48, list_ids=list_ids), out)
 
-    return tiled(cached(f"batcher{'-ids' * list_ids}.sqlite", make), 20)
+    return tiled(cached("batcher-ids.sqlite" if list_ids else "batcher.sqlite", make), 20)
 
 
 def distinct_names() -> Path:
@@ -93,6 +104,85 @@ def ranks(count: int) -> Path:
             shutil.copyfile(tiled("nccl-ddp-dali", 1), out / f"rank{rank}.sqlite")
 
     return cached(f"ranks-{count}", make)
+
+
+def pytorch_trace(copies: int) -> Path:
+    """A real trace of ResNet under DDP, repeated along the time axis, alone in its folder."""
+    source = SHARED / "data" / "kineto" / "resnet-ddp.pt.trace.json.gz"
+    if not source.exists():
+        raise Unavailable("set TRACEKIT_TEST_DATA")
+
+    def make(out: Path) -> None:
+        trace = json.loads(gzip.decompress(source.read_bytes()))
+        events = trace.pop("traceEvents")
+        timed = [event for event in events if event["ph"] in ("X", "s", "f") and event["cat"] != "Trace"]
+        once = [event for event in events if event["ph"] == "M"]
+        steps = [
+            event for event in timed if event["cat"] == "user_annotation" and event["name"].startswith("ProfilerStep")
+        ]
+        period_us = (
+            round(max(event["ts"] + event.get("dur", 0) for event in timed) - min(event["ts"] for event in timed)) + 1
+        )
+        out.mkdir()
+        with (out / "rank0.pt.trace.json").open("w") as file:
+            file.write(json.dumps(trace | {"traceEvents": once}).removesuffix("]}"))
+            for _ in range(copies):
+                file.write(",\n" + json.dumps(timed)[1:-1])
+                _advance(timed, period_us, len(steps))
+            file.write("]}")
+
+    return cached(f"resnet-ddp-x{copies}", make) / "rank0.pt.trace.json"
+
+
+def _advance(events: list[dict], microseconds: int, steps: int) -> None:
+    """Turns a PyTorch trace's events into those of the next copy."""
+    for event in events:
+        event["ts"] = round(event["ts"] + microseconds, 3)
+        if event["name"].startswith("ProfilerStep#"):
+            event["name"] = f"ProfilerStep#{int(event['name'].partition('#')[2]) + steps}"
+        if "id" in event:
+            event["id"] += _IDS_PER_COPY
+        for key in event.get("args", {}).keys() & _TRACE_IDS:
+            event["args"][key] += _IDS_PER_COPY
+
+
+def nested(depth: int) -> Path:
+    """A simulated recursion: 50 steps of ranges within ranges, each of which launches a kernel as it unwinds."""
+
+    def make(out: Path) -> None:
+        sketch, level_ns = Sketch(), 10_000
+        step_ns = (2 * depth + 4) * level_ns
+        for step in range(50):
+            start, end = step * step_ns, (step + 1) * step_ns - level_ns
+            sketch.range(f"step {step}", start, end)
+            for level in range(1, depth + 1):
+                closes = end - level * level_ns
+                sketch.range("descend", start + level * level_ns, closes)
+                sketch.kernel(closes - 5000, closes - 3000, closes + 2000)
+        write_capture(sketch.recording, out)
+
+    return cached(f"nested-{depth}.sqlite", make)
+
+
+def summaries(count: int) -> Path:
+    """A folder of simulated runs, an hour apart. They repeat a few distinct ones, and slow down half-way."""
+
+    def make(out: Path) -> None:
+        out.mkdir()
+        halves = [[_summary(seed, slower) for seed in range(10)] for slower in (None, "kernel")]
+        for number in range(count):
+            half = halves[2 * number // count]
+            summary = half[number % len(half)]
+            summary["capture"]["start_epoch_ns"] = START_EPOCH_NS + number * 3600 * 10**9
+            (out / f"run{number:04}.json").write_text(json.dumps(summary))
+
+    return cached(f"summaries-{count}", make)
+
+
+def _summary(seed: int, slower: str | None) -> dict:
+    with tempfile.TemporaryDirectory() as scratch:
+        write_capture(noisy_loop(seed, slower), path := Path(scratch, "run.sqlite"))
+        return json.loads(tracekit.analyze(path).to_json())
 
 
 def row_count(capture: Path) -> int:

@@ -1,20 +1,20 @@
-"""Runs a command in a fresh process and reports its time and peak memory."""
+"""Runs commands in fresh processes, in turn, so that a drift in the machine's speed touches them all alike."""
 
-import json
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
-from playwright.sync_api import sync_playwright
+Command = Sequence[object]
 
-from tests import needs
 
-REPEATS = 3
+class Unavailable(Exception):
+    """A section needs something that this machine lacks."""
 
 
 @dataclass(frozen=True)
@@ -24,48 +24,60 @@ class Run:
     output: str
 
 
-def run_once(*words: object) -> Run:
-    with tempfile.TemporaryDirectory() as folder, Path(folder, "output").open("w+") as output:
+@dataclass(frozen=True)
+class Runs:
+    """One command's runs, a round each."""
+
+    each: list[Run]
+
+    @property
+    def seconds(self) -> float:
+        return median(run.seconds for run in self.each)
+
+    @property
+    def peak_bytes(self) -> int:
+        return int(median(run.peak_bytes for run in self.each))
+
+    def times(self, other: "Runs") -> float:
+        """How many times as long as the other command this one takes: the median over the rounds' pairs."""
+        return median(ours.seconds / theirs.seconds for ours, theirs in zip(self.each, other.each, strict=True))
+
+
+@dataclass(frozen=True)
+class Bench:
+    rounds: int
+
+    def interleaved(self, *commands: Command) -> list[Runs]:
+        rounds = [[run_once(command) for command in commands] for _ in range(self.rounds)]
+        return [Runs(list(runs)) for runs in zip(*rounds, strict=True)]
+
+    def row(self, what: str, measured: str, target: str = "", met: bool | None = None) -> None:
+        verdict = {True: "met", False: "MISSED", None: ""}[met]
+        print(f"| {what} | {measured} | {target} | {verdict} |", flush=True)
+
+    def at_most(self, what: str, value: float, limit: float, unit: str, detail: str = "") -> None:
+        measured = f"{detail}, {value:.2f} {unit}" if detail else f"{value:.2f} {unit}"
+        self.row(what, measured, f"{limit:g} {unit}", value <= limit)
+
+
+def run_once(command: Command) -> Run:
+    words = list(map(str, command))
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as output:
         started = time.perf_counter()
-        process = subprocess.Popen(list(map(str, words)), stdout=output, cwd=folder)
+        process = subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=output, cwd=folder)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode:
-            raise SystemExit(f"failed: {words}")
+            raise subprocess.CalledProcessError(process.returncode, words)
         output.seek(0)
         return Run(seconds, usage.ru_maxrss * 1024, output.read())
 
 
-def run(*words: object, repeats: int = REPEATS) -> Run:
-    """The run with the median time."""
-    return sorted((run_once(*words) for _ in range(repeats)), key=lambda one: one.seconds)[repeats // 2]
-
-
-def nsys_summary(capture: Path) -> Run:
-    nsys = shutil.which(os.environ.get("TRACEKIT_NSYS") or "nsys")
-    if not nsys:
-        raise SystemExit("The benchmark needs nsys on PATH or in TRACEKIT_NSYS.")
-    return run(nsys, "stats", "-r", "cuda_gpu_kern_sum", capture)
-
-
-def phases(capture: Path) -> dict[str, float]:
-    """Seconds by phase."""
-    return json.loads(run(sys.executable, Path(__file__).with_name("phases.py"), capture).output)
-
-
-def page_seconds(page: Path) -> tuple[float, float]:
-    """From opening a report until its timeline has shown all of it, and from there until its charts are drawn."""
-    times, now = [], "new Promise((done) => requestAnimationFrame(() => done(performance.now() / 1000)))"
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=needs.chromium(), args=["--disable-gpu"])
-        for _ in range(REPEATS):
-            tab = browser.new_context(offline=True).new_page()
-            tab.goto(page.as_uri())
-            tab.evaluate("TIMELINE.view.show(...TIMELINE.view.extent)")
-            usable = tab.evaluate(now)
-            tab.evaluate("document.getElementById('run-chart').scrollIntoView()")
-            tab.wait_for_selector("#run-chart .point")
-            times.append((usable, tab.evaluate(now) - usable))
-            tab.context.close()
-    return sorted(times)[REPEATS // 2]
+def program(variable: str, *names: str) -> Path:
+    """The program that an environment variable names, or else the first of `names` on PATH."""
+    candidates = [os.environ[variable]] if os.environ.get(variable) else names
+    found = next(filter(None, map(shutil.which, candidates)), None)
+    if not found:
+        raise Unavailable(f"set {variable}")
+    return Path(found).absolute()
