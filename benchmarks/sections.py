@@ -11,7 +11,8 @@ from tracekit.core.units import size
 
 TRACEKIT = (sys.executable, "-m", "tracekit")
 _STAGES = (sys.executable, Path(__file__).with_name("stages.py"))
-_JSON_LOAD = "import json, sys; trace = json.load(open(sys.argv[1]))"
+# It leaves at once, so that freeing the objects is not counted.
+_JSON_LOAD = "import json, os, sys; trace = json.load(open(sys.argv[1])); os._exit(0)"
 _HTA_BREAKDOWN = (
     "import logging, sys; from hta.trace_analysis import TraceAnalysis; logging.disable(); "
     "print(TraceAnalysis(trace_dir=sys.argv[1]).get_temporal_breakdown(visualize=False))"
@@ -115,7 +116,7 @@ def small(bench: Bench) -> None:
 
 
 def pytorch(bench: Bench) -> None:
-    trace = inputs.pytorch_trace(100)
+    trace = inputs.pytorch_trace(115)
     length = trace.stat().st_size
     loaded, ours = bench.interleaved((sys.executable, "-c", _JSON_LOAD, trace), report(trace))
     bench.row(f"`json.load` of a PyTorch trace of {size(length)}", f"{loaded.seconds:.1f} s, {size(loaded.peak_bytes)}")
@@ -126,7 +127,7 @@ def pytorch(bench: Bench) -> None:
 def hta(bench: Bench) -> None:
     """Holistic Trace Analysis needs pandas, so it lives in an environment of its own."""
     python = program("TRACEKIT_HTA_PYTHON")
-    trace = inputs.pytorch_trace(50)
+    trace = inputs.pytorch_trace(20)
     theirs, ours = bench.interleaved((python, "-c", _HTA_BREAKDOWN, trace.parent), report(trace))
     what = f"Holistic Trace Analysis's load and temporal breakdown of {size(trace.stat().st_size)}"
     bench.row(what, f"{theirs.seconds:.1f} s, {size(theirs.peak_bytes)}")

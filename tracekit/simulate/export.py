@@ -16,6 +16,14 @@ _CUPTI = "CUPTI_ACTIVITY_KIND_"
 _NO_ID = 0xFFFFFFFF
 _ON_DEVICE = "start end deviceId contextId streamId correlationId globalPid"
 _TEXT_COLUMNS = {"name", "label", "text", "jsonText", "uuid", "busLocation", "utcTime", "localTime"}
+# The numbers that nsys gives to kinds of memory, of copy and of NVTX range.
+_PAGEABLE = 0
+_PINNED = 1
+_DEVICE = 2
+_UNKNOWN = 7
+_MIGRATION_IN = 11
+_PUSH_POP = 59
+_START_END = 60
 _COPY_KINDS = {Kind.TRANSFER_IN: 1, Kind.TRANSFER_OUT: 2, Kind.DEVICE_MEMORY: 8, Kind.COMMUNICATION: 10}
 _COPY_LABELS = {
     1: ("HTOD", "Host-to-Device"),
@@ -47,19 +55,19 @@ def _global_id(pid: int, tid: int = 0) -> int:
     return 1 << 48 | pid << 24 | tid
 
 
-def _on_device(one: Operation) -> tuple[int, ...]:
-    return one.start, one.end, one.device, 1, one.stream, one.correlation, _global_id(one.pid)
+def _on_device(op: Operation) -> tuple[int, ...]:
+    return op.start, op.end, op.device, 1, op.stream, op.correlation, _global_id(op.pid)
 
 
-def _copy_columns(one: Operation) -> tuple[int, int, int]:
+def _copy_columns(op: Operation) -> tuple[int, int, int]:
     """Copy kind, and the kinds of memory at its source and destination."""
-    if one.record == "migration":
-        return 11, 7, 7
-    host = 0 if one.pageable else 1
+    if op.record == "migration":
+        return _MIGRATION_IN, _UNKNOWN, _UNKNOWN
+    host = _PAGEABLE if op.pageable else _PINNED
     return (
-        _COPY_KINDS[one.kind],
-        host if one.kind == Kind.TRANSFER_IN else 2,
-        host if one.kind == Kind.TRANSFER_OUT else 2,
+        _COPY_KINDS[op.kind],
+        host if op.kind == Kind.TRANSFER_IN else _DEVICE,
+        host if op.kind == Kind.TRANSFER_OUT else _DEVICE,
     )
 
 
@@ -89,7 +97,9 @@ class _Writer:
         version = {"": "3.24.8", "_MAJOR": "3", "_MINOR": "24", "_MICRO": "8"}
         metadata = [(f"EXPORT_SCHEMA_VERSION{part}", value) for part, value in version.items()]
         self.table("META_DATA_EXPORT", "name value", [*metadata, ("TRACEKIT_SIMULATED", "true")])
-        ends = [one.end or 0 for events in (recording.calls, recording.operations, recording.ranges) for one in events]
+        ends = [
+            event.end or 0 for events in (recording.calls, recording.operations, recording.ranges) for event in events
+        ]
         duration = max(ends, default=0) + 1_000_000
         self.table("ANALYSIS_DETAILS", "globalVid duration startTime stopTime", [(1 << 48, duration, 0, duration)])
         start = (START_EPOCH_NS, "2026-01-01T00:00:00", "2026-01-01T00:00:00")
@@ -118,28 +128,28 @@ class _Writer:
 
     def device_work(self) -> None:
         def of(*records: str) -> list[Operation]:
-            return [one for one in self._recording.operations if one.record in records]
+            return [op for op in self._recording.operations if op.record in records]
 
         self.table(
             _CUPTI + "KERNEL",
             f"{_ON_DEVICE} demangledName shortName mangledName gridX gridY gridZ blockX blockY blockZ "
             "registersPerThread staticSharedMemory dynamicSharedMemory",
             (
-                (*_on_device(one), *[self._string(one.name)] * 3, one.blocks, 1, 1, one.threads, 1, 1, 32, 0, 0)
-                for one in of("kernel")
+                (*_on_device(op), *[self._string(op.name)] * 3, op.blocks, 1, 1, op.threads, 1, 1, 32, 0, 0)
+                for op in of("kernel")
             ),
         )
-        copies = ((*_on_device(one), one.size, *_copy_columns(one)) for one in of("copy", "migration"))
+        copies = ((*_on_device(op), op.size, *_copy_columns(op)) for op in of("copy", "migration"))
         self.table(_CUPTI + "MEMCPY", f"{_ON_DEVICE} bytes copyKind srcKind dstKind", copies)
         self.table(
             _CUPTI + "MEMSET",
             f"{_ON_DEVICE} bytes value memKind",
-            ((*_on_device(one), one.size, 0, 2) for one in of("memset")),
+            ((*_on_device(op), op.size, 0, _DEVICE) for op in of("memset")),
         )
         self.table(
             _CUPTI + "GRAPH_TRACE",
             f"{_ON_DEVICE} graphId graphExecId",
-            ((*_on_device(one), 1, 2) for one in of("graph")),
+            ((*_on_device(op), 1, 2) for op in of("graph")),
         )
         self.table(
             _CUPTI + "SYNCHRONIZATION",
@@ -168,7 +178,7 @@ class _Writer:
             "CUDA_GPU_MEMORY_USAGE_EVENTS",
             "start globalPid deviceId bytes memKind memoryOperationType correlationId",
             (
-                (call.end, _global_id(call.pid), 0, abs(size), 2, int(size < 0), call.correlation)
+                (call.end, _global_id(call.pid), 0, abs(size), _DEVICE, int(size < 0), call.correlation)
                 for call, size in self._recording.allocations
             ),
         )
@@ -185,15 +195,23 @@ class _Writer:
             "domainId rangeId category color textId jsonText",
             (
                 (
-                    *(one.start, one.end, 59 if one.pushed else 60, one.name, _global_id(one.pid, one.tid)),
-                    None if one.end_tid in (None, one.tid) else _global_id(one.pid, one.end_tid or 0),
-                    *(one.payload, 0, None if one.pushed else number, None, None, None, None),
+                    *(
+                        made.start,
+                        made.end,
+                        _PUSH_POP if made.pushed else _START_END,
+                        made.name,
+                        _global_id(made.pid, made.tid),
+                    ),
+                    None if made.end_tid in (None, made.tid) else _global_id(made.pid, made.end_tid or 0),
+                    *(made.payload, 0, None if made.pushed else number, None, None, None, None),
                 )
-                for number, one in enumerate(recording.ranges, 1)
+                for number, made in enumerate(recording.ranges, 1)
             ),
         )
         samples = list(enumerate(recording.samples, 1))
-        rows = ((number, one.time, _global_id(one.pid, one.tid), 1) for number, one in samples)
+        rows = ((number, sample.time, _global_id(sample.pid, sample.tid), 1) for number, sample in samples)
         self.table("COMPOSITE_EVENTS", "id start globalTid cpuCycles", rows)
-        frames = ((number, self._string(one.function), self._string("simulated.so"), 0) for number, one in samples)
+        frames = (
+            (number, self._string(sample.function), self._string("simulated.so"), 0) for number, sample in samples
+        )
         self.table("SAMPLING_CALLCHAINS", "id symbol module stackDepth", frames)

@@ -18,10 +18,8 @@ _COPY_WATTS = 25
 def true_joules(recording: Recording, times: Ints) -> Ints:
     """The board's energy from time zero. It draws a resting power, and more for each running operation."""
     joules = IDLE_WATTS * times / 1e9
-    for one in recording.operations:
-        joules = (
-            joules + _EXTRA_WATTS.get(one.kind, _COPY_WATTS) * (np.clip(times, one.start, one.end) - one.start) / 1e9
-        )
+    for op in recording.operations:
+        joules = joules + _EXTRA_WATTS.get(op.kind, _COPY_WATTS) * (np.clip(times, op.start, op.end) - op.start) / 1e9
     return joules
 
 
@@ -35,7 +33,7 @@ def _smi_csv(times: Ints, columns: dict[str, Ints]) -> bytes:
 
 def power_log(recording: Recording, window_ns: int = SECOND) -> bytes:
     """Readings every 100 ms from a sensor that lags: each is the mean of the window before it."""
-    end = max(one.end for one in recording.operations)
+    end = max(op.end for op in recording.operations)
     times = np.arange(-2 * SECOND, end + 2 * SECOND, 100 * MS)
     watts = (true_joules(recording, times) - true_joules(recording, times - window_ns)) * 1e9 / window_ns
     return _smi_csv(times, {"name": np.full(len(times), "Simulated GPU"), "power.draw.average [W]": watts})

@@ -77,7 +77,7 @@ class Machine:
         peers = [
             peer for peer in self.streams if (peer.pid, peer.device, peer.flag) == (stream.pid, stream.device, barred)
         ]
-        return [event for one in (stream, *peers) for event in one.tail if not event.processed]
+        return [event for queue in (stream, *peers) for event in queue.tail if not event.processed]
 
     def submit(self, stream: Stream, operation: Operation, duration_ns: int) -> simpy.Event:
         self.recording.operations.append(operation)

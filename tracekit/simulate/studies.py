@@ -36,7 +36,7 @@ def _sources(name: str, **contents: bytes) -> tuple[str, list[tuple[str, bytes]]
 
 
 def _captured(recording: Recording, watts: float) -> Files:
-    seconds = max(one.end or 0 for one in recording.ranges) // (1000 * MS) + 2
+    seconds = max(made.end or 0 for made in recording.ranges) // (1000 * MS) + 2
     return {"capture": capture_bytes(recording), "power": meter_log(seconds, watts)}
 
 

@@ -133,7 +133,7 @@ class Thread:
         else:
             streams = [stream for stream in self.machine.streams if stream.pid == self.pid]
             call = yield from self.call(
-                "cudaDeviceSynchronize_v3020", until=[work for one in streams for work in one.tail]
+                "cudaDeviceSynchronize_v3020", until=[work for queue in streams for work in queue.tail]
             )
             wait = Wait(call, 4, streams[0].device, None, None)
         self._recording.waits.append(wait)

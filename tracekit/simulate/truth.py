@@ -34,7 +34,7 @@ def _answer(unit: Unit, own: list[Operation], everything: list[Operation]) -> An
     nearby = [operation for operation in everything if operation.start < end and operation.end > start]
     times = {start, end, *(time for batch in unit.batches for time in (batch.start, batch.end or end))}
     times.update(time for operation in nearby for time in (operation.start, operation.end))
-    times.update(time for one in own for time in (one.submit, one.call_end, one.start, one.end))
+    times.update(time for op in own for time in (op.submit, op.call_end, op.start, op.end))
     terms = dict.fromkeys(Term.labels(), 0)
     for now, later in pairwise(sorted(time for time in times if start <= time <= end)):
         terms[_term(now, unit, own, nearby)] += later - now
@@ -42,17 +42,17 @@ def _answer(unit: Unit, own: list[Operation], everything: list[Operation]) -> An
 
 
 def _term(now: int, unit: Unit, own: list[Operation], nearby: list[Operation]) -> str:
-    if running := [one.kind for one in own if one.start <= now < one.end]:
+    if running := [op.kind for op in own if op.start <= now < op.end]:
         return min(running).label
-    awaited = {one.device for one in own if one.submit <= now < one.start}
+    awaited = {op.device for op in own if op.submit <= now < op.start}
     if any(other.device in awaited and other.start <= now < other.end for other in nearby):
         return "queue"
-    if staging := [one.kind for one in own if one.pageable and one.submit <= now < one.call_end]:
+    if staging := [op.kind for op in own if op.pageable and op.submit <= now < op.call_end]:
         return min(staging).label
     if awaited:
         return "launch"
     if unit.batches and all(now < batch.start for batch in unit.batches):
         return "dwell"
-    if all(now < one.submit for one in own):
+    if all(now < op.submit for op in own):
         return "host_pre"
-    return "host_post" if all(one.end <= now for one in own) else "host_gap"
+    return "host_post" if all(op.end <= now for op in own) else "host_gap"
