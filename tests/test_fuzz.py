@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 
 import tracekit
 from tests import sketch
+from tests.pytorch_trace import event, recording_text, text_of
 from tracekit.simulate.export import START_EPOCH_NS, capture_bytes
 from tracekit.simulate.faults import pipeline
 
@@ -284,6 +285,28 @@ def capture_values_changed(path, pick, edits):
     return tracekit.analyze(path)
 
 
+@functools.cache
+def pytorch_text():
+    host = [
+        event("cpu_op", "aten::mm", 9000, 99000, Input_Dims=[[2, 3], [3, 4]], Input_type=["float", "float"]),
+        event("python_function", "train.py(3): main", 0, 99000),
+        event("python_function", "nn.Module: Linear_0", 8000, 99000),
+    ]
+    trace = recording_text(pipeline("event_wait", 3))
+    return trace.replace('"traceEvents": [', text_of(host).partition("}], ")[2].removesuffix("]}") + ", ")
+
+
+def pytorch_trace(path, pick, edits):
+    """Most edits would only break the JSON, so on odd picks numbers are replaced by other values."""
+    text = pytorch_text()
+    for place, _, choice in edits if pick % 2 else ():
+        numbers = list(re.finditer(r"(?<=[ \[])-?\d[\d.]*(?=[,\]}])", text))
+        found, value = numbers[place % len(numbers)], VALUES[choice % (len(VALUES) - 1)]
+        text = text[: found.start()] + json.dumps(value) + text[found.end() :]
+    path.write_bytes(edited(text, [] if pick % 2 else edits))
+    return tracekit.analyze(path)
+
+
 TARGETS = [
     power_log,
     request_log,
@@ -293,6 +316,7 @@ TARGETS = [
     saved_summary,
     capture_bytes_changed,
     capture_values_changed,
+    pytorch_trace,
 ]
 
 
