@@ -220,7 +220,10 @@ def test_a_trace_that_is_cut_anywhere_says_so(load):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('{"traceEvents": [{"ph": "X", "cat": "v8", "name": "gc", "ts": 1, "dur": 1}]}', "no events of PyTorch's"),
+        (
+            '{"traceEvents": [{"ph": "X", "cat": "v8", "name": "gc", "ts": 1, "dur": 1}]}',
+            "no readable events of PyTorch's",
+        ),
         ('{"traceEvents": [{"ph": "X"},, {}]}', "not valid JSON"),
         ([*launch(0), event("cuda_runtime", "cudaLaunchKernel", 0, 5, pid=2, correlation=1)], "merged from several"),
     ],

@@ -27,7 +27,7 @@ def read_trace(path: Path, window: Window | None = None) -> Trace:
     by_kind, unreadable = decode_events(document.events)
     if not any(map(len, by_kind.values())):
         raise InputError(
-            f"{path}: this is a Chrome trace, but it has no events of PyTorch's profiler. Record one with "
+            f"{path}: this is a Chrome trace, but it has no readable events of PyTorch's profiler. Record one with "
             "torch.profiler.profile, and save it with export_chrome_trace."
         )
     source = Source(by_kind)

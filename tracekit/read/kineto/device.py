@@ -126,7 +126,7 @@ def _dimensions(events: Events, column: str) -> list[Ints]:
 
     def sizes(given: Any) -> list[int]:
         sound = isinstance(given, list) and len(given) == 3
-        sound = sound and all(isinstance(size, int) and 0 < size < 2**31 for size in given)
+        sound = sound and all(isinstance(size, int | float) and 1 <= size < 2**31 for size in given)
         return given if sound else [null_of(np.int32)] * 3
 
     known = np.array([sizes(parsed(text)) for text in events.values(column)], np.int32).reshape(-1, 3)
