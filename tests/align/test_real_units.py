@@ -1,0 +1,58 @@
+"""The units of work of real captures. The counts were read off each file's own tables."""
+
+import pytest
+
+import tracekit
+from tests import needs
+from tests.sketch import warnings
+
+# File: (source, counted units).
+UNITS = {
+    "captures/jetson-trt-vlm.sqlite.gz": ("period", 127),
+    "captures/moe-offload-2gpu.sqlite.gz": ("period", 8),
+    "captures/graph-node-gh200.sqlite.gz": ("period", 25),
+    "captures/mpi-4proc-p2p.sqlite.gz": ("capture", 1),
+    "captures/nvmlplugin-short.sqlite.gz": ("capture", 1),
+    "captures/power-torch-ex.sqlite.gz": ("nvtx", 10),
+    "field/cs336-b.sqlite.gz": ("period", 11),
+    "field/jax-apax.sqlite.gz": ("nvtx", 21),
+    "field/omp-target.sqlite.gz": ("nvtx", 1000),
+    "pairs/jacobi-copy.sqlite.gz": ("period", 100),
+    "kineto/qwen-h100.pt.trace.json.gz": ("nvtx", 1),
+    "kineto/resnet-2021.pt.trace.json.gz": ("nvtx", 6),
+    "kineto/resnet-ddp.pt.trace.json.gz": ("nvtx", 3),
+    "kineto/sglang-rocm.pt.trace.json.gz": ("nvtx", 1),
+    "kineto/vllm-b200.pt.trace.json.gz": ("nvtx", 1),
+}
+
+
+@pytest.mark.parametrize("name", UNITS)
+def test_the_unit_is_found_with_no_flag(name):
+    result = tracekit.analyze(needs.real_file(name))
+    summary, phases = result.summary, result.summary.run_phases
+    assert (summary.requests.source, summary.requests.count) == UNITS[name]
+    assert sum(phase.kernel_ns for phase in phases) == summary.kernels.total_ns
+    assert [phase for phase in phases if phase.chosen] == [max(phases, key=lambda phase: phase.kernel_ns)]
+    assert not warnings(result) & {"damaged_records", "clock_offset"}
+
+
+@pytest.mark.parametrize("name", needs.CAPTURE_NAMES)
+def test_a_healthy_capture_is_trusted(real, name):
+    assert not warnings(real(name)) & {"damaged_records", "clock_offset"}
+
+
+def test_a_period_that_is_one_transformer_block_says_so(real):
+    assert "blocks.#" in real("mfu-2proc-before").summary.coverage.period_range
+    assert real("moe-offload-2gpu").summary.coverage.period_range is None
+
+
+def test_testing_after_training_is_a_phase_of_its_own(real):
+    phases = real("mnist-1-baseline").summary.run_phases
+    assert [(phase.repeats, phase.chosen) for phase in phases] == [(59, True), (10, False)]
+
+
+@pytest.mark.parametrize(("name", "steps"), [("captures/nccl-ddp-dali", 59), ("pairs/cosmo-3-dali", 29)])
+def test_steps_are_found_without_their_ranges_though_a_loader_launches_among_them(name, steps):
+    trace = tracekit.load(needs.real_file(f"{name}.sqlite.gz"))
+    requests = tracekit.analyze(trace.with_table("ranges", trace.ranges.slice(0, 0))).summary.requests
+    assert (requests.source, requests.count) == ("period", steps)
