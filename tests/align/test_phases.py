@@ -75,7 +75,7 @@ def test_every_figure_obeys_phase(number, count, kernel):
 
 
 def test_a_phase_that_does_not_exist_is_an_error():
-    with pytest.raises(tracekit.UsageError, match="no phase 5. This run has 4 phases"):
+    with pytest.raises(tracekit.UsageError, match=r"no phase 5\. This run has 4 phases"):
         variants().summary(phase=5)
 
 
