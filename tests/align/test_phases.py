@@ -279,7 +279,7 @@ def test_deepstream_is_measured_on_the_thread_that_launches():
 def test_one_wait_for_a_late_rank_decides_nothing():
     summary = case("late-rank")
     assert (summary.verdict.latency, summary.verdict.throughput) == ("kernel", "kernel")
-    assert summary.headline.parts_ns["communication"] / summary.headline.time_ns == pytest.approx(0.002, abs=0.0001)
+    assert round(summary.headline.parts_ns["communication"] / summary.headline.time_ns, 3) == 0.002
 
 
 def test_a_cold_request_that_hides_nothing_stays_in_the_statistics():

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tracekit.align.units.launches import Launches
-from tracekit.core.arrays import Ints, Mask, expand, median, prefix_sums, sum_by
+from tracekit.core.arrays import Ints, Mask, expand, factorize, find, median, prefix_sums, sum_by
 from tracekit.core.intervals import Intervals
 from tracekit.core.sequences import occurrences, regular_stretch
 from tracekit.schema.vocabulary import Kind
@@ -14,8 +14,8 @@ from tracekit.schema.vocabulary import Kind
 # How much of an irregular stretch must follow the template to be a step: between exact repeats, and beyond them.
 _INNER_LIKENESS = 0.5
 _OUTER_LIKENESS = 0.8
-# A step spends at least this share of its kernel time in the template's kernels, or it is another program's.
-_FAMILIAR_WORK = 0.5
+# A step runs the kernels that take this share of the template's kernel time, or it is another program's.
+_MAIN_KERNELS_SHARE = 0.8
 # How many irregular steps may come before the first exact repeat, and after the last.
 _MOST_OUTER_STEPS = 3
 # The repeats that are sampled for the pause at which a step starts.
@@ -90,7 +90,7 @@ def starting_template(repeats: Loop, first: int, stop: int) -> Ints:
     """The template of exact repeats, turned so that it starts where a step most plausibly does.
 
     A run of whole repeats starts with a step, and a run that the host waits for ends with one. Otherwise the cut
-    goes where an H2D copy follows a D2H copy, or else after the longest pause.
+    goes where an H2D copy follows a D2H copy, or else before the step's only input, or else after the longest pause.
     """
     launches, period = repeats.launches, repeats.period
     run_number = np.cumsum(np.append(False, np.diff(repeats.steps.start) != period))
@@ -118,7 +118,9 @@ def _likeliest_start(launches: Launches, sampled: Ints, places: int) -> int:
     idle = ops.spans.start[rows[:, 1:]] - np.maximum.accumulate(ops.spans.end[rows[:, :-1]], axis=1)
     kind = ops.kind[rows[0]]
     turns_around = (kind[1:] == Kind.TRANSFER_IN) & (kind[:-1] == Kind.TRANSFER_OUT)
-    return int(np.lexsort((np.median(idle, axis=0), turns_around))[-1])
+    fresh_input = (kind[1:] == Kind.TRANSFER_IN) & (kind[:-1] != Kind.TRANSFER_IN)
+    only_input = fresh_input & (np.count_nonzero(fresh_input) == 1 and not launches.plain)
+    return int(np.lexsort((np.median(idle, axis=0), only_input, turns_around))[-1])
 
 
 def with_irregular_steps(repeats: Loop, first: int, stop: int) -> Loop:
@@ -172,9 +174,21 @@ def _resemble(repeats: Loop, steps: Intervals, leading: Mask, trailing: Mask) ->
     from_end = symbol == template[(position - steps.end[step]) % len(template)]
     agreeing = sum_by(step, (from_start & ~leading[step]) | (from_end & ~trailing[step]), len(steps))
     needed = np.where(leading | trailing, _OUTER_LIKENESS, _INNER_LIKENESS) * steps.lengths
-    work = launches.work(Intervals(position, position + 1))
-    familiar = sum_by(step, work * np.isin(symbol, template), len(steps))
-    return (agreeing >= needed) & (launches.plain | (familiar >= _FAMILIAR_WORK * launches.work(steps)))
+    if launches.plain:
+        return agreeing >= needed
+    cut_short = (leading | trailing) & (steps.lengths < len(template))
+    return (agreeing >= needed) & (cut_short | _run_the_main_kernels(repeats, step, symbol, len(steps)))
+
+
+def _run_the_main_kernels(repeats: Loop, step: Ints, symbol: Ints, step_count: int) -> Mask:
+    """Which steps run the kernels that take the template's time. Validation does not, nor does another variant."""
+    positions = repeats.example + np.arange(repeats.period)
+    kernels, kernel = factorize(repeats.template)
+    kernel_work = sum_by(kernel, repeats.launches.work(Intervals(positions, positions + 1)), len(kernels))
+    known = find(kernels, symbol)
+    pairs = np.unique((step * len(kernels) + known)[known >= 0])
+    present_work = sum_by(pairs // len(kernels), kernel_work[pairs % len(kernels)], step_count)
+    return present_work >= _MAIN_KERNELS_SHARE * kernel_work.sum()
 
 
 def between_markers(launches: Launches, markers: Ints, first: int, stop: int) -> Loop:
@@ -187,8 +201,11 @@ def between_markers(launches: Launches, markers: Ints, first: int, stop: int) ->
         places = min(int(distances.min()), lead + 1)
         lead = places - 1 - _likeliest_start(launches, markers[1:][:_PAUSE_SAMPLES] - places + 1, places)
     markers = markers - lead
-    lengths = np.append(np.where(distances > _LENGTH_FACTOR * period, period, distances), period)
-    steps = _without_strays(launches, Intervals(markers, np.minimum(markers + lengths, stop)))
+    lengths = np.diff(markers, append=stop)
+    lengths[lengths > _LENGTH_FACTOR * period] = period
+    if lengths[-1] > lengths[:-1].max():
+        lengths[-1] = period
+    steps = _without_strays(launches, Intervals(markers, markers + lengths))
     partial = (steps.start == markers[-1]) & (steps.lengths < distances.min())
     return Loop(launches, steps, partial, int(markers[np.argmax(distances == period)]), period)
 
