@@ -83,14 +83,14 @@ class LoopFinder:
         exact = list(_exact_loops(launches, first, stop))
         if wanted := [loop for loop in exact if self._is_wanted(loop)]:
             return self._completed(max(wanted, key=lambda loop: loop.work), first, stop)
-        best = self._completed(_step_loop(exact), first, stop) if exact else None
-        marked = [loop for loop in _marked_loops(launches, first, stop) if best is None or _adds_to(loop, best)]
-        # Markers that find more of the same steps replace the exact repeats.
-        if best and not any(
-            _SAME_SCALE * min(best.period, loop.period) > max(best.period, loop.period) for loop in marked
-        ):
-            marked.append(best)
-        return _step_loop(marked) if marked else None
+        loops = list(_marked_loops(launches, first, stop))
+        if exact:
+            repeats = _step_loop(exact)
+            loops = [marked for marked in loops if _adds_to(marked, repeats)]
+            # Markers that find more of the same steps replace the exact repeats.
+            if not any(_same_scale(marked, repeats) for marked in loops):
+                loops.append(self._completed(repeats, first, stop))
+        return _step_loop(loops) if loops else None
 
     def _is_wanted(self, loop: Loop) -> bool:
         wanted = self._wanted
@@ -160,7 +160,14 @@ def _adds_to(marked: Loop, exact: Loop) -> bool:
     """Whether markers find a loop around the exact repeats, or many more steps of the same program."""
     if marked.period >= _SAME_SCALE * exact.period:
         return True
-    return exact.work < _INNER_WORK_SHARE * marked.work and not _is_a_variant(exact, marked)
+    # Steps of varying shape are now and then alike by chance, but seldom twice in a row.
+    in_a_row = exact.steps.end[:-1] == exact.steps.start[1:]
+    chained_work = exact.launches.work(exact.steps)[np.append(in_a_row, False) | np.append(False, in_a_row)].sum()
+    return chained_work < _INNER_WORK_SHARE * marked.work and not _is_a_variant(exact, marked)
+
+
+def _same_scale(loop: Loop, other: Loop) -> bool:
+    return max(loop.period, other.period) < _SAME_SCALE * min(loop.period, other.period)
 
 
 def _is_a_variant(exact: Loop, marked: Loop) -> bool:
