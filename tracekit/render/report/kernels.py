@@ -1,17 +1,17 @@
-"""The report's sections on what limits kernels, and on what might become one."""
+"""The report's sections on kernels: where their time goes, what limits them, and what might become one."""
 
 from collections.abc import Iterator
 
 from tracekit.core.units import duration, percent, size
 from tracekit.render import roofline
-from tracekit.render.document import Section
-from tracekit.render.report import wording
-from tracekit.render.report.tables import Listing, Shortened
+from tracekit.render.document import Listing, Section, Statement, name_cell
+from tracekit.render.report import classes, ranges, wording
 from tracekit.schema.findings import OffloadCandidate
 from tracekit.schema.kernels import GpuActivity
 from tracekit.schema.summary import Summary
 from tracekit.trace.kernel_names import short_name
 
+_CALLER_LENGTH = 26
 _METRICS = {
     "sm": "SMs",
     "tensor": "tensor",
@@ -25,11 +25,11 @@ _METRICS = {
 def _activity(found: GpuActivity) -> Section:
     rows = [
         [
-            Shortened(one.name) if one.category == "kernel" else f"term {one.name}",
-            duration(one.time_ns) + " (blurred)" * one.blurred,
-            *(percent(one.shares[metric]) if metric in one.shares else "n/a" for metric in _METRICS),
+            name_cell(activity.name) if activity.category == "kernel" else f"term {activity.name}",
+            f"{duration(activity.time_ns)} (blurred)" if activity.blurred else duration(activity.time_ns),
+            *(percent(activity.shares[metric]) if metric in activity.shares else "n/a" for metric in _METRICS),
         ]
-        for one in found.during
+        for activity in found.during
     ]
     note = (
         f"Shares of each unit's peak, sampled every {duration(found.period_ns)}. Anything shorter is blurred with "
@@ -46,18 +46,18 @@ def _activity(found: GpuActivity) -> Section:
 def _offload(candidates: list[OffloadCandidate], unit: str) -> Section:
     rows = [
         [
-            Shortened(one.function),
-            short_name(one.caller, 26) if one.caller else "n/a",
-            one.thread,
-            f"{one.samples:,}",
-            f"{percent(one.share)} of {'latency' if one.improves == 'latency' else 'the run'}",
+            name_cell(candidate.function),
+            short_name(candidate.caller, _CALLER_LENGTH) if candidate.caller else "n/a",
+            candidate.thread,
+            f"{candidate.samples:,}",
+            f"{percent(candidate.share)} of {'latency' if candidate.improves == 'latency' else 'the run'}",
             *(
                 "n/a" if bound is None else f"{bound:.2f}\N{MULTIPLICATION SIGN}"
-                for bound in (one.speedup_bound, one.offload_bound)
+                for bound in (candidate.speedup_bound, candidate.offload_bound)
             ),
-            size(one.break_even_bytes),
+            size(candidate.break_even_bytes),
         ]
-        for one in candidates
+        for candidate in candidates
     ]
     note = (
         "Functions that CPU samples caught while the GPU or a request waited. Each speed-up is Amdahl's bound, "
@@ -69,9 +69,9 @@ def _offload(candidates: list[OffloadCandidate], unit: str) -> Section:
             f"{duration(cost)} at this "
             f"capture's rates. Beyond the break-even size per {unit}, copying eats the whole gain."
         )
-    if any(one.thread == "other" for one in candidates):
+    if any(candidate.thread == "other" for candidate in candidates):
         note += " Work on another thread ran while the launching one waited; that it waited for that work is inferred."
-    if any(one.function.lstrip("_").startswith("Py") for one in candidates):
+    if any(candidate.function.lstrip("_").startswith("Py") for candidate in candidates):
         note += (
             " Functions that begin with Py are the Python interpreter: the work to move is the Python code that "
             "it runs."
@@ -82,14 +82,26 @@ def _offload(candidates: list[OffloadCandidate], unit: str) -> Section:
 
 
 def sections(summary: Summary) -> Iterator[Section]:
-    unit = wording.unit_noun(summary.requests)
+    unit = _unit_of_kernels(summary)
+    yield from ranges.sections(summary, unit)
+    yield from classes.sections(summary, unit)
     if summary.roofline:
-        yield roofline.section(summary.roofline, unit)
+        yield roofline.section(summary.roofline, wording.unit_noun(summary.requests))
     if summary.gpu_activity:
         yield _activity(summary.gpu_activity)
     if summary.offload_candidates:
-        yield _offload(summary.offload_candidates, unit)
+        yield _offload(summary.offload_candidates, wording.unit_noun(summary.requests))
 
 
-def statements(summary: Summary) -> list[wording.Statement]:
-    return [roofline.statement(summary.roofline, wording.unit_noun(summary.requests))] if summary.roofline else []
+def statements(summary: Summary) -> Iterator[Statement]:
+    yield from classes.statements(summary, _unit_of_kernels(summary))
+    yield from ranges.statements(summary)
+    if summary.roofline:
+        yield roofline.statement(summary.roofline, wording.unit_noun(summary.requests))
+
+
+def _unit_of_kernels(summary: Summary) -> str:
+    """What `kernels.units` counts. Batched requests share their kernels, and each rank has its own."""
+    requests = summary.requests
+    unit = "batch" if requests.batches else wording.unit_noun(requests)
+    return f"{unit} and rank" if requests.ranks else unit
