@@ -93,7 +93,9 @@ class KernelWork:
 
     def bound_ns(self, kernels: Mask, *, with_launches: bool = False) -> int:
         """The most that the run could lose with these kernels: all the time in which any of them runs."""
-        running = self._load.time_in(union(self.spans[kernels]))
+        time = int(self.time @ kernels)
+        overlaps_nothing = time == int(self.pace @ kernels)
+        running = time if overlaps_nothing else self._load.time_in(union(self.spans[kernels]))
         return running + int(self.launch_gap[kernels].sum()) if with_launches else running
 
     def share(self, nanoseconds: int) -> str:
@@ -118,7 +120,8 @@ class KernelWork:
     def largest_names(self, kernels: Mask) -> str:
         """The few names with most time among these kernels, each with its share of all compute kernels' time."""
         names = self._analysis.activity.ops.names
-        time = sum_by(self.classes.name[self.variant[kernels]], self.time[kernels], len(names))
+        by_variant = sum_by(self.variant, self.time * kernels, len(self.classes))
+        time = sum_by(self.classes.name, by_variant, len(names))
         codes = largest(time, _NAMES_IN_A_LINE)
         short = short_names([names[code] for code in codes], _NAME_LENGTH)
         return ", ".join(

@@ -20,7 +20,7 @@ def summarize_range_tree(times: RangeTimes, main_class: Ints) -> list[RangeNode]
     """The heaviest nodes. The rest of each node's children are one child, `(other ranges)`, so that sums stay exact."""
     tree = times.tree
     shown = _heaviest(times)
-    opened = times.by_name(shown & (tree.family >= 0))
+    opened = times.by_name(shown & tree.folds)
     names = dict(opened.group_by("node").len().iter_rows())
     folded = _folded_names(opened, tree)
     hidden = times.present & ~shown

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from tracekit.align.alignment import Alignment
+from tracekit.align.events.activity import Activity
 from tracekit.analysis.ranges.threads import ThreadRoles
 from tracekit.core.arrays import Ints, Mask, last_above, run_heads, search, take
 from tracekit.core.columns import numbers
@@ -58,6 +59,14 @@ class Scopes:
             np.add.at(total, self.parent[level], total[level])
         return total
 
+    def around(self, scopes: Ints) -> Mask:
+        """These scopes, among which -1 stands for none, and all the scopes around them."""
+        around = np.zeros(len(self) + 1, bool)
+        around[scopes] = True
+        for level in reversed(self.levels[1:]):
+            around[self.parent[level[around[level]]]] = True
+        return around[:-1]
+
     def inside(self, chosen: Mask) -> Mask:
         """The chosen scopes, and all the scopes inside them."""
         inside = chosen.copy()
@@ -71,9 +80,8 @@ def find_scopes(alignment: Alignment) -> Scopes:
     is left outermost on a helper under the scope that is open on its leader."""
     activity = alignment.activity
     threads, ranges = activity.threads, activity.ranges
-    rows = _usable_ranges(alignment)
-    spans, thread, family = ranges.placed(rows), ranges.thread[rows], alignment.families.of_range[rows]
-    parent = _containers(spans)
+    rows, spans, parent = _nested_ranges(activity)
+    thread, family = ranges.thread[rows], alignment.families.of_range[rows]
 
     is_launch = np.zeros(len(activity.calls) + 1, bool)
     is_launch[activity.ops.call] = True
@@ -116,13 +124,15 @@ def on_leader(alignment: Alignment, roles: ThreadRoles, helper: Ints, placed: In
     return time + shift[roles.leader_at(helper, time)]
 
 
-def _usable_ranges(alignment: Alignment) -> Ints:
-    """The rows of the ranges that closed, since an unclosed one would claim the rest of its thread."""
-    rows = np.flatnonzero(alignment.activity.range_closed).astype(np.int32)
-    spans = alignment.activity.ranges.placed(rows)
-    # No range lies deeper than the number that are open as it starts.
-    may_be_deep = np.maximum.accumulate(spans.end)[:-MOST_DEPTH] >= spans.end[MOST_DEPTH:]
-    return rows[_depths(_containers(spans)) < MOST_DEPTH] if may_be_deep.any() else rows
+def _nested_ranges(activity: Activity) -> tuple[Ints, Intervals, Ints]:
+    """The rows, spans and parents of the ranges that closed. An unclosed one would claim the rest of its thread."""
+    rows = np.flatnonzero(activity.range_closed).astype(np.int32)
+    spans = activity.ranges.placed(rows)
+    parent = _containers(spans)
+    shallow = _depths(parent) < MOST_DEPTH
+    if shallow.all():
+        return rows, spans, parent
+    return rows[shallow], spans[shallow], _containers(spans[shallow])
 
 
 def _containers(spans: Intervals) -> Ints:
@@ -130,9 +140,13 @@ def _containers(spans: Intervals) -> Ints:
 
     Unlike `parents`, this nests two that end together, as ranges stamped in whole microseconds often do.
     """
-    before = np.arange(-1, len(spans) - 1)
+    # Most intervals hold no other, and need not be searched.
+    holds = np.zeros(len(spans), bool)
+    holds[:-1] = spans.start[1:] <= spans.end[:-1]
+    holders = np.flatnonzero(holds).astype(np.int32)
+    before = np.cumsum(holds, dtype=np.int32) - holds - 1
     before[1:][spans.end[1:] > np.maximum.accumulate(spans.end)[:-1]] = -1
-    return last_above(spans.end, before, spans.end - 1).astype(np.int32)
+    return take(holders, last_above(spans.end[holders], before, spans.end - 1), -1)
 
 
 def _depths(parent: Ints) -> Ints:

@@ -23,7 +23,12 @@ class RangeTimes:
     """Every array has one entry for each node of the tree. Only those named `self_` leave out the children."""
 
     def __init__(
-        self, alignment: Alignment, tree: RangeTree, counted_ops: Mask, host_time: Intervals, loads: Sequence[DeviceLoad]
+        self,
+        alignment: Alignment,
+        tree: RangeTree,
+        counted_ops: Mask,
+        host_time: Intervals,
+        loads: Sequence[DeviceLoad],
     ) -> None:
         self.tree, self._shift = tree, alignment.activity.threads.axis.shift
         scopes, ops = tree.scopes, alignment.activity.ops
@@ -62,7 +67,8 @@ class RangeTimes:
 
     def by_name(self, nodes: Mask) -> pl.DataFrame:
         """These nodes opened: a row for each `node` and position of a `name` that was folded into it."""
-        scopes, chosen = self.tree.scopes, nodes[self._node]
+        scopes = self.tree.scopes
+        chosen = nodes[self._node]
         rows = self._rows[chosen]
         calls = pl.DataFrame(
             {
@@ -97,13 +103,9 @@ def _host_time(alignment: Alignment, scopes: Scopes, host_time: Intervals) -> In
 
 def _counting_scopes(scopes: Scopes, counted_ops: Mask, host: Ints) -> Mask:
     """Those that launched counted work, and those that launched nothing at all during the counted units."""
-
-    def launching(of_op: Ints) -> Mask:
-        return scopes.with_children(np.bincount(of_op + 1, minlength=len(scopes) + 1)[1:]) > 0
-
-    counts = launching(scopes.of_op[counted_ops])
-    idle_hands = (host > 0) & ~(counts if counted_ops.all() else launching(scopes.of_op))
-    return ~scopes.inside(~(counts | idle_hands))
+    counts = scopes.around(scopes.of_op[counted_ops])
+    launches_nothing = ~scopes.around(scopes.of_op)
+    return ~scopes.inside(~(counts | (launches_nothing & (host > 0))))
 
 
 def _idle_by_scope(

@@ -8,7 +8,7 @@ import polars as pl
 
 from tracekit.align.alignment import Alignment
 from tracekit.analysis.ranges.scopes import BACKWARD, INFERRED_BACKWARD, LOADER_THREAD, find_scopes
-from tracekit.core.arrays import Ints, Mask, factorize, max_by, min_by, take
+from tracekit.core.arrays import Ints, Mask, factorize, take
 from tracekit.schema.kernels import LOADER, NO_RANGE, PATH_SEPARATOR
 from tracekit.schema.records import LONGEST_NAME
 from tracekit.trace.kernel_names import short_range_name
@@ -83,12 +83,24 @@ class RangeTree:
         return self._stems[1]
 
     @cached_property
+    def _some_name(self) -> Ints:
+        name = np.full(len(self), -1)
+        name[self.of_scope] = self.name_of_scope
+        return name
+
+    @cached_property
+    def folds(self) -> Mask:
+        """The nodes that stand for more than one name."""
+        folds = np.zeros(len(self), bool)
+        folds[self.of_scope[self.name_of_scope != self._some_name[self.of_scope]]] = True
+        return folds
+
+    @cached_property
     def labels(self) -> list[str]:
         """Each node's name, with # for the numbers that vary."""
-        low, high = (extreme(self.of_scope, self.name_of_scope, len(self)) for extreme in (min_by, max_by))
         labels = np.full(len(self), NO_RANGE, object)
-        single = (low == high) & (self.family >= 0)
-        labels[single] = self.names.gather(low[single]).to_list()
+        single = ~self.folds & (self.family >= 0)
+        labels[single] = self.names.gather(self._some_name[single]).to_list()
         for node in np.flatnonzero(~single)[1:].tolist():
             family = int(self.family[node])
             labels[node] = _ADDED_LABELS[family] if family < 0 else self._families.label(family)
