@@ -1,12 +1,17 @@
+import contextlib
+import functools
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
+import tracekit
 from tests.sketch import Sketch
 
 MS = 1_000_000
@@ -29,12 +34,12 @@ def ranks(tmp_path):
 
 def assert_finds_the_straggler(text):
     fleet = json.loads(text)
-    assert [one["name"] for one in fleet["members"]] == [f"rank{rank}.sqlite" for rank in range(11)]
-    assert [(one["name"], one["term"], one["term_excess_ns"]) for one in fleet["stragglers"]] == [
+    assert [entry["name"] for entry in fleet["members"]] == [f"rank{rank}.sqlite" for rank in range(11)]
+    assert [(entry["name"], entry["term"], entry["term_excess_ns"]) for entry in fleet["stragglers"]] == [
         ("rank10.sqlite", "host_pre", 3 * MS)
     ]
     assert (fleet["skew_ns"], fleet["members"][0]["terms_ns"]["communication"]) == (3 * MS + 10_000, 3_500_000)
-    assert [one["file"] for one in fleet["failures"]] == ["broken.sqlite"]
+    assert [entry["file"] for entry in fleet["failures"]] == ["broken.sqlite"]
 
 
 def test_local_processes_name_the_straggler_and_survive_a_bad_capture(cli, ranks, tmp_path):
@@ -60,7 +65,7 @@ def test_a_capture_that_kills_its_process_is_reported(cli, ranks, tmp_path, monk
     fleet = json.loads(
         cli("fleet", ranks / "deadly.nsys-rep", ranks / "rank[12].sqlite", "--jobs", 2, "--json", "-").stdout
     )
-    assert (len(fleet["members"]), [one["file"] for one in fleet["failures"] if "died" in one["message"]]) == (
+    assert (len(fleet["members"]), [entry["file"] for entry in fleet["failures"] if "died" in entry["message"]]) == (
         2,
         ["deadly.nsys-rep"],
     )
@@ -76,44 +81,92 @@ tracekit.api.workers.analyze_file = die
 """
 
 
-def test_a_cluster_finishes_although_a_worker_dies(cli, ranks, tmp_path):
+# Loaded by one worker, for which the captures then lie on another machine's disk.
+ELSEWHERE = """
+import tracekit.api.cluster, tracekit.api.workers
+def missing(path, options):
+    raise tracekit.InputError("no such file")
+tracekit.api.cluster.expand = lambda patterns, summaries: []
+tracekit.api.workers.analyze_file = missing
+"""
+
+
+@contextlib.contextmanager
+def cluster(folder, preload):
+    """A scheduler and two workers on the loopback address. Gives the address, and the worker that ran `preload`."""
     import distributed
 
-    address_file, marker, loopback = (
-        tmp_path / "scheduler.json",
-        tmp_path / "died",
-        ["--host", "127.0.0.1", "--no-dashboard"],
-    )
-    (tmp_path / "dying.py").write_text(DYING.format(marker=str(marker)))
-    shared = [*loopback, "--dashboard-address", "127.0.0.1:0", "--scheduler-file", address_file]
+    address_file = folder / "scheduler.json"
+    (folder / "preload.py").write_text(preload)
+    shared = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    shared += ["--scheduler-file", address_file]
     worker = [sys.executable, "-m", "distributed.cli.dask_worker", *shared, "--no-nanny", "--nthreads", "1"]
     commands = [
         [sys.executable, "-m", "distributed.cli.dask_scheduler", *shared, "--port", "0"],
         worker,
-        [*worker, "--preload", "dying.py"],
+        [*worker, "--preload", "preload.py"],
     ]
-    quiet = {
-        "stdout": subprocess.DEVNULL,
-        "stderr": subprocess.DEVNULL,
-        "env": os.environ | {"DASK_TEMPORARY_DIRECTORY": str(tmp_path)},
-    }
-    processes = [subprocess.Popen(command, **quiet) for command in commands]
+    environment = os.environ | {"DASK_TEMPORARY_DIRECTORY": str(folder)}
+    processes = [
+        subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=environment)
+        for command in commands
+    ]
     try:
-        deadline = time.monotonic() + 60
-        while (
-            not (address_file.exists() and address_file.read_text().rstrip().endswith("}"))
-            and time.monotonic() < deadline
-        ):
-            time.sleep(0.1)
+        wait_until(lambda: address_file.exists() and address_file.read_text().rstrip().endswith("}"))
         address = json.loads(address_file.read_text())["address"]
         with distributed.Client(address) as client:
-            client.wait_for_workers(2, timeout=60)
-        assert_finds_the_straggler(cli("fleet", ranks, "--scheduler", address, "--json", "-").stdout)
-        assert marker.exists() and processes[2].wait(10) == 1
+            client.wait_for_workers(2, timeout=120)
+        yield address, processes[2]
     finally:
         for process in processes:
             process.kill()
             process.wait()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_a_cluster_finishes_although_a_worker_dies(cli, ranks, tmp_path):
+    marker = tmp_path / "died"
+    with cluster(tmp_path, DYING.format(marker=str(marker))) as (address, dying):
+        assert_finds_the_straggler(cli("fleet", ranks, "--scheduler", address, "--json", "-").stdout)
+        assert marker.exists() and dying.wait(10) == 1
+
+
+def test_an_idle_worker_does_not_steal_captures_that_it_lacks(cli, ranks, tmp_path):
+    with cluster(tmp_path, ELSEWHERE) as (address, _):
+        assert_finds_the_straggler(cli("fleet", ranks, "--scheduler", address, "--json", "-").stdout)
+
+
+def test_summaries_stand_in_for_captures_and_what_is_missing_comes_first(cli, ranks, tmp_path):
+    (saved := tmp_path / "saved").mkdir()
+    for rank in (1, 2, 10):
+        tracekit.analyze(ranks / f"rank{rank}.sqlite").write_json(saved / f"rank{rank}.json")
+    (saved / "rank3.json").write_text("{")
+    run = cli("fleet", saved)
+    assert run.exit_code == 0 and "rank10.json takes 3.01 ms" in run.stdout
+    assert run.stdout.index("1 of 4 files could not be used: rank3.json") < run.stdout.index("Stragglers")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the workers in /proc")
+def test_ctrl_c_while_the_workers_start_ends_cleanly(ranks, tmp_path):
+    def workers():
+        children = Path(f"/proc/{fleet.pid}/task/{fleet.pid}/children").read_text().split()
+        return [pid for pid in children if b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+
+    command = [sys.executable, "-m", "tracekit", "fleet", ranks, "--jobs", "2"]
+    # A test runner in the background ignores SIGINT, which the command would inherit.
+    restore = functools.partial(signal.signal, signal.SIGINT, signal.default_int_handler)
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, process_group=0, preexec_fn=restore) as fleet:
+        wait_until(lambda: len(workers()) == 2)
+        started = workers()
+        os.killpg(fleet.pid, signal.SIGINT)
+        assert (fleet.stderr.read(), fleet.wait()) == (b"", 130)
+    assert [pid for pid in started if Path(f"/proc/{pid}").exists()] == []
 
 
 def test_a_rank_that_is_late_between_steps_is_the_straggler(cli):

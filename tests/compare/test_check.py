@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -119,3 +120,32 @@ def test_every_figure_is_documented():
     page = (ROOT / "docs" / "diff.md").read_text(encoding="utf-8")
     families = ("_p50", "_p90", "_p95", "_p99", "_max", "_mean", "_share")
     assert [name for name in FIGURES if f"`{name}`" not in page and not name.endswith(families)] == []
+
+
+def test_a_regression_that_passes_says_why_on_its_line(cli, tmp_path):
+    base, slower = (sketch.save(noisy_loop(1, phase, 0.2, 60)) for phase in (None, "kernel"))
+    (tmp_path / "b.toml").write_text('latency_p50 = "+30%"')
+    run = cli("check", slower, "--baseline", base, "--budgets", "b.toml", "--markdown", "c.md")
+    for text in (run.stdout, (tmp_path / "c.md").read_text()):
+        (line,) = (line for line in text.splitlines() if "Regression" in line)
+        assert run.exit_code == 0 and "not gated because relative budgets" in line
+
+
+def test_goodput_budgets_follow_the_ttft_deadline(tmp_path):
+    rows = [f"{second},{second + 0.9},{second + second / 100}" for second in range(1, 21)]
+    (log := tmp_path / "r.csv").write_text("\n".join(["start_s,end_s,first_token_s", *rows, ""]))
+    (power := tmp_path / "p.csv").write_text("time_s,power_w\n" + "".join(f"{second},100\n" for second in range(23)))
+    # The first tokens take 10 ms to 200 ms, so 15 of 20 come in time.
+    run = tracekit.analyze_power(power, request_log=log, ttft_deadline="155ms")
+    assert statuses(run, {"success_share": "75%"}) + statuses(run, {"success_share": "76%"}) == ["met", "broken"]
+    assert statuses(run, {"success_share": "1%"}, ttft_deadline="1s") == ["undecided"]
+
+
+def test_the_manuals_budgets_keep_the_regression_gate_on(tmp_path):
+    base, slower = (sketch.analyze(noisy_loop(1, phase, 0.2, 60)) for phase in (None, "kernel"))
+    examples = re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / "diff.md").read_text(encoding="utf-8"), re.S)
+    assert len(examples) == 2
+    for example in examples:
+        (config := tmp_path / "example.toml").write_text(example)
+        gate = tracekit.check(slower, config=config, baseline=base).summary.budgets[-1]
+        assert (gate.name, gate.status) == ("baseline", "broken")

@@ -150,3 +150,34 @@ def test_requests_that_fail_miss_the_deadline(tmp_path):
         "[objective]\ndeadline='1s'\n[[run]]\nname='a'\nrequest_log='log.csv'\n"
     )
     assert open_claims(tracekit.study(path).summary.runs[0]) == {"deadline": "violated"}
+
+
+def test_a_token_server_is_held_to_ttft_and_tpot(tmp_path):
+    def log(name, first_token, end):
+        rows = "".join(f"{at},{at + end},{at + first_token},11\n" for at in range(40))
+        (tmp_path / f"{name}.csv").write_text("start_s,end_s,first_token_s,tokens\n" + rows)
+        return f"[[run]]\nname='{name}'\nrequest_log='{name}.csv'\n"
+
+    # Ten later tokens take 40 ms, 20 ms and 70 ms each.
+    runs = log("good", 0.1, 0.5) + log("late", 0.6, 0.8) + log("slow", 0.1, 0.8)
+    (path := tmp_path / "study.toml").write_text("[objective]\nttft_deadline='500ms'\ntpot_deadline='50ms'\n" + runs)
+    study = tracekit.study(path).summary
+    assert list(map(open_claims, study.runs)) == [{}, {"ttft_deadline": "violated"}, {"tpot_deadline": "violated"}]
+    assert (study.choice, [run.goodput_per_s > 0 for run in study.runs]) == ("good", [True, False, False])
+
+
+def test_host_energy_makes_a_cpu_run_comparable_and_its_part_is_shown(tmp_path):
+    def power(name, column, watts):
+        (tmp_path / name).write_text(f"time_s,{column}\n" + "".join(f"{at},{watts}\n" for at in range(41)))
+
+    power("gpu.csv", "gpu_power_w", 300)
+    power("host.csv", "cpu_power_w", 100)
+    (tmp_path / "log.csv").write_text("start_s,end_s\n" + "".join(f"{at},{at + 1}\n" for at in range(40)))
+    text = "[options]\nrequest_log='log.csv'\n[[run]]\nname='cpu'\npath='cpu'\npower='host.csv'\n[[run]]\nname='gpu'\n"
+    (path := tmp_path / "study.toml").write_text(text + "power=['gpu.csv', 'host.csv']\n")
+    report = tracekit.study(path)
+    assert report.summary.runs[1].joules_per_success_parts == pytest.approx({"gpu": 300, "host": 100})
+    assert report.summary.offload.sizes[0].energy_ratio == pytest.approx(100 / 400)
+    assert "GPU 300 J, host 100 J" in report.to_markdown()
+    path.write_text(text + "power='gpu.csv'\n")
+    assert tracekit.study(path).summary.offload.sizes[0].energy_ratio is None

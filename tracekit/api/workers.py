@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from tracekit.analysis.kernels.collectives import rank_collectives
+from tracekit.analysis.kernels.collectives import rank_tables
 from tracekit.api.report import analyze_file, load_summary
 from tracekit.core.errors import InputError, TracekitError
 from tracekit.options.options import Options
@@ -44,7 +44,7 @@ def _analyse(path: Path, options: Options) -> Analysed:
     result = analyze_file(path, options)
     alignment = result._analysis.alignment
     info = alignment.activity.trace.info
-    return Analysed(result.summary, list(rank_collectives(alignment)), info.rank, info.world_size)
+    return Analysed(result.summary, list(rank_tables(alignment)), info.rank, info.world_size)
 
 
 def decode_member(outcome: bytes) -> Analysed:

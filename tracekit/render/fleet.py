@@ -9,6 +9,7 @@ from tracekit.render.document import Document, Listing, Section, Statement, name
 from tracekit.render.glossary import word
 from tracekit.render.report.tables import largest_terms
 from tracekit.schema.fleet import BETWEEN, Collectives, CollectiveTimes, FleetSummary, LateRank, Member
+from tracekit.trace.kernel_names import short_name
 
 _MOST_ROWS = 16
 _NAMED_STRAGGLERS = 3
@@ -74,21 +75,29 @@ def _collectives(found: Collectives, unit: str, are_missing: bool) -> Iterator[S
 
 def _late_rank(late: LateRank, members: Sequence[CollectiveTimes], unit: str) -> Statement:
     own = next(times for times in members if times.name == late.name)
-    if late.host_late_ns >= _MOSTLY * own.late_ns:
-        meanwhile = (
-            f"For {percent(late.host_late_ns, own.late_ns)} of that, its CPU had not yet launched the collective."
-        )
-    else:
-        meanwhile = "For most of that, it had launched the collective, and its GPU was still on earlier work."
     sentences = [
         f"It is last in {own.last_count:,} of {counted(own.count, 'collective')}, and keeps all others waiting for "
         f"{duration(own.late_ns)}.",
-        meanwhile,
+        _meanwhile(late, own.late_ns),
     ]
     if late.term:
-        sentences.append(f"Per {unit}, it spends {_excess(late.term, late.term_excess_ns)} than they do.")
-    sentences.append(moved.sentences(moved.explaining(late.doing, late.term_excess_ns)))
-    return Statement("Waiting for", late.name, " ".join(filter(None, sentences)), "bad")
+        names = moved.names(moved.explaining(late.excess, late.term_excess_ns))
+        most = f" It differs most in {names}." if names else ""
+        sentences.append(f"Per {unit}, it spends {_excess(late.term, late.term_excess_ns)} than they do.{most}")
+    return Statement("Waiting for", late.name, " ".join(sentences), "bad")
+
+
+def _meanwhile(late: LateRank, late_ns: int) -> str:
+    def named(category: str) -> str:
+        shares = (share for share in late.meanwhile if share.category == category)
+        return " and ".join(f"{short_name(share.name)} ({percent(share.time_ns, late_ns)})" for share in shares)
+
+    operations, ranges = named("operation"), named("range")
+    if late.host_late_ns < _MOSTLY * late_ns:
+        return f"Meanwhile its GPU is still running {operations or 'earlier work'}."
+    sentence = f"For {percent(late.host_late_ns, late_ns)} of that, its host has not yet launched the collective"
+    sentence += f", and is in {ranges}." if ranges else "."
+    return f"{sentence} Its GPU runs {operations}." if operations else sentence
 
 
 def _members(members: Sequence[Member]) -> Listing:

@@ -24,12 +24,17 @@ def explaining(moves: Sequence[Moved], difference_ns: float) -> list[Moved]:
     return [move for move in moves if difference_ns and move.difference_ns / difference_ns >= _LEAST_SHARE_IN_WORDS]
 
 
+def names(moves: Sequence[Moved]) -> str:
+    """The first few, as in "gemm +1.20 ms, norm +310 µs"."""
+    return ", ".join(f"{_name(move)} {signed_duration(move.difference_ns)}" for move in moves[:_NAMED_OF_A_KIND])
+
+
 def sentences(moves: Sequence[Moved]) -> str:
     """One for each kind, as in "By kernel: gemm +1.20 ms, norm +310 µs.", in the order of the moves."""
-    by_kind: dict[str, list[str]] = {}
+    by_kind: dict[str, list[Moved]] = {}
     for move in moves:
-        by_kind.setdefault(move.kind, []).append(f"{_name(move)} {signed_duration(move.difference_ns)}")
-    return " ".join(f"{_KIND_LEADS[kind]}: {', '.join(names[:_NAMED_OF_A_KIND])}." for kind, names in by_kind.items())
+        by_kind.setdefault(move.kind, []).append(move)
+    return " ".join(f"{_KIND_LEADS[kind]}: {names(of_kind)}." for kind, of_kind in by_kind.items())
 
 
 def statements(moves: Sequence[Moved], difference_ns: float, unit: str, foremost_kind: str) -> Iterator[Statement]:

@@ -1,28 +1,38 @@
-"""What a fleet's worker sends back: a summary, and a small table of each rank's collectives. None of it is public."""
+"""What a fleet's worker sends back: a summary, and a few small tables for each rank. None of it is public."""
 
 from tracekit.schema.records import Record
 from tracekit.schema.summary import Summary
 
 
-class RankCollectives(Record):
-    """The communication kernels of one process on one GPU, in order of start.
+class Events(Record):
+    """Named stretches of time. `name` indexes `names`, and the other lists have an entry for each stretch.
 
-    The lists have an entry for each kernel. `name` indexes `names`. Times are nanoseconds since the epoch, or since
-    the capture's start where that is not known. `launch_ns` is null for a kernel whose launch was not recorded.
+    Times are nanoseconds since the epoch, or since the capture's start where that is not known.
     """
 
-    pid: int
     names: list[str]
     name: list[int]
-    launch_ns: list[int | None]
     start_ns: list[int]
     end_ns: list[int]
 
 
+class RankTables(Record):
+    """Of one process on one GPU. `launch_ns` has an entry for each collective, null where no launch was recorded.
+
+    The longest `operations` and `ranges` tell what the rank was doing while others waited for it.
+    """
+
+    pid: int
+    collectives: Events
+    launch_ns: list[int | None]
+    operations: Events
+    ranges: Events
+
+
 class Analysed(Record):
-    """Of one file. A saved summary has no collectives, and only PyTorch's traces know their `rank`."""
+    """Of one file. A saved summary has no tables, and only PyTorch's traces know their `rank`."""
 
     summary: Summary
-    collectives: list[RankCollectives]
+    tables: list[RankTables]
     rank: int | None = None
     world_size: int | None = None

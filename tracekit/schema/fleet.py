@@ -4,7 +4,7 @@ from typing import Literal
 
 from tracekit.schema.diff import Moved
 from tracekit.schema.notices import Notice
-from tracekit.schema.records import METHOD, Distribution, Record
+from tracekit.schema.records import METHOD, Distribution, Record, Share
 
 BETWEEN = "between_steps"
 
@@ -60,15 +60,17 @@ class LateRank(Record):
     """The member that the others wait for. `share` is its part of all members' `late_ns`.
 
     `host_late_ns` is the part of its own before its host had launched the collective. `term` is as in a straggler.
-    `doing` names where it spends more time than its peers, per unit of work.
+    `meanwhile` names the `operation` that its GPU ran during the waits, and the `range` that its host was in.
+    `excess` names the kernels and places on the host where it spends more than its peers, per unit of work.
     """
 
     name: str
     share: float
     host_late_ns: int
+    meanwhile: list[Share]
     term: str | None
     term_excess_ns: int
-    doing: list[Moved]
+    excess: list[Moved]
 
 
 class Collectives(Record):

@@ -13,12 +13,14 @@ import numpy as np
 import polars as pl
 
 from tracekit.core.arrays import Floats, Ints
-from tracekit.schema.collectives import RankCollectives
+from tracekit.schema.collectives import Events, RankTables
 
-# A collective's kernels end within this share of the shorter one's time...
-_END_SPREAD_SHARE = 0.1
-# ...or within this time, which is about how far two GPUs' clocks disagree.
-_LEAST_END_SPREAD_NS = 10_000
+# A collective's kernels end within this share of the shorter one's time, since the last pieces travel in turn...
+_END_SPREAD_SHARE = 0.3
+# ...or within this time, which is about what one hop and two GPUs' clocks add.
+_LEAST_END_SPREAD_NS = 25_000
+# Most ends are far closer, so a clock offset is judged by this part of that spread.
+_CLOSE_PART = 0.3
 # Hosts keep their clocks closer than this. Captures that lie further apart are of different runs.
 _MOST_CLOCK_OFFSET_NS = 5_000_000_000
 # An offset is applied only if it lines up this many times more collectives than the clocks as they are.
@@ -29,14 +31,14 @@ _LEAST_LINED_UP = 3
 _LEAST_MATCHED_SHARE = 0.3
 
 
-def match_collectives(ranks: Sequence[RankCollectives]) -> pl.DataFrame:
-    """One row for each kernel that has a partner, with times on the first rank's clock.
+def match_collectives(ranks: Sequence[RankTables]) -> pl.DataFrame:
+    """One row for each kernel that has a partner.
 
     `rank` indexes `ranks`, and `collective` numbers the matches. `wait_ns` is the time before the last rank started,
     and `transfer_ns` the rest. `late_ns` is how long all others waited for this rank alone, and `host_late_ns` the part
-    of that before its host had launched the kernel.
+    of that before its host had launched the kernel. `own_start_ns` is the kernel's start on its own rank's clock.
     """
-    offsets = [_clock_offset(rank, ranks[0]) for rank in ranks]
+    offsets = [_clock_offset(rank.collectives, ranks[0].collectives) for rank in ranks]
     kernels = pl.concat(_frame(place, rank, offsets[place]) for place, rank in enumerate(ranks)).sort("name", "end")
     length = pl.col("end") - pl.col("start")
     spread = (_END_SPREAD_SHARE * pl.min_horizontal(length, length.shift())).clip(lower_bound=_LEAST_END_SPREAD_NS)
@@ -62,6 +64,7 @@ def _split(kernels: pl.DataFrame) -> pl.DataFrame:
         "rank",
         "name",
         "collective",
+        "own_start_ns",
         wait_ns=last_start - start,
         transfer_ns=pl.col("end") - last_start,
         late_ns=late,
@@ -69,19 +72,24 @@ def _split(kernels: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _frame(place: int, rank: RankCollectives, offset_ns: int) -> pl.DataFrame:
-    times = {"launch": rank.launch_ns, "start": rank.start_ns, "end": rank.end_ns}
-    frame = pl.DataFrame(times, schema=dict.fromkeys(times, pl.Int64)) - offset_ns
-    return frame.with_columns(rank=pl.lit(place), name=pl.Series(rank.names).gather(rank.name))
+def _frame(place: int, rank: RankTables, offset_ns: int) -> pl.DataFrame:
+    """The rank's collectives, on the first rank's clock."""
+    kernels = rank.collectives
+    times = {"launch": rank.launch_ns, "start": kernels.start_ns, "end": kernels.end_ns}
+    frame = pl.DataFrame(times, schema=dict.fromkeys(times, pl.Int64)).select(pl.all() - offset_ns)
+    return frame.with_columns(
+        rank=pl.lit(place), name=pl.Series(kernels.names).gather(kernels.name), own_start_ns=pl.col("start") + offset_ns
+    )
 
 
-def _clock_offset(rank: RankCollectives, reference: RankCollectives) -> int:
+def _clock_offset(rank: Events, reference: Events) -> int:
     """How far the rank's clock is ahead of the reference's: the guess that makes most collectives end together."""
-    ends, their_ends = np.array(rank.end_ns), np.sort(reference.end_ns)
+    ends = np.array(rank.end_ns)
+    their_ends = np.sort(reference.end_ns)
     spread: Floats = np.maximum(_END_SPREAD_SHARE * (ends - np.array(rank.start_ns)), _LEAST_END_SPREAD_NS)
 
     def lined_up(offset: int) -> int:
-        return int(np.count_nonzero(np.abs(_beyond_nearest(ends - offset, their_ends)) <= spread))
+        return int(np.count_nonzero(np.abs(_beyond_nearest(ends - offset, their_ends)) <= _CLOSE_PART * spread))
 
     shared = min(len(ends), len(their_ends))
     # A small offset shows against the nearest ends, and a large one against those in the same place in the order.

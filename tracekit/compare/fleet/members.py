@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracekit.schema.collectives import Analysed, RankCollectives
+from tracekit.schema.collectives import Analysed, RankTables
 from tracekit.schema.fleet import BETWEEN, Member, Straggler
 from tracekit.schema.records import Distribution
 from tracekit.schema.summary import Summary
@@ -24,7 +24,7 @@ class Source(NamedTuple):
 
     member: Member
     summary: Summary
-    collectives: list[RankCollectives]
+    tables: list[RankTables]
 
 
 def sources_in(name: str, analysed: Analysed) -> Iterator[Source]:
@@ -33,11 +33,11 @@ def sources_in(name: str, analysed: Analysed) -> Iterator[Source]:
     if not requests.ranks:
         member = _member(name, summary, requests.count, requests.latency_ns, requests.terms_ns)
         member.rank = analysed.rank
-        yield Source(member, summary, analysed.collectives)
+        yield Source(member, summary, analysed.tables)
         return
     for rank in requests.ranks.each:
         member = _member(f"{name} pid {rank.pid}", summary, rank.count, rank.latency_ns, rank.terms_ns)
-        yield Source(member, summary, [table for table in analysed.collectives if table.pid == rank.pid])
+        yield Source(member, summary, [table for table in analysed.tables if table.pid == rank.pid])
 
 
 def _member(name: str, summary: Summary, count: int, latency: Distribution, sums: dict[str, int]) -> Member:

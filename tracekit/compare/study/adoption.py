@@ -20,6 +20,7 @@ from tracekit.options.study import Objective
 from tracekit.schema.energy import BOUNDARY_NAMES
 from tracekit.schema.study import Adoption, Claim, StudyRun, Support
 from tracekit.schema.summary import AnyRun, Summary
+from tracekit.schema.vocabulary import word
 
 _VERDICTS: dict[Support, Any] = {
     "supported": "approved",
@@ -86,7 +87,7 @@ def _terms(run: AnyRun, chosen: StudyRun) -> Claim:
     for warning in run.warnings:
         if warning.code in ("low_ownership", "ranges_do_not_launch", "requests_without_batch", "ids_unmatched"):
             return _missing(name, warning.message)
-    listed = " + ".join(f"{term} {duration(time)}" for term, time in terms.items() if time)
+    listed = " + ".join(f"{word(term)} {duration(time)}" for term, time in terms.items() if time)
     return Claim(name, "supported", f"The mean request is {listed} = {duration(sum(terms.values()))}.")
 
 

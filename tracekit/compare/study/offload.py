@@ -13,7 +13,7 @@ from tracekit.core.units import duration, significant
 from tracekit.options.study import Plan
 from tracekit.schema.study import Crossover, Offload, Size, StudyRun
 from tracekit.schema.summary import AnyRun, Summary
-from tracekit.schema.vocabulary import HOST_LABELS
+from tracekit.schema.vocabulary import HOST_LABELS, word
 
 # A GPU that is no more than this much faster is not worth the trouble.
 _WORTHWHILE = 1.05
@@ -102,7 +102,7 @@ def _reason(size: Size) -> str:
     )
     total = sum(time for time in size.overheads_ns.values() if time > 0)
     large = {term: time for term, time in size.overheads_ns.items() if time >= _LEAST_OVERHEAD_SHARE * total}
-    listed = ", ".join(f"{term} {duration(time)}" for term, time in large.items())
+    listed = ", ".join(f"{word(term)} {duration(time)}" for term, time in large.items())
     lead = "The gain goes to" if link == "yet" else "The GPU path adds"
     return f"{sentence} {lead} {listed}." if listed else sentence
 
