@@ -12,6 +12,7 @@ from tracekit.compare.fleet.fleet import merge_fleet
 from tracekit.compare.fleet.matching import match_collectives
 from tracekit.options.options import Options
 from tracekit.schema.collectives import Events, RankTables
+from tracekit.simulate.export import START_EPOCH_NS
 
 MS = 1_000_000
 STEPS = 6
@@ -35,7 +36,9 @@ def rank_trace(folder, rank, loading=0, gemm=4 * MS, clock=0, first_step=0, worl
                 event("kernel", name, start, end, 0, 7, device=0, stream=7, correlation=correlation),
             ]
     path = folder / f"rank{rank}.pt.trace.json"
-    path.write_text(text_of(events, distributedInfo={"rank": rank, "world_size": world_size}))
+    path.write_text(
+        text_of(events, baseTimeNanoseconds=START_EPOCH_NS, distributedInfo={"rank": rank, "world_size": world_size})
+    )
     return path
 
 
