@@ -40,7 +40,9 @@ def check_one_time_and_one_rate(summary, text):
     assert len(rates) <= 1
     if headline.kind == "step":
         assert rates <= {significant(1e9 / headline.time_ns)}
-        assert re.findall(r"(?:Step time|Batch time|GPU time|Per request) ([\d.,]+ \S?s)", text) == [duration(headline.time_ns)]
+        assert re.findall(r"(?:Step time|Batch time|GPU time|Per request) ([\d.,]+ \S?s)", text) == [
+            duration(headline.time_ns)
+        ]
         assert not re.search(r"\b(Latency|cycle) ", text)
 
 
@@ -51,7 +53,9 @@ def check_gains(summary):
     assert sum(finding.gain_ns for finding in findings if finding.rule in IDLE_RULES) <= sum(scored.idle_ns.values())
     if summary.headline.kind == "step":
         idle_per_step = sum(summary.headline.parts_ns[cause] for cause in IdleCause.labels())
-        assert idle_per_step * summary.headline.count == pytest.approx(sum(scored.idle_ns.values()), abs=20 * summary.headline.count)
+        assert idle_per_step * summary.headline.count == pytest.approx(
+            sum(scored.idle_ns.values()), abs=20 * summary.headline.count
+        )
 
 
 @pytest.mark.parametrize("name", FILES or ["no-real-captures"])

@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -28,8 +27,12 @@ COMMANDS = {
 @pytest.mark.parametrize("command", COMMANDS)
 def test_no_output_holds_an_absolute_path(cli, tmp_path, tmp_path_factory, command):
     home = shutil.copytree(SAVED, tmp_path_factory.mktemp("home") / "private-folder")
-    cli(command, *COMMANDS[command].format(home).split(), "-o", "out.html", "--json", "out.json", "--markdown", "out.md")
-    assert [name for name in ("out.html", "out.json", "out.md") if "private-folder" in (tmp_path / name).read_text()] == []
+    cli(
+        command, *COMMANDS[command].format(home).split(), "-o", "out.html", "--json", "out.json", "--markdown", "out.md"
+    )
+    assert [
+        name for name in ("out.html", "out.json", "out.md") if "private-folder" in (tmp_path / name).read_text()
+    ] == []
 
 
 def test_a_closed_standard_output_is_one_message(tmp_path):
@@ -44,11 +47,12 @@ def test_a_closed_terminal_leaves_no_temporary_file(tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     os.mkfifo(tmp_path / "power.csv")
     command = [sys.executable, "-m", "tracekit", "report", SAVED / "steps.sqlite.gz", "--power", "power.csv"]
-    with subprocess.Popen(command, cwd=tmp_path, env=os.environ | {"TMPDIR": str(scratch)}, stderr=subprocess.PIPE) as run:
-        with (tmp_path / "power.csv").open("w"):
-            assert list(scratch.iterdir())
-            run.send_signal(signal.SIGHUP)
-            errors = run.communicate()[1]
+    with subprocess.Popen(
+        command, cwd=tmp_path, env=os.environ | {"TMPDIR": str(scratch)}, stderr=subprocess.PIPE
+    ) as run, (tmp_path / "power.csv").open("w"):
+        assert list(scratch.iterdir())
+        run.send_signal(signal.SIGHUP)
+        errors = run.communicate()[1]
     assert (run.returncode, errors, list(scratch.iterdir())) == (129, b"", [])
 
 
