@@ -7,6 +7,8 @@ from tracekit.replay.quick import Forecast, QuickReplays
 from tracekit.schema.findings import Finding, Replayed
 
 _MOST_REPLAYED = 3
+# A sample differs from the whole run by about this share.
+_REPLAY_TOLERANCE = 0.01
 
 
 def summarize_findings(evidence: Evidence, replays: QuickReplays | None = None) -> tuple[list[Finding], list[Finding]]:
@@ -19,6 +21,9 @@ def summarize_findings(evidence: Evidence, replays: QuickReplays | None = None) 
         worth_showing = advice.gain.bound_ns >= WORTH_SHOWING * span_ns or advice.improves == "reliability"
         worth_replaying = worth_showing and len(shown) < _MOST_REPLAYED
         forecast = replays.forecast(advice.whatif) if advice.whatif and worth_replaying else None
+        # A flag can reach time that belongs to other findings. Such a replay says nothing about this one.
+        if forecast and -forecast.elapsed_change > advice.gain.bound_ns / span_ns + _REPLAY_TOLERANCE:
+            forecast = None
         (shown if worth_showing else minor).append(_finding(rule, advice, span_ns, forecast))
     return shown, minor
 

@@ -5,6 +5,7 @@ import numpy as np
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.device.throughput import DeviceLoad
 from tracekit.analysis.formulas import model_cycle
+from tracekit.analysis.headline import runs_in_closed_loop
 from tracekit.core.arrays import Ints, Mask, median, sum_by
 from tracekit.core.intervals import Intervals, intersect, union
 from tracekit.core.ratios import per_second
@@ -33,9 +34,13 @@ def summarize_pipeline(analysis: Analysis) -> Pipeline | None:
         for kind in (Kind.TRANSFER_IN, Kind.KERNEL, Kind.TRANSFER_OUT)
     }
     stages["launch"] = median(analysis.segments.totals[batches, Term.LAUNCH])
-    count = _batches_in_span(analysis, load, batches)
-    ahead = _queued_ahead(analysis, load)
-    observed = round((load.span_ns - ahead) / count)
+    if runs_in_closed_loop(analysis):
+        # The scored time is that of these batches alone, as in the headline.
+        count = float(np.count_nonzero(batches))
+        observed = round(load.span_ns / count)
+    else:
+        count = _batches_in_span(analysis, load, batches)
+        observed = round((load.span_ns - _queued_ahead(analysis, load)) / count)
     if max(stages["transfer_in"], stages["kernel"], stages["transfer_out"]) + stages["launch"] > observed:
         # In a deep queue, a batch's launch term also holds the launch gaps of every batch ahead of it.
         stages["launch"] = min(stages["launch"], round(load.idle_ns[IdleCause.LAUNCH] / count))

@@ -150,7 +150,10 @@ def _work(evidence: Evidence, late: Lateness) -> str:
 def _work_fix(evidence: Evidence, late: Lateness) -> str:
     name, where = late.site.name, late.site.where
     if any(label.startswith(_OPTIMIZER_STEP) for label in where.ranges):
-        return "The optimizer's update takes the host longer than the GPU. Use a fused optimizer (fused=True)."
+        return (
+            "The optimizer's update takes the host longer than the GPU. Use a fused one (fused=True for Adam, AdamW "
+            "and SGD), or compile its step with torch.compile."
+        )
     if where.is_most(where.operator_ns):
         return (
             "The operators' own work on the CPU holds the GPU up. Check that their tensors are on the GPU, and cut "

@@ -36,6 +36,8 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     ops, load, claims = evidence.ops, evidence.load, evidence.claims
     late = _outside_graphs(evidence, claims.late(Claim.LAUNCH_BOUND))
     launching = _outside_graphs(evidence, claims.launching(Claim.LAUNCH_BOUND))
+    # A launch that takes all of its allowance goes on to wait for something else.
+    launching = launching.where(launching.spans.lengths < LAUNCH_LIMIT_NS)
     first = load.timeline.rows.start
     gap_ns = np.zeros(len(load.timeline.spans), np.int64)
     for pieces in (late, launching):

@@ -33,6 +33,8 @@ def exposed_copies(evidence: Evidence, *causes: CopyCause) -> Exposed:
         return Exposed(pieces, 0)
     # A loader copies a batch as soon as it has one, so a copy of its own is late only because the batch was.
     pieces = pieces.where(~np.append(evidence.pace.loader_threads, False)[evidence.ops.thread[pieces.row]])
+    # The program does not issue migrations, so it cannot move them to another stream.
+    pieces = pieces.where(~evidence.ops.migration[pieces.row])
     if (backlog := _backlog(evidence)) is not None:
         shared = overlaps(pieces.spans, backlog)
         pieces = Pieces(shared.spans, pieces.row[shared.left])

@@ -14,7 +14,6 @@ from tracekit.schema.vocabulary import IdleCause, Term
 # These have rules of their own, which claim their idle time in a warm-up too.
 _CLAIMED_CAUSES = (IdleCause.MODULE_LOAD, IdleCause.ALLOCATION, IdleCause.PROFILER, IdleCause.DEPENDENCY)
 _CAUSE_WORDS = {
-    IdleCause.MODULE_LOAD: "loading or compiling kernels",
     IdleCause.ALLOCATION: "allocating memory",
     IdleCause.PROFILER: "the profiler's own work",
 }
@@ -39,7 +38,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     subject = f"The first {evidence.unit} is" if count == 1 else f"The first {counted(count, evidence.unit)} are"
     fix = "Warm up before real work arrives."
     if start.is_left_out:
-        fix += f" The other figures leave {'it' if count == 1 else 'them'} out."
+        fix += f" The other figures leave {'it' if count == 1 else 'them'} out; this bound is of the whole run."
     else:
         fix += f" To study the steady state, pass --skip {evidence.alignment.options.skip + count}."
     improves_latency = evidence.unit == "request" and not start.is_left_out
@@ -74,6 +73,8 @@ def _gain(evidence: Evidence, start: ColdStart, improves_latency: bool) -> Gain:
 def _main_cause(evidence: Evidence, start: ColdStart) -> str:
     analysis = evidence.analysis
     cold = union(analysis.requests.spans[start.cold])
+    if RunningTotal(union(analysis.module_loads[0])).within(cold).sum() > start.excess_ns / 2:
+        return "loading or compiling kernels"
     for cause, words in _CAUSE_WORDS.items():
         if RunningTotal(evidence.load.idle_causes[cause].spans).within(cold).sum() > start.excess_ns / 2:
             return words
