@@ -136,11 +136,13 @@ def test_a_rule_fires_and_stays_quiet(rule):
     # This rule costs the requests nothing, so it is always folded away.
     listed = "minor_findings" if rule == "idle_outside_requests" else "findings"
     findings = getattr(analyze(fires()).summary, listed)
-    finding = next(one for one in findings if one.rule == rule)
+    finding = next(found for found in findings if found.rule == rule)
     assert words in " ".join([finding.title, *finding.evidence, finding.fix])
     assert finding.start_ns <= finding.end_ns and 0 <= finding.gain_share <= 1
-    assert [one.likely_gain_ns for one in findings] == sorted((one.likely_gain_ns for one in findings), reverse=True)
-    assert rule not in [one.rule for one in getattr(analyze(quiet()).summary, listed)]
+    assert [found.likely_gain_ns for found in findings] == sorted(
+        (found.likely_gain_ns for found in findings), reverse=True
+    )
+    assert rule not in [found.rule for found in getattr(analyze(quiet()).summary, listed)]
 
 
 def test_what_nsys_analyze_flags_is_listed_even_when_it_costs_nothing():
@@ -151,7 +153,7 @@ def test_what_nsys_analyze_flags_is_listed_even_when_it_costs_nothing():
 
     summary = analyze(loop(plain, before=before)).summary
     assert [finding.rule for finding in summary.findings] == ["dominant_kernel"]
-    assert {"pageable_memory", "blocking_calls"} <= {one.rule for one in summary.minor_findings}
+    assert {"pageable_memory", "blocking_calls"} <= {found.rule for found in summary.minor_findings}
 
 
 def test_a_late_host_site_names_its_ranges_and_functions():
@@ -183,12 +185,12 @@ def test_a_lull_is_not_work_that_could_have_been_done_during_earlier_waits():
         sketch.call("cudaDeviceSynchronize", at + 1, at + 4 * MS)
     sketch.recording.os_calls.append(Call(80 * MS, 480 * MS, 1, 1, "poll", 0))
     summary = sketch.analyze().summary
-    gains = {one.rule: one.gain_ns for one in summary.findings + summary.minor_findings}
+    gains = {found.rule: found.gain_ns for found in summary.findings + summary.minor_findings}
     assert gains["blocking_calls"] < 1 * US and gains["late_host"] == pytest.approx(400 * MS, rel=0.001)
 
 
 def gains(sketch):
-    return {one.rule: one.gain_ns for one in sketch.analyze().summary.findings}
+    return {found.rule: found.gain_ns for found in sketch.analyze().summary.findings}
 
 
 def test_pinning_gains_the_difference_between_the_two_rates():
@@ -215,11 +217,12 @@ def test_a_loop_of_one_small_kernel_is_launch_bound():
     for at in range(0, 5 * MS, 10 * US):
         sketch.kernel(at, at + 2 * US, at + 5 * US)
     assert "launch_bound" in gains(sketch)
-    assert sketch.analyze().whatif(graph=True).predicted_ns == pytest.approx(500 * 4 * US, rel=0.02)
+    # Each kernel takes 3 us, and a graph leaves half a microsecond before it.
+    assert sketch.analyze().whatif(graph=True).predicted_ns == pytest.approx(500 * 3.5 * US, rel=0.02)
 
 
 def rules(result):
-    return {one.rule: one for one in result.summary.findings}
+    return {found.rule: found for found in result.summary.findings}
 
 
 def test_managed_memory_is_not_taken_for_pinned():

@@ -36,11 +36,11 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     count = len(start.cold)
     spans = evidence.analysis.requests.spans[start.cold]
     subject = f"The first {evidence.unit} is" if count == 1 else f"The first {counted(count, evidence.unit)} are"
-    fix = "Warm up before real work arrives."
+    skip = f"--skip {evidence.alignment.options.skip + count}"
     if start.is_left_out:
-        fix += f" The other figures leave {'it' if count == 1 else 'them'} out; this bound is of the whole run."
+        fix = f"Warm up before real work arrives. The other figures are already as with {skip}."
     else:
-        fix += f" To study the steady state, pass --skip {evidence.alignment.options.skip + count}."
+        fix = f"Warm up before real work arrives. To study the steady state, pass {skip}."
     improves_latency = evidence.unit == "request" and not start.is_left_out
     yield Advice(
         f"{subject} slow, as in a warm-up",
@@ -60,7 +60,11 @@ def _gain(evidence: Evidence, start: ColdStart, improves_latency: bool) -> Gain:
     load = evidence.load
     if start.is_left_out:
         share_of_run = start.excess_ns / (load.span_ns + start.cold_ns)
-        return Gain(round(share_of_run * load.span_ns), 0, "the run is long, so that a cost paid once does not count")
+        return Gain(
+            round(share_of_run * load.span_ns),
+            0,
+            "a cost paid once does not count in a long run; the bound is its share of this one",
+        )
     assumes = "all of the extra time is paid before the work that matters"
     if improves_latency:
         return evidence.latency_gain(start.excess_ns, start.excess_ns, assumes)
