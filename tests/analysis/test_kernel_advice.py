@@ -105,7 +105,7 @@ def test_layout_conversion_is_bounded_by_the_copies_and_their_launches():
     [finding] = found(
         loop((HALF_GEMM, 700), (TO_NHWC, 200), (elementwise("MulFunctor"), 10), gap=5), "layout_conversion"
     )
-    assert gains(finding) == (205, 180)
+    assert gains(finding) == (205, 0.9 * 205)
     assert "channels_last" in finding.fix and finding.whatif == "--class-speedup layout=10"
 
 
@@ -120,7 +120,7 @@ def test_unfused_elementwise_halves_the_chains_and_bounds_every_pass():
     add, update = elementwise("CUDAFunctor_add"), elementwise("addcdiv_cuda_kernel")
     kernels = (HALF_GEMM, 500), (add, 60), (HALF_GEMM, 500), (add, 100), (update, 200), (HALF_GEMM, 100)
     [finding] = found(loop(*kernels, gap=2), "unfused_elementwise")
-    assert gains(finding) == (360 + 3 * 2, 150)
+    assert gains(finding) == (360 + 3 * 2, 150 + 2)
     assert "torch.compile" in finding.fix and "fused=True" in finding.fix
 
 

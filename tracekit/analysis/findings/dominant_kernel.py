@@ -6,8 +6,14 @@ from types import ModuleType
 
 import numpy as np
 
-from tracekit.analysis.findings import full_precision, layout_conversion, unfused_attention, unfused_elementwise
-from tracekit.analysis.findings.advice import WORTH_SHOWING, Advice
+from tracekit.analysis.findings import (
+    full_precision,
+    layout_conversion,
+    small_grid,
+    unfused_attention,
+    unfused_elementwise,
+)
+from tracekit.analysis.findings.advice import WORTH_SHOWING, Advice, Gain
 from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.kernels.occupancy import theoretical_occupancy
 from tracekit.analysis.kernels.stack import TOKEN_SERVERS, Stack
@@ -26,6 +32,8 @@ _SPEEDUP_OF_OWN = 1.25
 _SPEEDUP_OF_LIBRARY = 1.05
 # Below this, too few warps are resident to hide the latency of memory.
 _LOW_OCCUPANCY = 0.25
+# Kernels whose summed time shrinks below this share on the GPU's clock overlap enough to say so.
+_NOTABLY_CONCURRENT = 0.9
 _LAUNCHES_TO_PROFILE = 3
 _SIXTEEN_BITS = ("fp16", "bf16")
 _FIRST_WITH_FP8 = (8, 9)
@@ -49,28 +57,28 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         if load.verdict != Kind.KERNEL.label or _any_advises(simpler, evidence):
             return
 
-    op = int(work.rows[np.argmax(work.time * kernels)])
-    speedup = _SPEEDUP_OF_OWN if is_own else _SPEEDUP_OF_LIBRARY
-    calls, time_ns = int(kernels.sum()), int(work.time[kernels].sum())
-    lines = [
-        f"It takes {work.share(time_ns)}, in {counted(calls, 'launch')} of {duration(time_ns / calls)} on average.",
-        *work.launched_in(kernels),
-    ]
     if facts.kernel_class == KernelClass.GRAPH:
-        title = f"Graph launches hide the kernels of {percent(running_ns, load.span_ns)} of the run"
-        fix = evidence.activity.trace.info.recorder.advise("Look inside the graphs next.", Topic.GRAPH_NODES)
+        yield _graph_advice(evidence, kernels, running_ns)
+        return
+
+    op = int(work.rows[np.argmax(work.time * kernels)])
+    sentences = [_cost(work, kernels), *work.launched_in(kernels)]
+    change = _what_to_change(work, facts, name)
+    if not dominates:
+        title = f"The time is spread over many kernels, of which {evidence.name_of(op)} is the largest"
+        sentences.append(f"By class: {work.largest_classes(work.time_by_variant > 0)}.")
+    elif is_own and any(evidence.name_of(op) in advice.title for advice in small_grid.find(evidence)):
+        title = f"Once its launch fills the GPU, look inside {evidence.name_of(op)}"
+        change = "Change its grid and blocks first, since they hide any other limit."
     else:
-        if dominates:
-            title = f"One kernel, {evidence.name_of(op)}, takes {percent(running_ns, load.span_ns)} of the run"
-        else:
-            title = f"The time is spread over many kernels, of which {evidence.name_of(op)} is the largest"
-            lines.append(f"By class: {work.largest_classes(work.time_by_variant > 0)}.")
-        lines += _occupancy_lines(evidence, op) if is_own else []
-        fix = f"{_what_to_change(work, facts, name)} {_how_to_profile(evidence, op, name, variants)}"
+        title = f"One kernel, {evidence.name_of(op)}, runs for {percent(running_ns, load.span_ns)} of the time"
+        sentences += _occupancy_lines(evidence, op) if is_own else []
+    speedup = _SPEEDUP_OF_OWN if is_own else _SPEEDUP_OF_LIBRARY
     yield Advice(
         title,
-        lines,
-        fix,
+        # One line, so that even a brief report has room for the assumption, which is all that the gain rests on.
+        [" ".join(sentences)],
+        f"{change} {_how_to_profile(evidence, op, name, variants)}",
         evidence.kernel_gain(
             running_ns,
             work.saved_ns(kernels * (1 - 1 / speedup)),
@@ -78,6 +86,25 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         ),
         work.place(kernels),
         whatif=Changes(speedup=((search_pattern(evidence.ops.names[evidence.ops.name[op]]), speedup),)),
+    )
+
+
+def _cost(work: KernelWork, kernels: Mask) -> str:
+    calls, time_ns = int(kernels.sum()), int(work.time @ kernels)
+    launches = f"{calls:,} launches of {duration(time_ns / calls)} on average" if calls > 1 else "one launch"
+    shared = int(work.pace.sum()) < _NOTABLY_CONCURRENT * work.total_ns
+    return f"It takes {work.share(time_ns)}{', summed over streams that overlap' if shared else ''}, in {launches}."
+
+
+def _graph_advice(evidence: Evidence, graphs: Mask, running_ns: int) -> Advice:
+    work = evidence.kernel_work
+    calls = counted(int(graphs.sum()), "graph launch")
+    return Advice(
+        f"CUDA graphs hide the kernels of {percent(running_ns, evidence.load.span_ns)} of the time",
+        [f"The capture records {calls} as wholes, so nothing can be said of the kernels inside them."],
+        evidence.activity.trace.info.recorder.advise("Look inside the graphs next.", Topic.GRAPH_NODES),
+        Gain(running_ns, 0, "no fix is known until their kernels can be seen"),
+        work.place(graphs),
     )
 
 

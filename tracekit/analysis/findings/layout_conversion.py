@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from tracekit.analysis.findings.advice import Advice
 from tracekit.analysis.findings.evidence import Evidence
+from tracekit.analysis.findings.removed_kernels import removal_gain
 from tracekit.analysis.kernels.stack import Stack
 from tracekit.analysis.kernels.work import KernelWork
 from tracekit.core.arrays import Mask
@@ -84,11 +85,7 @@ def _advice(evidence: Evidence, variants: Mask, title: str, fix: str, removed: f
             f"The largest: {work.largest_names(kernels)}.",
         ],
         fix,
-        evidence.kernel_gain(
-            work.bound_ns(kernels, with_launches=True),
-            work.saved_ns(saving),
-            f"{removed:.0%} of these copies go, and the other kernels keep their speed",
-        ),
+        removal_gain(evidence, kernels, saving, f"{removed:.0%} of these copies go"),
         work.place(kernels),
         whatif=work.as_speedups(saving),
     )

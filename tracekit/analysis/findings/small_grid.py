@@ -148,7 +148,7 @@ def _thin_blocks(evidence: Evidence, kernels: Ints, lanes_used: Floats) -> Advic
     if worst.others:
         lines.append(f"Blocks also leave much of a {warp} empty in {counted(worst.others, 'other kernel')}.")
     fix = (
-        "Launch blocks of 128 to 256 threads, in a multiple of 64, with neighbouring threads reading neighbouring "
+        f"Launch blocks of 128 to 256 threads, in whole {warp}s, with neighbouring threads reading neighbouring "
         "addresses. Check any shared memory or indexing that depends on the block's size."
         if worst.library is None
         else f"{worst.library} shapes the block from the tensors, so make their innermost dimension larger."

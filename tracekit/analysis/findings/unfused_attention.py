@@ -7,6 +7,7 @@ import numpy as np
 
 from tracekit.analysis.findings.advice import Advice
 from tracekit.analysis.findings.evidence import Evidence
+from tracekit.analysis.findings.removed_kernels import removal_gain
 from tracekit.analysis.kernels.stack import TOKEN_SERVERS, Stack
 from tracekit.analysis.kernels.work import KernelWork
 from tracekit.core.arrays import Mask, expand, prefix_sums
@@ -61,11 +62,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
             f"{work.largest_names(between)}.",
         ],
         f"{_FIXES.get(work.stack, _FIX)}. {_RISK}",
-        evidence.kernel_gain(
-            work.bound_ns(members, with_launches=True),
-            work.saved_ns(saving),
-            "a fused kernel takes as long as the two matmuls alone",
-        ),
+        removal_gain(evidence, members, saving, "a fused kernel takes as long as the two matmuls alone"),
         work.place(members),
         whatif=work.as_speedups(saving),
     )

@@ -7,6 +7,7 @@ import numpy as np
 
 from tracekit.analysis.findings.advice import Advice
 from tracekit.analysis.findings.evidence import Evidence
+from tracekit.analysis.findings.removed_kernels import removal_gain
 from tracekit.analysis.kernels.stack import TOKEN_SERVERS, Stack
 from tracekit.analysis.kernels.work import KernelWork
 from tracekit.core.arrays import Mask
@@ -58,9 +59,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         ],
         f"{fix} {_RISK}",
         # A pass can also vanish into the matrix product before it, so the bound takes in the lone ones.
-        evidence.kernel_gain(
-            work.bound_ns(passes, with_launches=True), work.saved_ns(saving), "fusion halves the time of each chain"
-        ),
+        removal_gain(evidence, passes, saving, "fusion halves the time and the launches of each chain"),
         work.place(chained),
         whatif=work.as_speedups(saving),
     )

@@ -91,12 +91,11 @@ class KernelWork:
         names = self._analysis.activity.ops.names
         return np.array([pattern.search(name) is not None for name in names], bool)[self.classes.name]
 
-    def bound_ns(self, kernels: Mask, *, with_launches: bool = False) -> int:
+    def bound_ns(self, kernels: Mask) -> int:
         """The most that the run could lose with these kernels: all the time in which any of them runs."""
         time = int(self.time @ kernels)
         overlaps_nothing = time == int(self.pace @ kernels)
-        running = time if overlaps_nothing else self._load.time_in(union(self.spans[kernels]))
-        return running + int(self.launch_gap[kernels].sum()) if with_launches else running
+        return time if overlaps_nothing else self._load.time_in(union(self.spans[kernels]))
 
     def share(self, nanoseconds: int) -> str:
         return f"{percent(nanoseconds, self.total_ns)} of the compute kernels' time"

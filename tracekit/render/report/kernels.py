@@ -9,8 +9,14 @@ from tracekit.render.report import classes, ranges, wording
 from tracekit.schema.findings import OffloadCandidate
 from tracekit.schema.kernels import GpuActivity
 from tracekit.schema.summary import Summary
+from tracekit.schema.vocabulary import Kind
 from tracekit.trace.kernel_names import short_name
 
+_COMPUTING = (Kind.KERNEL, Kind.COMMUNICATION)
+# Where kernels take less of the time than this, their kinds do not belong on the first screen.
+_LEAST_SHARE_FOR_CLASSES = 0.05
+# How a step divides over its ranges is asked even of a run that waits for its input.
+_LEAST_SHARE_FOR_RANGES = 0.02
 _CALLER_LENGTH = 26
 _METRICS = {
     "sm": "SMs",
@@ -94,8 +100,14 @@ def sections(summary: Summary) -> Iterator[Section]:
 
 
 def statements(summary: Summary) -> Iterator[Statement]:
-    yield from classes.statements(summary, _unit_of_kernels(summary))
-    yield from ranges.statements(summary)
+    unit, headline = _unit_of_kernels(summary), summary.headline
+    share = 1.0
+    if headline and headline.time_ns and summary.devices:
+        share = sum(headline.parts_ns.get(kind.label, 0) for kind in _COMPUTING) / headline.time_ns
+    if share >= _LEAST_SHARE_FOR_CLASSES:
+        yield from classes.statements(summary, unit)
+    if share >= _LEAST_SHARE_FOR_RANGES:
+        yield from ranges.statements(summary, unit)
     if summary.roofline:
         yield roofline.statement(summary.roofline, wording.unit_noun(summary.requests))
 

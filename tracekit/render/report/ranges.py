@@ -49,7 +49,11 @@ def _top(tree: Sequence[RangeNode], whole_ns: int) -> list[RangeNode]:
 
 def _parts(tree: Sequence[RangeNode], node: RangeNode, units: int) -> str:
     """What stands out inside a node: one of its folded names, or its two largest children."""
-    if node.folded and node.folded[0].kernel_ns * node.names >= _TIMES_ITS_EVEN_SHARE * node.kernel_ns:
+    if (
+        node.count > units
+        and node.folded
+        and node.folded[0].kernel_ns * node.names >= _TIMES_ITS_EVEN_SHARE * node.kernel_ns
+    ):
         parts = [(short_range_name(node.folded[0].name, _NAME_LENGTH), node.folded[0].kernel_ns)]
     else:
         children = _children(tree, node.path)[:2]
@@ -59,22 +63,53 @@ def _parts(tree: Sequence[RangeNode], node: RangeNode, units: int) -> str:
     return f", of which {listed}" if listed else ""
 
 
-def statements(summary: Summary) -> Iterator[Statement]:
+def statements(summary: Summary, unit: str) -> Iterator[Statement]:
     tree, whole_ns, units = summary.range_tree, summary.kernels.counted_ns, summary.kernels.units
-    if not whole_ns or not units:
+    if not units:
+        return
+    # Batched requests overlap, so their ranges divide nothing.
+    if not summary.devices and not summary.requests.batches:
+        yield from _by_host_time(tree, units, unit)
+    if not whole_ns:
         return
     top = [node for node in _top(tree, whole_ns) if node.kernel_ns >= _LEAST_SHARE_OF_A_ROW * whole_ns]
     named = [node for node in top if node.path[-1] != OTHER_RANGES][:_RANGES_IN_A_SENTENCE]
-    if not named or (len(named) == 1 and named[0].kernel_ns >= _SHARE_OF_A_WRAPPER * whole_ns):
+    if not named:
         return
     first, *others = named
-    listed = "; ".join(
-        f"{_name(node)} {duration(node.kernel_ns / units)} ({percent(node.kernel_ns, whole_ns)})" for node in others
+    is_whole_unit = first.kernel_ns >= _SHARE_OF_A_WRAPPER * whole_ns and first.count <= units
+    if is_whole_unit and not others:
+        return
+    evidence = (
+        f"{duration(first.kernel_ns / units)} per {unit} ({percent(first.kernel_ns, whole_ns)})"
+        f"{_parts(tree, first, units)}."
     )
-    largest = f"{duration(first.kernel_ns / units)} ({percent(first.kernel_ns, whole_ns)}){_parts(tree, first, units)}."
-    yield Statement(
-        "Ranges", f"Most kernel time is in {_name(first)}", f"{largest} Then {listed}." if listed else largest
-    )
+    if others:
+        listed = (
+            f"{_name(node)} {duration(node.kernel_ns / units)} ({percent(node.kernel_ns, whole_ns)})" for node in others
+        )
+        evidence += f" Then {'; '.join(listed)}."
+    yield Statement("Ranges", f"Most kernel time is in {_name(first)}", evidence)
+
+
+def _by_host_time(tree: Sequence[RangeNode], units: int, unit: str) -> Iterator[Statement]:
+    """For a capture with no GPU work: the outermost ranges that divide the host's time."""
+
+    def under(path: list[str]) -> list[RangeNode]:
+        return sorted((node for node in tree if node.path[:-1] == path), key=lambda node: -node.host_ns)
+
+    top = under([])
+    while top and top[0].host_ns >= _SHARE_OF_A_WRAPPER * sum(node.host_ns for node in top):
+        inner = under(top[0].path)
+        if sum(node.host_ns for node in inner) < top[0].host_ns / 2:
+            break
+        top = inner
+    named = [node for node in top if node.host_ns and node.path[-1] != OTHER_RANGES][:_RANGES_IN_A_SENTENCE]
+    if len(named) > 1:
+        first, *others = named
+        listed = "; ".join(f"{_name(node)} {duration(node.host_ns / units)}" for node in others)
+        evidence = f"{duration(first.host_ns / units)} per {unit}. Then {listed}."
+        yield Statement("Ranges", f"Most host time is in {_name(first)}", evidence)
 
 
 def sections(summary: Summary, unit: str) -> Iterator[Section]:
@@ -106,19 +141,22 @@ def sections(summary: Summary, unit: str) -> Iterator[Section]:
     yield Section(
         "Ranges",
         "Kernels count under the range that launched them, and GPU idle time under the range that the host was in.",
-        listings=[Listing(headers, [row(node) for node in _shallowest(_without_chains([*filter(is_heavy, tree)]))])],
+        listings=[
+            Listing(headers, [row(node) for node in _shallowest(_without_chains([*filter(is_heavy, tree)], kernel_ns))])
+        ],
         brief_rows=_ROWS_ON_THE_TERMINAL,
     )
 
 
-def _without_chains(nodes: list[RangeNode]) -> list[RangeNode]:
-    """Leaves out what lies under a node if all of it launches the same kernels, as the layers of one call do."""
+def _without_chains(nodes: list[RangeNode], whole_ns: int) -> list[RangeNode]:
+    """Leaves out what lies under a small node if all of it launches the same kernels, as the layers of one call do."""
     kept = []
     place = 0
     while place < len(nodes):
         node = nodes[place]
         inside = [other for other in nodes[place + 1 :] if other.path[: len(node.path)] == node.path]
-        is_chain = len(inside) > 1 and all(other.kernel_ns == node.kernel_ns > 0 for other in inside)
+        is_small = 0 < node.kernel_ns < whole_ns / 2
+        is_chain = is_small and len(inside) > 1 and all(other.kernel_ns == node.kernel_ns for other in inside)
         kept.append(node)
         place += len(inside) + 1 if is_chain else 1
     return kept
