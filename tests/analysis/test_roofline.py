@@ -137,7 +137,7 @@ def test_tensor_work_has_its_own_roof_and_is_never_taken_for_none(export):
     for counter, peak in (("src_fp16", 800_000), ("op_hgmma_src_fp16_sparsity_off", 400_000)):
         tensor += [(stem.format(counter), "", 3 * 10**11), (stem.format(counter) + ".peak_sustained", "", peak)]
     busy = [("sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_active", "%", 70)]
-    path = export(("a", 1, counters(moved=10**8) + tensor + busy), ("b", 1, counters() + busy))
+    path = export(("a", 1, counters(moved=10**8) + tensor + busy), ("b", 1, counters(moved=10**8) + busy))
     counted, uncounted = tracekit.roofline(path, peak_bandwidth="1TB/s", peak_compute="fp32=10Top/s").summary.kernels
     assert (counted.precision, counted.operations, counted.fraction_of_roof) == (
         "tensor_fp16",

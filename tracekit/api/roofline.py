@@ -11,27 +11,29 @@ from tracekit.api.outputs import PathLike, Report
 from tracekit.api.settings import options_of
 from tracekit.core.errors import UsageError
 from tracekit.options.options import Options, input_paths
-from tracekit.read.nsys.capture import read_capture
+from tracekit.read.capture import open_capture
 from tracekit.render.roofline import recording_hint, roofline_document
 from tracekit.schema.roofline import RooflineSummary
+from tracekit.trace.recorder import Topic
 
 
 def run_roofline(capture: Path | None, options: Options) -> Report[RooflineSummary]:
-    if not options.ncu and not (capture and options.counts):
-        raise UsageError(
-            f"a roofline needs an ncu export, or --capture with --counts. Record one with: {recording_hint()}"
-        )
+    if not options.ncu and not capture:
+        raise UsageError(f"a roofline needs an ncu export, or --capture. Record an export with: {recording_hint()}")
     profiled = read_profiles(options)
-    analysis = Analysis(align(read_capture(capture, options.window), options)) if capture else None
-    return Report(
-        roofline_summary(profiled, options, analysis),
-        roofline_document,
-        [*input_paths(options), *filter(None, [capture])],
-    )
+    analysis = Analysis(align(open_capture(capture, options.window), options)) if capture else None
+    summary = roofline_summary(profiled, options, analysis)
+    if analysis and not (summary.kernels or options.ncu or options.counts):
+        lack = "a roofline needs an ncu export, or --capture with --counts or with operators' shapes."
+        raise UsageError(analysis.activity.trace.info.recorder.advise(lack, Topic.SHAPES))
+    return Report(summary, roofline_document, [*input_paths(options), *filter(None, [capture])])
 
 
 def roofline(
     *exports: PathLike, capture: PathLike | None = None, config: PathLike | None = None, **options: Any
 ) -> Report[RooflineSummary]:
-    """Places the kernels of Nsight Compute exports under their roofs. A `capture` adds their share of request time."""
+    """Places the kernels of Nsight Compute exports under their roofs.
+
+    A `capture` adds their share of request time, and its PyTorch operators if it has their shapes.
+    """
     return run_roofline(Path(capture) if capture else None, options_of(config, {"ncu": exports, **options}))

@@ -11,7 +11,9 @@ from tracekit.options.options import Options
 
 @click.command()
 @click.argument("ncu", metavar="NCU_CSV...", nargs=-1)
-@click.option("--capture", type=flags.PATH, metavar="FILE", help="Join the kernels to this capture's requests.")
+@click.option(
+    "--capture", type=flags.PATH, metavar="FILE", help="Join the kernels to this capture, and add its operators."
+)
 @flags.page_outputs("NAME.roofline.html")
 @flags.of(Options, "roofs", "decimal")
 @flags.capture_options
@@ -19,6 +21,7 @@ def roofline(capture: Path | None, **given: Any) -> None:
     """Says what bounds each kernel, and how far it is from its roof.
 
     NCU_CSV is from ncu --csv, in its long or wide form, or an .ncu-rep file if ncu is on PATH or named in TRACEKIT_NCU.
+    A capture with the shapes of PyTorch's operators needs none.
     """
     from tracekit.api.roofline import run_roofline
     from tracekit.api.settings import command_options, inputs_of

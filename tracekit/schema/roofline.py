@@ -22,7 +22,8 @@ class InCapture(Record):
 class KernelRoof(Record):
     """The mean launch of one kernel in one shape. What cannot be known is null, and `missing` says what would tell.
 
-    `counts` and the two `source` keys are measured or declared; a peak may also come from a data sheet.
+    `counts` is measured, declared or shapes. With shapes, the entry is the mean call of an `operator`, with all of
+    its kernels, and `name` is the longest of them. A peak's `source` is measured, declared or data sheet.
     """
 
     name: str
@@ -50,6 +51,7 @@ class KernelRoof(Record):
     bound: Bound | None = None
     fraction_of_roof: float | None = None
     capture: InCapture | None = None
+    operator: str | None = None
 
 
 class Link(Record):
@@ -60,12 +62,26 @@ class Link(Record):
     intensity: float | None
 
 
+class FromShapes(Record):
+    """Sums over every operator call whose shapes give its work, in the counted units.
+
+    `kernel_share` is their part of all kernel time. `fraction_of_roof` is null unless each of them has a roof.
+    """
+
+    calls: int
+    operations: float
+    time_ns: int
+    kernel_share: float
+    fraction_of_roof: float | None
+
+
 class Roofline(Record):
     kernels: list[KernelRoof]
     link: Link | None
+    from_shapes: FromShapes | None = None
 
 
-class RooflineSummary(Roofline):
+class RooflineSummary(Roofline, kw_only=True):
     """The JSON of `tracekit roofline`, with kernels in the file's order."""
 
     schema: int

@@ -2,28 +2,28 @@
 
 import csv
 import io
-import os
 import re
-import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
+import polars as pl
+
 from tracekit.core.errors import InputError
-from tracekit.read.ncu.metrics import count_kernel, is_wanted, name_of
+from tracekit.core.units import SECOND_NS, TIME_UNITS, counted, time_unit
+from tracekit.read.ncu.metrics import count_kernel
+from tracekit.read.ncu.names import metric_name
+from tracekit.read.tabular.cells import Writing, read_numbers, unreadable
 from tracekit.read.tabular.text import read_utf8
+from tracekit.read.tools import run_tool
 from tracekit.trace.counters import Counted, Shape
 
 _EXPORT = "Export one with: ncu --import REPORT.ncu-rep --csv --page raw"
 _HEADER = re.compile(r'^(?=(?:.{0,2000}?[,;\t])?[ "]*ID[ "]*(?:[,;\t]|$))(?=.*(?:Kernel|Function) Name).*', re.M | re.I)
+_COUNT_UNITS = ("inst", "byte", "cycle", "ns", "nsecond")
 _PREFIXES = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "p": 1e15}
-_SECONDS = {"": 1, "m": 1e-3, "u": 1e-6, "\N{MICRO SIGN}": 1e-6, "n": 1e-9}
-_PLAIN, _COMMA = (
-    re.compile(rf"-?(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}})(?:{point}\d*)?(?:[eE][-+]?\d{{1,2}})?")
-    for group, point in ((",", r"\."), (r"\.", ","))
-)
 
 
 @dataclass
@@ -43,21 +43,17 @@ def read_ncu(path: Path, decimal: str | None = None) -> list[Counted]:
         raise InputError(f"{path}: the CSV is cut short or damaged ({error}). {_EXPORT}") from None
     if not launches:
         raise InputError(f"{path}: the export lists no kernel. Check ncu's filters, and that the program ran.")
-    comma = (decimal or _decimal_mark(path, launches)) == ","
+    numbers = _numbers(path, launches, decimal)
     groups: dict[tuple[str, Shape | None, str], list[_Launch]] = {}
     for launch in launches:
         name = launch.row.get("kernel name") or launch.row.get("function name", "")
         groups.setdefault((name, _shape(launch.row), launch.row.get("cc", "")), []).append(launch)
-    return [
-        count_kernel(
-            name,
-            shape,
-            capability,
-            same[0].row.get("device__attribute_display_name"),
-            [_values(path, one, comma) for one in same],
-        )
-        for (name, shape, capability), same in groups.items()
-    ]
+    kernels = []
+    for (name, shape, capability), same in groups.items():
+        device = same[0].row.get("device__attribute_display_name")
+        kernel = count_kernel(name, shape, capability, device, [_values(path, launch, numbers) for launch in same])
+        kernels.append(replace(kernel, notes=(*kernel.notes, *_unread_cells(same, numbers))))
+    return kernels
 
 
 def _is_report(path: Path) -> bool:
@@ -65,20 +61,10 @@ def _is_report(path: Path) -> bool:
 
 
 def _convert(path: Path) -> str:
-    ncu = shutil.which(os.environ.get("TRACEKIT_NCU") or "ncu")
-    if ncu is None:
-        raise InputError(f"{path}: reading a report needs ncu. Put it on PATH or name it in TRACEKIT_NCU. {_EXPORT}")
-    command = [ncu, "--import", str(path.absolute()), "--csv", "--page", "raw", "--print-units", "base"]
+    arguments = ["--import", str(path.absolute()), "--csv", "--page", "raw", "--print-units", "base"]
     # ncu writes its settings into the home folder, which may be read-only.
     with tempfile.TemporaryDirectory() as home:
-        environment = os.environ | {"LC_ALL": "C", "HOME": home}
-        run = subprocess.run(
-            command, capture_output=True, text=True, errors="replace", stdin=subprocess.DEVNULL, env=environment
-        )
-    if run.returncode:
-        said = " ".join((run.stderr or run.stdout).split())[-300:]
-        raise InputError(f"{path}: ncu could not open it ({said}). Check that it is whole, and that ncu is new enough.")
-    return run.stdout
+        return run_tool("ncu", arguments, path, otherwise=_EXPORT, environment={"LC_ALL": "C", "HOME": home})
 
 
 def _launches(path: Path, text: str) -> Iterator[_Launch]:
@@ -90,7 +76,7 @@ def _launches(path: Path, text: str) -> Iterator[_Launch]:
         if '"Invocations"' in text:
             raise InputError(f"{path}: this is a summary of launches. Leave out --print-summary. {_EXPORT}")
         raise InputError(f"{path}: this is not an Nsight Compute CSV: {reason} {_EXPORT}")
-    for head, end in zip(heads, [*(one.start() for one in heads[1:]), len(text)], strict=True):
+    for head, end in zip(heads, [*(later.start() for later in heads[1:]), len(text)], strict=True):
         body = re.sub(r"(?m)^(==[A-Z]+==|#).*\n?", "", text[head.start() : end])
         if body.rstrip().rpartition("\n")[2].count('"') % 2:
             raise csv.Error("its last line ends inside quotes")
@@ -114,14 +100,14 @@ def _long(path: Path, header: list[str], rows: Iterator[list[str]]) -> Iterator[
         if "metric value" not in row or "metric unit" not in row:
             raise InputError(f"{path}: a row of launch {row['id']} lacks its metric's unit or value. {_EXPORT}")
         launch = launches.setdefault(tuple(map(row.get, ("id", "process id", "kernel name"))), _Launch(row))
-        metric = name_of(row["metric name"], row["metric unit"])
-        if is_wanted(metric):
+        if metric := metric_name(row["metric name"], row["metric unit"], row.get("body item label", "")):
             launch.cells[metric] = row["metric value"], row["metric unit"]
     yield from launches.values()
 
 
 def _wide(path: Path, header: list[str], rows: Iterator[list[str]]) -> Iterator[_Launch]:
-    wanted, units = [(column, name) for column, name in enumerate(header) if is_wanted(name)], None
+    wanted = [(column, name) for column, title in enumerate(header) if (name := metric_name(title, ""))]
+    units = None
     for cells in rows:
         row = {name: cell for name, cell in zip(header, cells, strict=False) if "__" not in name or "display" in name}
         if row.get("id") == "" and any(cells):
@@ -137,42 +123,39 @@ def _shape(row: dict[str, str]) -> Shape | None:
     return tuple(map(int, sizes)) if len(sizes) == 6 else None
 
 
-def _bare(text: str) -> str:
-    return re.sub(r"['\u2019\s\u202f]", "", text)
+def _numbers(path: Path, launches: list[_Launch], decimal: str | None) -> dict[str, float | None]:
+    """Each cell's number by its text, and None if it is unreadable. A cell that says `n/a` is absent."""
+    written = {cell for launch in launches for cell in launch.cells.values()}
+    only_counts_have_marks = all(unit in _COUNT_UNITS for text, unit in written if "," in text or "." in text)
+    cells = pl.Series(list({text for text, _ in written}), dtype=pl.String)
+    writing = Writing.COUNT if only_counts_have_marks else Writing.LOCALE
+    values = read_numbers(path, cells, "number", decimal, writing=writing).written
+    said = values.is_not_null() | unreadable(cells, values)
+    return dict(zip(cells.filter(said), values.filter(said), strict=True))
 
 
-def _decimal_mark(path: Path, launches: list[_Launch]) -> str:
-    """ncu prints numbers in the machine's locale."""
-    texts = {_bare(text) for launch in launches for text, _ in launch.cells.values()}
-    marks = {
-        "." if _PLAIN.fullmatch(text) else ","
-        for text in texts
-        if bool(_PLAIN.fullmatch(text)) != bool(_COMMA.fullmatch(text))
-    }
-    unclear = sorted(text for text in texts if "," in text or "." in text)
-    if len(marks) > 1 or (unclear and not marks):
-        raise InputError(
-            f"{path}: numbers such as {unclear[0]} do not show their decimal mark. Say which with --decimal."
-        )
-    return marks.pop() if marks else "."
+def _unread_cells(launches: list[_Launch], numbers: dict[str, float | None]) -> Iterator[str]:
+    cells = ((name, text) for launch in launches for name, (text, _) in launch.cells.items())
+    if unread := [(name, text) for name, text in cells if numbers.get(text, 0) is None]:
+        name, text = unread[0]
+        yield f"Cannot read {counted(len(unread), 'cell')} of its metrics, such as {text[:40]!r} for {name}."
 
 
-def _values(path: Path, launch: _Launch, comma: bool) -> dict[str, float]:
+def _values(path: Path, launch: _Launch, numbers: dict[str, float | None]) -> dict[str, float]:
     """In bytes, seconds and cycles. A metric that ncu could not collect is left out."""
-    values: dict[str, float] = {}
+    values = {}
     for name, (text, unit) in launch.cells.items():
-        if (_COMMA if comma else _PLAIN).fullmatch(number := _bare(text)):
-            top, _, bottom = unit.lower().partition("/")
-            scales = _scale(top), _scale(bottom)
-            if scales[0] is None or scales[1] is None:
+        if (number := numbers.get(text)) is not None and number >= 0:
+            top, bottom = (_scale(part) for part in unit.lower().partition("/")[::2])
+            if top is None or bottom is None:
                 raise InputError(f"{path}: {name} has the unknown unit {unit!r}. {_EXPORT} --print-units base")
-            value = float(number.replace(".", "").replace(",", ".") if comma else number.replace(",", ""))
-            values |= {name: value * scales[0] / scales[1]} if 0 <= value < 1e30 else {}
+            values[name] = number * top / bottom
     return values
 
 
+@cache
 def _scale(unit: str) -> float | None:
-    if time := re.fullmatch("([mun\N{MICRO SIGN}]?)s(?:econd)?", unit):
-        return _SECONDS[time[1]]
-    counted = re.fullmatch(r"([kmgtp]?)(?:byte|hz|inst|cycle|op|thread|sm|)", unit)
-    return 0.01 if unit == "%" else _PREFIXES[counted[1]] if counted else None
+    if time := time_unit(unit):
+        return TIME_UNITS[time] / SECOND_NS
+    amount = re.fullmatch(r"([kmgtp]?)(?:byte|hz|inst|cycle|op|thread|sm|)", unit)
+    return 0.01 if unit == "%" else _PREFIXES[amount[1]] if amount else None
