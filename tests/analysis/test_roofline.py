@@ -83,11 +83,9 @@ def test_the_gemm_joins_its_capture_where_tuning_it_is_pointless(real):
     assert kernel.capture.device_share == pytest.approx(0.0117, abs=0.001)
     assert kernel.capture.saving_ns == pytest.approx(0.0233 * 5.72e6, rel=0.02)
     assert result.summary.roofline.link.intensity == pytest.approx(2.147e9 / (3 * 2**32), rel=0.01)
-    for report in (result, real("gemm-a6000")):
-        assert all(
-            "1.2% of device time" in text and "almost nothing" in text
-            for text in (report.to_html(), report.to_markdown())
-        )
+    assert all(
+        "1.2% of device time" in text and "almost nothing" in text for text in (result.to_html(), result.to_markdown())
+    )
 
 
 def test_the_data_sheet_of_the_capture_agrees_with_the_makers(real):

@@ -224,14 +224,16 @@ def _listing(kernels: list[KernelRoof], unit: str) -> Listing:
             duration(kernel.duration_ns),
             figure(kernel.intensity),
             operations(kernel.operations_per_s, "/s"),
-            bandwidth(kernel.bytes_per_s, SECOND_NS) if kernel.bytes_per_s else "n/a",
+            *([] if shaped else [bandwidth(kernel.bytes_per_s, SECOND_NS) if kernel.bytes_per_s else "n/a"]),
             kernel.bound or "n/a",
             "n/a" if fraction is None else Cell(percent(fraction), share=min(fraction, 1)),
         ]
         if kernel.capture:
             row += [duration(kernel.capture.per_request_ns), duration(kernel.capture.saving_ns)]
         rows.append([*row, "n/a", "n/a"] if joined and not kernel.capture else row)
-    headers = ["operator" if shaped else "kernel", "precision", ">per call", ">FLOP/byte", ">FLOP/s", ">bandwidth"]
+    headers = ["operator" if shaped else "kernel", "precision", ">per call", ">FLOP/byte", ">FLOP/s"]
+    # Shapes give the least traffic, and not the bandwidth that was used.
+    headers += [] if shaped else [">bandwidth"]
     headers += ["bound", ">of roof", *([f">per {unit}", ">could save"] if joined else [])]
     return Listing(headers, rows)
 

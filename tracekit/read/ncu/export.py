@@ -97,9 +97,13 @@ def _long(path: Path, header: list[str], rows: Iterator[list[str]]) -> Iterator[
         row = dict(zip(header, cells, strict=False))
         if not _is_launch(row):
             continue
+        key = tuple(map(row.get, ("id", "process id", "kernel name")))
         if "metric value" not in row or "metric unit" not in row:
+            # Some sections print tables of their own, such as the GPUs' NUMA nodes, whose rows also begin with an id.
+            if launches and key not in launches:
+                continue
             raise InputError(f"{path}: a row of launch {row['id']} lacks its metric's unit or value. {_EXPORT}")
-        launch = launches.setdefault(tuple(map(row.get, ("id", "process id", "kernel name"))), _Launch(row))
+        launch = launches.setdefault(key, _Launch(row))
         if metric := metric_name(row["metric name"], row["metric unit"], row.get("body item label", "")):
             launch.cells[metric] = row["metric value"], row["metric unit"]
     yield from launches.values()
