@@ -8,6 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import tracekit
+from tests.render.pages import without_charts
 from tests.sketch import steady_steps
 from tracekit.simulate.logs import long_run
 
@@ -58,7 +59,7 @@ def test_names_stay_text_in_the_page_and_its_charts_and_nothing_overflows_a_phon
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_verdict_reads_without_scripts_and_prints_dark_on_light(open_page, results, kind):
-    page = open_page(results[kind].to_html(), java_script_enabled=False, color_scheme="dark")
+    page = open_page(without_charts(results[kind].to_html()), java_script_enabled=False, color_scheme="dark")
     verdict = page.locator(".verdict h2").first
     assert verdict.inner_text() and verdict.bounding_box()["y"] < 300
     ink = "(element) => getComputedStyle(element).color"

@@ -1,32 +1,54 @@
+import pytest
+
 import tracekit
 from tests.sketch import steady_steps
+from tracekit.render.document import Document, Section, Statement
 from tracekit.render.html import report
+from tracekit.render.html.page import document_html
 from tracekit.simulate.logs import power_log, request_log
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 
 
-def test_the_verdict_is_on_the_first_screen_without_scripts(open_page, orchid_path):
-    page = open_page(tracekit.analyze(orchid_path).to_html(), java_script_enabled=False)
-    verdict = page.locator(".verdict").first
-    assert "Bound by kernel" in verdict.inner_text() and verdict.bounding_box()["y"] < 300
+def test_the_first_screen_answers_without_scripts(open_page, real):
+    result = real("mnist-1-baseline")
+    page = open_page(result.to_html(), java_script_enabled=False)
+    assert "host-bound" in page.locator(".verdict h2").first.inner_text()
     fixes = page.locator("ol.fixes")
-    assert "Bound by kernel" in page.locator(".verdict").nth(1).inner_text() and fixes.bounding_box()["y"] < 500
-    assert "wait for their batch" in fixes.inner_text()
-    assert not page.locator("#timeline").is_visible()
+    assert fixes.locator("b").all_inner_texts() == [finding.title for finding in result.summary.findings[:3]]
+    assert fixes.bounding_box()["y"] + fixes.bounding_box()["height"] < 800
+    assert page.locator("#tree").is_visible() and not page.locator("#timeline").is_visible()
+
+    # The GPU mostly idles in this run, so the bar must not be green.
+    parts, bar = result.summary.headline.parts_ns, page.locator("#answer .stack")
+    green = bar.locator("[title^=kernels]").bounding_box()["width"] / bar.bounding_box()["width"]
+    assert green == pytest.approx(parts["kernel"] / sum(parts.values()), abs=0.005) and green < 0.2
 
 
-def test_charts_draw_and_offer_no_upload(open_page, orchid_path):
+def test_a_documents_section_needs_nothing_of_the_page_and_one_without_data_is_one_line():
+    sections = [Section("Fresh", lines=[("Answer", "42")]), Section("Lacking", absent="Record it so."), Section("Void")]
+    html = document_html(Document("title", "tracekit x", [Statement("a", "b", "")], sections))
+    assert "<h2>Fresh</h2>" in html and "<b>Answer.</b> 42" in html
+    assert "<b>Lacking.</b> Record it so." in html and "<h2>Lacking" not in html and "Void" not in html
+
+
+def test_charts_draw_with_their_labels_and_a_point_is_a_link(open_page, orchid_path):
     page = open_page(tracekit.analyze(orchid_path, deadline="35ms").to_html())
-    assert page.locator(".js-plotly-plot").count() == 3
-    assert "deadline" in page.locator("#histogram-chart").text_content()
-    assert page.locator(".modebar-btn").count() == 0
+    charts = page.locator("#each-request .js-plotly-plot")
+    assert charts.count() == 2 and page.locator(".modebar-btn").count() == 0
+    assert all(label in charts.first.text_content() for label in ("SLO", "p50", "p95", " ms"))
+    point = charts.last.locator(".point").first
+    point.scroll_into_view_if_needed()
+    point.click(force=True)
+    assert page.locator(".panel h3").inner_text().startswith("request ")
 
 
 def test_markup_in_names_stays_text(open_page):
     page = open_page(steady_steps(name=MARKUP + "{}", kernel=MARKUP).analyze(request="(?P<id>.*)").to_html())
-    assert MARKUP in page.locator("#kernels").inner_text()
-    assert page.locator("img").count() == 0 and page.locator(".js-plotly-plot").count() == 3
+    page.locator("#kernels a").first.click()
+    for part in ("#kernels", "#tree", "#flame", "#requests", ".panel"):
+        assert MARKUP in page.locator(part).inner_text()
+    assert page.locator("img").count() == 0
 
 
 def test_energy_pages_draw_and_keep_tenants_as_text(open_page, orchid_recording, orchid_path, tmp_path):
@@ -37,13 +59,13 @@ def test_energy_pages_draw_and_keep_tenants_as_text(open_page, orchid_recording,
         tracekit.analyze_power(power, request_log=log),
     ):
         page = open_page(result.to_html())
-        assert "per success" in page.locator("#answer").inner_text() and MARKUP in page.locator("#energy").inner_text()
-        assert page.locator("#energy .js-plotly-plot").count() == 2 and page.locator("img").count() == 0
+        assert "per success" in page.locator("#answer").inner_text() and MARKUP in page.locator("main").inner_text()
+        assert page.locator("#energy .js-plotly-plot").count() > 0 and page.locator("img").count() == 0
 
 
 def test_a_heavy_page_draws_its_charts_when_they_come_into_sight(open_page, orchid_path, monkeypatch):
     monkeypatch.setattr(report, "_LIGHT_BARS", 0)
     page = open_page(tracekit.analyze(orchid_path).to_html(), viewport={"width": 1280, "height": 500})
     assert page.evaluate("typeof Plotly") == "undefined"
-    page.locator("#run-chart").scroll_into_view_if_needed()
-    page.locator("#run-chart .point").first.wait_for()
+    page.locator("#each-request").scroll_into_view_if_needed()
+    page.locator("#each-request .point").first.wait_for()

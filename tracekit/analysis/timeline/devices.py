@@ -41,7 +41,8 @@ def add_devices(sheet: Sheet, analysis: Analysis, regions: Intervals, rows: Ints
 
     for number, load in enumerate(analysis.loads):
         device = load.timeline.device
-        group = Group(f"GPU {device}", "gpu", folded=number >= _OPEN_DEVICES and load is not analysis.busiest)
+        folded = number >= _OPEN_DEVICES and load is not analysis.busiest
+        group = Group(f"GPU {device}", "gpu", folded, device=device)
         here = np.flatnonzero(ops.device[rows] == device)
         for title, places in _by_stream(ops, rows[here]):
             own = here[places]

@@ -33,6 +33,8 @@ class Group(NamedTuple):
     kind: str
     folded: bool = False
     pid: int | None = None
+    tid: int | None = None
+    device: int | None = None
 
 
 class Track(NamedTuple):
@@ -99,7 +101,7 @@ class Sheet:
 def distinct_rows(table: pa.Table, rows: Ints) -> tuple[pl.DataFrame, Ints]:
     """The distinct values that these rows of a table have, and each row's position among them."""
     taken = pl.DataFrame(table.take(rows))
-    first = taken.select(pl.int_range(pl.len()).min().over(taken.columns)).to_series().to_numpy()
+    first = taken.with_row_index().select(pl.col("index").min().over(taken.columns)).to_series().to_numpy()
     distinct, position = np.unique(first, return_inverse=True)
     return taken[distinct], position
 

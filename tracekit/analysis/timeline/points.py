@@ -19,6 +19,7 @@ _MOST_POINTS = 3000
 class Points:
     """A request's time is its latency. A step's runs from the end of the step before it to its own end."""
 
+    are_steps: bool
     rows: Ints  # The requests that have a time, in order of start.
     spans: Intervals  # By position in `rows`: the time that each is charged.
     shown: Ints  # Positions in `rows`: all or, of too many, the fastest and slowest of each stretch.
@@ -44,7 +45,9 @@ def find_points(analysis: Analysis, as_steps: bool) -> Points:
         spans = requests.spans[rows]
         shown = _thinned(spans.lengths)
         parts = {term.label: analysis.terms[rows[shown], term] for term in Term}
-    return Points(rows, spans, shown, pl.DataFrame({key: times for key, times in parts.items() if times.any()}))
+    return Points(
+        as_steps, rows, spans, shown, pl.DataFrame({key: times for key, times in parts.items() if times.any()})
+    )
 
 
 def _thinned(times: Ints) -> Ints:

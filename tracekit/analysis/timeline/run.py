@@ -9,6 +9,7 @@ from tracekit.analysis.timeline.lanes import Group, Look, Sheet, Track
 from tracekit.core.arrays import largest
 from tracekit.core.intervals import Intervals, concat, union
 from tracekit.schema.capture import RunPhase
+from tracekit.schema.critical_path import PathStretch
 from tracekit.schema.vocabulary import Truncation
 from tracekit.trace.kernel_names import short_name
 
@@ -43,3 +44,19 @@ def add_phases(sheet: Sheet, phases: Sequence[RunPhase]) -> None:
     spans = Intervals.of(*((phase.start_ns, phase.end_ns) for phase in phases))
     row = sheet.rows(spans, len(phases), "phases")
     sheet.add(Track(_RUN, "phases", "note"), spans, row, np.arange(len(phases)), look_of)
+
+
+def add_critical_path(sheet: Sheet, stretches: Sequence[PathStretch]) -> None:
+    """Draws the chain that sets the typical unit's time. Each bar is tied to its position in `stretches`."""
+
+    def look_of(position: int) -> Look:
+        stretch = stretches[position]
+        if stretch.tid is not None:
+            return Look("path", stretch.part, f"thread {stretch.tid}")
+        return Look(
+            "path", stretch.part, "" if stretch.stream is None else f"GPU {stretch.device}, stream {stretch.stream}"
+        )
+
+    spans = Intervals.of(*((stretch.start_ns, stretch.end_ns) for stretch in stretches))
+    position = np.arange(len(stretches))
+    sheet.add(Track(_RUN, "critical path", "path"), spans, np.zeros_like(position), position, look_of, stretch=position)

@@ -41,8 +41,9 @@ def add_threads(sheet: Sheet, analysis: Analysis, events: Events) -> None:
     tracks = list(_tracks(analysis, events))
     for rank, thread in enumerate(_chosen_threads(sheet, analysis, events)):
         pid = int(threads.pid[thread])
+        tid = int(threads.tid[thread])
         process = f", process {pid}" if len(threads.pids) > 1 else ""
-        group = Group(f"Thread {threads.tid[thread]}{process}", "thread", rank >= _OPEN_THREADS, pid)
+        group = Group(f"Thread {tid}{process}", "thread", folded=rank >= _OPEN_THREADS, pid=pid, tid=tid)
         for title, role, table, rows, code, look_of, ties in tracks:
             own = table.thread[rows] == thread
             spans = table.spans[rows[own]]

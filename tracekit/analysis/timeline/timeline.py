@@ -1,8 +1,6 @@
 """Puts the timeline together: every event of a small capture, or an overview and some places of a large one."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,12 +14,13 @@ from tracekit.analysis.timeline.overview import strips
 from tracekit.analysis.timeline.points import Points, find_points
 from tracekit.analysis.timeline.regions import EventClock, extent_of
 from tracekit.analysis.timeline.requests import add_requests
-from tracekit.analysis.timeline.run import add_left_out, add_phases
+from tracekit.analysis.timeline.run import add_critical_path, add_left_out, add_phases
 from tracekit.analysis.timeline.sight import Events, Sight
 from tracekit.analysis.timeline.threads import add_threads
 from tracekit.analysis.timeline.units import owner_of_operations, owner_table, service_table
 from tracekit.core.intervals import Intervals, union
 from tracekit.core.units import duration
+from tracekit.schema.critical_path import PathStretch
 from tracekit.schema.summary import Summary
 
 # The overview has about one bin for each pixel of a wide screen.
@@ -48,7 +47,10 @@ class Timeline:
     lanes: list[Lane]
     strips: list[Strip]  # An overview of the whole extent. Empty if the regions cover it.
     left_out: dict[str, int]  # What did not fit, by noun.
+    kernel_names: list[str]  # Those of the summary's top kernels, which it may have cut short.
+    listed: set[str]  # The names that the page's tables link to.
     points: Points
+    path: list[PathStretch]
     # What the lanes' bars are tied to.
     shapes: pl.DataFrame
     owners: pl.DataFrame
@@ -60,13 +62,20 @@ def timeline_of(analysis: Analysis, summary: Summary) -> Timeline:
     extent = extent_of(analysis)
     points = find_points(analysis, as_steps=summary.headline is not None and summary.headline.kind == "step")
     places = _places(analysis, points)
+    path = summary.critical_path.stretches if summary.critical_path else []
+    leading = [(place.start, place.end) for place in places]
+    if path:
+        leading.append((path[0].start_ns, path[-1].end_ns))
+    kernel_names = analysis.kernels["name"].head(len(summary.kernels.top)).to_list()
+    listed = {*kernel_names, *(row.name for row in (*summary.copies, *summary.calls))}
     sight = Sight(analysis)
-    regions = _regions(analysis, summary, places, sight)
+    regions = _regions(analysis, summary, sight, leading, listed)
     events = sight.events_in(regions)
 
     sheet = Sheet()
     add_phases(sheet, summary.run_phases)
     add_left_out(sheet, analysis)
+    add_critical_path(sheet, path)
     serving = add_requests(sheet, analysis, regions)
     owner = owner_of_operations(analysis, events.operations, serving)
     shapes = add_devices(sheet, analysis, regions, events.operations, owner)
@@ -84,7 +93,10 @@ def timeline_of(analysis: Analysis, summary: Summary) -> Timeline:
         lanes=sheet.lanes,
         strips=overview,
         left_out=+sheet.left_out,
+        kernel_names=kernel_names,
+        listed=listed,
         points=points,
+        path=path,
         shapes=shapes,
         owners=owner_table(analysis, owners),
         requests=requests,
@@ -106,7 +118,9 @@ def _places(analysis: Analysis, points: Points) -> list[Place]:
     return list(places.values())
 
 
-def _regions(analysis: Analysis, summary: Summary, places: list[Place], sight: Sight) -> Intervals:
+def _regions(
+    analysis: Analysis, summary: Summary, sight: Sight, leading: list[tuple[int, int]], listed: set[str]
+) -> Intervals:
     """Everything or, in a large capture, whatever the rest of the page links to."""
     clock, extent = EventClock(analysis), extent_of(analysis)
     if clock.fits_whole:
@@ -116,9 +130,8 @@ def _regions(analysis: Analysis, summary: Summary, places: list[Place], sight: S
         for finding in summary.findings
         if finding.start_ns is not None and finding.end_ns is not None
     ]
-    regions = union(clock.around([(place.start, place.end) for place in places] or [extent]), clock.around(cited))
+    regions = union(clock.around(leading or [extent]), clock.around(cited))
     seen = sight.events_in(regions)
-    listed = {row.name for table in (summary.kernels.top, summary.copies, summary.calls) for row in table}
     examples = [*sight.examples(seen, listed), *_range_examples(analysis, summary, seen)]
     return union(regions, clock.around(examples, _EXAMPLE_EVENTS))
 
@@ -139,8 +152,3 @@ def _thin(sheet: Sheet) -> None:
     least = np.partition(lengths, -_MOST_BARS)[-_MOST_BARS]
     sheet.left_out[f"bars of up to {duration(least)}"] += int(np.count_nonzero(lengths <= least))
     sheet.lanes = [lane.where(lane.spans.lengths > least) for lane in sheet.lanes]
-
-
-def build_timeline(analysis: Analysis, cited: object) -> Callable[[Summary], Timeline]:
-    """The old form of `timeline_of`, until its caller has moved."""
-    return partial(timeline_of, analysis)

@@ -7,6 +7,7 @@ from tracekit.analysis.timeline.lanes import Look
 from tracekit.analysis.timeline.timeline import Timeline
 from tracekit.render import glossary
 from tracekit.render.html.colours import is_hatched
+from tracekit.schema.records import LONGEST_NAME
 from tracekit.schema.vocabulary import CopyCause, IdleCause, KernelClass, Term
 from tracekit.trace.kernel_names import short_name
 
@@ -68,13 +69,17 @@ class Looks:
         """For each event's name and each kernel class, the fragment that shows its events."""
         events = {look: number for look, number in self._numbers.items() if look.category in ("operation", "host")}
         by_class = {look.kernel_class: f"#class={look.kernel_class}" for look in events if look.kernel_class}
-        return {look.name: f"#name={number}" for look, number in events.items()} | by_class
+        by_name = {look.name: f"#name={number}" for look, number in events.items()}
+        # A summary cuts very long names short.
+        return {name[:LONGEST_NAME]: link for name, link in by_name.items()} | by_name | by_class
 
 
 def _label(look: Look) -> str:
     if look.category == "term":
         word = glossary.word(look.key)
         return f"{word}: {short_name(look.name)}" if look.name else word
+    if look.category == "path":
+        return f"{glossary.word(look.key)} on {look.name}" if look.name else glossary.word(look.key)
     if look.category in _MEANINGS:
         return f"{look.category}: {glossary.word(look.key)}"
     if look.category == "left out":

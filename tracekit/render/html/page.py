@@ -78,7 +78,3 @@ def page_html(template: str, document: Document, sections: Sequence[PageSection]
 
 def document_html(document: Document) -> str:
     return page_html("document.html", document, [PageSection(section) for section in document.sections])
-
-
-def render_page(template: str, document: Document) -> str:
-    return document_html(document)

@@ -1,12 +1,10 @@
 """The report's page: its document, with the parts that only a page can have."""
 
-from collections.abc import Callable
-
 import polars as pl
 
 from tracekit.analysis.energy.account import Account
 from tracekit.analysis.timeline.timeline import Timeline
-from tracekit.render import glossary, power
+from tracekit.render import glossary
 from tracekit.render.document import Document, Section
 from tracekit.render.html import totals
 from tracekit.render.html.looks import Looks, class_legend, legend
@@ -15,7 +13,6 @@ from tracekit.render.html.timeline import omissions, timeline_data
 from tracekit.render.html.tree import TreeView
 from tracekit.render.html.units import UnitViews
 from tracekit.render.report import wording
-from tracekit.render.report.document import report_document
 from tracekit.schema.summary import Summary
 from tracekit.schema.vocabulary import Term
 
@@ -34,7 +31,7 @@ def report_page(
     window_command: str,
 ) -> str:
     """`requests` is the request table. `window_command` makes the same report, once a `--window` is added."""
-    looks = Looks({row.name for table in (summary.kernels.top, summary.copies, summary.calls) for row in table})
+    looks = Looks(timeline.listed)
     drawing = timeline_data(timeline, looks, requests, account)
     links = looks.links()
     tree = TreeView(summary, timeline, links)
@@ -43,7 +40,7 @@ def report_page(
 
     # The document's first section says where the time goes, and the page's own sections dig into that.
     own = []
-    if summary.headline and summary.headline.kind == "latency":
+    if summary.headline and not timeline.points.are_steps:
         own.append(PageSection(totals.term_details(summary)))
     if tree.has_ranges:
         own.append(PageSection(Section("Ranges"), "report/tree.html"))
@@ -51,12 +48,13 @@ def report_page(
         own.append(PageSection(Section("Timeline"), "report/timeline.html", needs_scripts=True))
     if units:
         own.append(PageSection(units.section(), "report/units.html", needs_scripts=True))
-    replaced = {entry.section.title for entry in own}
+    replaced = {entry.section.title for entry in own} | totals.REPLACED
     plain = [PageSection(section) for section in document.sections if section.title not in replaced]
 
     bars = sum(len(lane.spans) for lane in timeline.lanes) + _BARS_A_POINT * len(timeline.points.shown)
     data = {
         "unit": wording.unit_noun(summary.requests),
+        "steps": timeline.points.are_steps,
         "words": {term: glossary.word(term) for term in Term.labels()} | (units.words if units else {}),
         "points": units.data if units else None,
         "tree": tree.data if tree.has_ranges else None,
@@ -65,7 +63,7 @@ def report_page(
     return page_html(
         "report.html",
         document,
-        [*plain[:1], *own, *plain[1:], *map(PageSection, totals.sections(summary))],
+        [*plain[:1], *own, *plain[1:], *map(PageSection, totals.sections(summary, timeline.kernel_names))],
         links=links,
         heavy=bars > _LIGHT_BARS,
         data=data,
@@ -77,16 +75,3 @@ def report_page(
         omissions=omissions(timeline),
         window_command=window_command,
     )
-
-
-def report_html(
-    summary: Summary,
-    requests: pl.DataFrame,
-    timeline: Callable[[Summary], Timeline],
-    account: Account | None,
-    window_command: str,
-) -> str:
-    """The old form of `report_page`, until its caller has moved."""
-    energy = power.section(account, summary.energy, summary.outcomes)
-    document = report_document(summary, summary.capture.file, [energy])
-    return report_page(document, summary, requests, timeline(summary), account, window_command)

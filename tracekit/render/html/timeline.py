@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -13,7 +14,7 @@ from tracekit.analysis.timeline.timeline import Timeline
 from tracekit.core.units import percent
 from tracekit.render.html.looks import LEFT_OUT, Looks
 from tracekit.render.html.units import identities
-from tracekit.render.power import thinned_readings
+from tracekit.render.power import sensor_name, thinned_readings
 
 _MOST_SENSORS = 8
 
@@ -36,6 +37,7 @@ def timeline_data(timeline: Timeline, looks: Looks, requests: pl.DataFrame, acco
         "first": (timeline.places[0].start, timeline.places[0].end) if timeline.places else None,
         "groups": [group._asdict() for group in groups],
         "lanes": encoded,
+        "path": msgspec.to_builtins(timeline.path),
         "strips": strips,
         "power": list(_power(account, timeline.extent)) if account else [],
         "looks": looks.columns(),
@@ -82,10 +84,11 @@ def _requests(service: pl.DataFrame, requests: pl.DataFrame) -> pl.DataFrame:
 
 
 def _power(account: Account, extent: tuple[int, int]) -> Iterator[dict[str, Any]]:
-    for meter in account.charged[:_MOST_SENSORS]:
+    for meter in [meter for meter in account.charged if meter.track.credible][:_MOST_SENSORS]:
         times, watts = thinned_readings(meter, *extent)
         if len(times) > 1:
-            yield {"title": meter.sensor.id, "time": times.tolist(), "watts": np.round(watts, 1).tolist()}
+            title = sensor_name(meter.sensor.id, meter.sensor.boundary)
+            yield {"title": title, "time": times.tolist(), "watts": np.round(watts, 1).tolist()}
 
 
 def omissions(timeline: Timeline) -> str:

@@ -8,16 +8,21 @@ from tracekit.render.document import Cell, Listing, Section, name_cell
 from tracekit.render.report import wording
 from tracekit.schema.kernels import Timing
 from tracekit.schema.summary import Summary
+from tracekit.trace.kernel_names import short_names
 
+# The document's sections that these tables hold in full.
+REPLACED = {"Largest kernels"}
 _TIMING_HEADERS = [">share", ">total", ">count", ">p50", ">max"]
+_LONGEST_SHORT_NAME = 60
 _SCOPE = "Totals include start-up and warm-up. A name leads to its events on the timeline."
 # A detail is listed from this share of the latency.
 _LEAST_DETAIL_SHARE = 0.001
 
 
-def sections(summary: Summary) -> Iterator[Section]:
+def sections(summary: Summary, kernel_names: list[str]) -> Iterator[Section]:
+    """`kernel_names` are those of the top kernels, in full."""
     if summary.kernels.top:
-        yield _kernels(summary)
+        yield _kernels(summary, kernel_names)
     if summary.copies:
         yield _copies(summary)
     if summary.calls:
@@ -35,16 +40,17 @@ def _timing_cells(timing: Timing, whole: int, colour: str) -> list[str]:
     return [share, duration(timing.total_ns), f"{timing.count:,}", duration(timing.p50_ns), duration(timing.max_ns)]
 
 
-def _kernels(summary: Summary) -> Section:
+def _kernels(summary: Summary, names: list[str]) -> Section:
     kernels = summary.kernels
+    shorts = short_names(names, _LONGEST_SHORT_NAME)
     rows: list[list[str]] = [
         [
-            name_cell(kernel.name),
+            Cell(short, full=name),
             Cell(kernel.kernel_class or "", colour=kernel.kernel_class),
             (kernel.precision or "").upper(),
             *_timing_cells(kernel, kernels.total_ns, kernel.kernel_class or kernel.kind),
         ]
-        for kernel in kernels.top
+        for kernel, name, short in zip(kernels.top, names, shorts, strict=True)
     ]
     listed = f", of which the {len(rows)} longest are listed" if len(rows) < kernels.names else ""
     note = f"{duration(kernels.total_ns)} under {counted(kernels.names, 'name')}{listed}. {_SCOPE}"

@@ -46,7 +46,7 @@ class Layout {
   }
 
   placeFold(deepest) {
-    const text = this.open.has(deepest.track) ? "▴ fewer lanes" : `▸ ${deepest.depth + 1 - openDepth(deepest)} more lanes`;
+    const text = this.open.has(deepest.track) ? "▴ fewer" : `▸ ${deepest.depth + 1 - openDepth(deepest)} more`;
     this.place({ kind: "fold", text, toggles: deepest.track });
   }
 

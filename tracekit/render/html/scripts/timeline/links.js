@@ -16,6 +16,7 @@ function subjectIn(timeline, keys) {
   if (request) return requestSubject(timeline, request);
   const batch = units.batched && units.owners.get(parseInt(keys.get("batch")));
   if (batch) return batchSubject(timeline, batch);
+  if (keys.has("path") && timeline.data.path.length) return pathSubject(timeline);
   const [number, bar] = pairIn(keys.get("event")) ?? [];
   const lane = model.lanes[number];
   return lane?.start[bar] === undefined ? null : subjectOf(timeline, { lane, bar });

@@ -76,13 +76,13 @@ class Model {
     return this.regions.some(([start, end]) => start <= from && to <= end);
   }
 
-  // The ranges of a host event's thread that hold it, outermost first.
-  rangesAround(event) {
+  // The events of a role, on a host event's thread, that hold it. The outermost is first.
+  around(event, role) {
     const [start, end] = spanOf(event);
-    const lanes = this.withRole("range").filter((lane) => lane.group === event.lane.group && lane !== event.lane);
-    const around = [...eventsBetween(lanes, start, start)].filter(({ lane, bar }) => lane.end[bar] >= end);
+    const lanes = this.withRole(role).filter((lane) => lane.group === event.lane.group && lane !== event.lane);
+    const holders = [...eventsBetween(lanes, start, start)].filter(({ lane, bar }) => lane.end[bar] >= end);
     const length = ({ lane, bar }) => lane.length[bar];
-    return around.sort((outer, inner) => length(inner) - length(outer));
+    return holders.sort((outer, inner) => length(inner) - length(outer));
   }
 }
 

@@ -198,6 +198,18 @@ class Painter {
     });
   }
 
+  // A line along the foot of each stretch's lane, which steps from lane to lane.
+  trail(stretches) {
+    const x = (time) => Math.min(Math.max(this.view.x(time), -2), this.view.width + 2);
+    this.withinAxis((context) => {
+      for (const { lane, from, to } of stretches.filter((stretch) => stretch.lane?.shown)) {
+        context.lineTo(x(from), lane.bottom - 1);
+        context.lineTo(x(to), lane.bottom - 1);
+      }
+      Object.assign(context, { strokeStyle: this.theme.ink, lineWidth: 2 }).stroke();
+    });
+  }
+
   arrow(from, to, alpha) {
     if (!from.lane.shown || !to.lane.shown) return;
     const [[x0, y0], [x1, y1]] = [from, to].map(({ lane, bar }) => [this.view.x(lane.start[bar]), (lane.top + lane.bottom) / 2]);

@@ -46,11 +46,16 @@ class Search {
     this.timeline.redraw();
   }
 
-  // Shows what a link leads to, under a name of the link's choosing.
+  // Shows what a link leads to, under a name of the link's choosing, in the typical unit of work if it occurs there.
   offer(name, test, bright) {
+    const { view, data } = this.timeline;
+    const typical = data.first ?? data.extent;
     this.input.value = name;
     this.find(test, bright);
+    view.show(...typical);
     this.step(1);
+    const { span, reach } = this.timeline.subject ?? {};
+    if (span && !reach && span[0] >= typical[0] && span[1] <= typical[1]) view.show(...typical);
   }
 
   clear() {

@@ -1,7 +1,7 @@
 // What can be pinned: an event, a request, a batch or a measured span.
 // A subject has a `title`, a `span`, `facts` as [label, ...content], and the `address` that opens it again.
 // It may also have a `fullName`, the `event` to outline, the `lane` to scroll to, a wider `reach` to show,
-// and a test for the bars that stay `bright`.
+// a `trail` to draw through the lanes, and a test for the bars that stay `bright`.
 
 const MOST_LISTED = 6;
 
@@ -51,10 +51,14 @@ function shapeFacts(shape, length) {
   return facts;
 }
 
-function rangeFacts(model, hostEvent) {
-  const start = spanOf(hostEvent)[0];
-  const path = model.hasDetail(start, start) ? model.rangesAround(hostEvent) : [];
-  return [["Range", ...joined(path.map((range) => eventLink(model, range)), " › ")]];
+// What holds a host event, as links. Outside the detailed stretches the list would have holes, so it is empty.
+function linksAround(model, hostEvent, role) {
+  const [start] = spanOf(hostEvent);
+  return model.hasDetail(start, start) ? model.around(hostEvent, role).map((holder) => eventLink(model, holder)) : [];
+}
+
+function pythonFact(model, hostEvent) {
+  return ["Python", ...joined(linksAround(model, hostEvent, "python").slice(-MOST_LISTED), " › ")];
 }
 
 function operationFacts({ model, units, ranges }, event) {
@@ -69,6 +73,7 @@ function operationFacts({ model, units, ranges }, event) {
   }
   const path = ranges.aroundOperation(event, call).map(({ label, range }) => (range ? eventLink(model, range) : label));
   facts.push(["Range", ...joined(path, " › ")]);
+  if (call) facts.push(pythonFact(model, call));
   const owner = units.owners.get(lane.owner[bar]);
   if (owner && units.batched) facts.push(["Batch", ownerLink(units, owner)]);
   if (owner) facts.push([capitalized(DATA.unit), ...listed(units.requestsOf(owner), requestLink)]);
@@ -77,7 +82,11 @@ function operationFacts({ model, units, ranges }, event) {
 
 function hostFacts({ model }, event) {
   const launched = model.launchOf(event)?.operations ?? [];
-  return [...rangeFacts(model, event), ["Launched", ...listed(launched, (operation) => eventLink(model, operation))]];
+  return [
+    ["Range", ...joined(linksAround(model, event, "range"), " › ")],
+    pythonFact(model, event),
+    ["Launched", ...listed(launched, (operation) => eventLink(model, operation))],
+  ];
 }
 
 function eventSubject(timeline, event) {
@@ -128,7 +137,7 @@ function requestSubject(timeline, request) {
   const { units } = timeline;
   const owners = units.ownersOf(request);
   const span = [request.start, request.end];
-  const facts = timeFacts(span, "Latency");
+  const facts = timeFacts(span, DATA.steps ? "From launch to completion" : "Latency");
   if (request.tenant) facts.push(["Tenant", request.tenant]);
   if (request.left_out) facts.push(["Left out", request.left_out]);
   if (units.batched) {
@@ -155,10 +164,10 @@ function spanSubject(span) {
   return { title: `Measured: ${duration(span[1] - span[0])}`, span, facts, address: `mark=${edges}` };
 }
 
-// A bar of a request or a batch stands for the whole of it.
+// A bar of a request, a batch or the critical path stands for the whole of it.
 function subjectOf(timeline, event) {
   const { lane, bar } = event;
   if (lane.role === "request") return requestSubject(timeline, timeline.units.requests.get(lane.request[bar]));
   if (lane.role === "batch") return batchSubject(timeline, timeline.units.owners.get(lane.owner[bar]));
-  return eventSubject(timeline, event);
+  return lane.role === "path" ? pathSubject(timeline) : eventSubject(timeline, event);
 }

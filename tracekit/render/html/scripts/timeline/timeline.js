@@ -45,6 +45,7 @@ class Timeline {
     this.pin(subject);
     this.view.showPlace(...(subject.reach ?? subject.span));
     this.view.mark = subject.span;
+    for (const { lane } of subject.trail ?? []) if (lane) this.layout.unfold(lane);
     if (subject.lane) this.scrollTo(subject.lane);
   }
 
@@ -118,6 +119,7 @@ class Timeline {
     for (const row of this.layout.rows) painter.row(row);
     for (const edge of view.mark ?? []) painter.fill(painter.theme.ink, edge, edge, 0, height, 0.7);
     if (subject?.event) painter.outline(subject.event);
+    if (subject?.trail) painter.trail(subject.trail);
     this.drawArrows();
     this.explainGaps(gaps);
   }
