@@ -5,6 +5,7 @@ import gzip
 import json
 import re
 import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -21,12 +22,16 @@ def training(real):
     return without_charts(real("nccl-ddp-dali").to_html())
 
 
+def open_sql(path):
+    database = sqlite3.connect(":memory:")
+    database.deserialize(gzip.decompress(path.read_bytes()))
+    return database
+
+
 @pytest.fixture(scope="module")
 def sql():
-    database = sqlite3.connect(":memory:")
-    database.deserialize(gzip.decompress(needs.real_capture("nccl-ddp-dali").read_bytes()))
-    yield lambda query, *values: database.execute(query, values).fetchall()
-    database.close()
+    with closing(open_sql(needs.real_capture("nccl-ddp-dali"))) as database:
+        yield lambda query: database.execute(query).fetchall()
 
 
 @pytest.fixture(scope="module")
@@ -163,19 +168,21 @@ def test_a_link_clears_a_typed_search_so_that_its_target_is_bright(open_page, tr
     assert box.input_value() == "" and min(column(page, f"stream {stream}", inside)) == 255
 
 
-def test_a_nearly_idle_stream_is_drawn_one_pixel_high(open_page, training, sql):
-    # A pixel is about 300 µs, and this operation is short and alone in it.
-    [(stream, start, length)] = sql(
-        """SELECT streamId, start, end - start FROM (
-          SELECT *, start - lag(end) OVER own AS before, lead(start) OVER own - end AS after FROM (
-            SELECT streamId, start, end FROM CUPTI_ACTIVITY_KIND_KERNEL UNION ALL
-            SELECT streamId, start, end FROM CUPTI_ACTIVITY_KIND_MEMCPY UNION ALL
-            SELECT streamId, start, end FROM CUPTI_ACTIVITY_KIND_MEMSET
-          ) WINDOW own AS (PARTITION BY streamId ORDER BY start)
-        ) WHERE min(before, after) > 320000 AND start > 2e8 ORDER BY 3 LIMIT 1"""
-    )
-    page = open_page(training, view(start - 15 * 10**7, start + 15 * 10**7))
-    assert length < 20_000 and sum(alpha > 200 for alpha in column(page, f"stream {stream}", start)) == 1
+def test_a_nearly_idle_stream_is_drawn_as_low_as_its_share(open_page, real):
+    path = needs.real_capture("mnist-1-baseline")
+    with closing(open_sql(path)) as database:
+        # The operation with most idle time on both sides, for its length.
+        start, length, room = database.execute(
+            """SELECT start, end - start, min(start - lag(end) OVER own, lead(start) OVER own - end) AS room FROM (
+              SELECT start, end FROM CUPTI_ACTIVITY_KIND_KERNEL UNION ALL
+              SELECT start, end FROM CUPTI_ACTIVITY_KIND_MEMCPY UNION ALL
+              SELECT start, end FROM CUPTI_ACTIVITY_KIND_MEMSET
+            ) WINDOW own AS (ORDER BY start) ORDER BY room / (end - start) DESC LIMIT 1"""
+        ).fetchone()
+    page = open_page(without_charts(real("mnist-1-baseline").to_html()), view(start - 400 * room, start + 400 * room))
+    # A pixel is now a little less than `room`, so the operation has its own, and fills under a sixteenth of it.
+    assert length < room / 25
+    assert sum(alpha > 200 for alpha in column(page, "operation", start)) == 1
 
 
 def test_an_opened_request_is_highlighted_and_names_its_batch_and_those_ahead(open_page, server):
@@ -276,13 +283,11 @@ def test_a_pytorch_trace_has_lanes_of_operators_and_python_and_a_kernel_names_bo
 
 
 def test_mpi_calls_have_a_lane(open_page):
-    path = needs.real_file("captures/mpi-4proc-p2p.sqlite.gz")
-    database = sqlite3.connect(":memory:")
-    database.deserialize(gzip.decompress(path.read_bytes()))
-    name, count = database.execute(
-        "SELECT value, count(*) FROM MPI_OTHER_EVENTS JOIN StringIds ON id = textId GROUP BY 1 ORDER BY 2 DESC"
-    ).fetchone()
-    database.close()
+    path = needs.real_capture("mpi-4proc-p2p")
+    with closing(open_sql(path)) as database:
+        name, count = database.execute(
+            "SELECT value, count(*) FROM MPI_OTHER_EVENTS JOIN StringIds ON id = textId GROUP BY 1 ORDER BY 2 DESC"
+        ).fetchone()
     page = open_page(without_charts(tracekit.analyze(path).to_html()))
     search(page, name).press("Enter")
     assert found(page).endswith(f"of {count:,}") and page.evaluate("TIMELINE.subject.lane.title") == "MPI calls"

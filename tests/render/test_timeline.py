@@ -174,7 +174,7 @@ def test_phases_and_units_that_are_left_out_have_lanes(open_page):
     assert tip(page, "phases", 100 * MS).startswith("phase 1: ")
     assert re.match(r"phase 2: 40 .*\(this report\)", tip(page, "phases", 400 * MS))
 
-    damaged = steps().save("DELETE FROM CUPTI_ACTIVITY_KIND_KERNEL WHERE start = 123000000")
+    damaged = steps().save("UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET start = 0, end = 0 WHERE start = 123000000")
     page = open_page(without_charts(tracekit.analyze(damaged).to_html()), "#view=100000000:150000000")
     assert tip(page, "left out", 124 * MS).startswith("left out: its records are missing or damaged")
     assert tip(page, "left out", 144 * MS) == ""

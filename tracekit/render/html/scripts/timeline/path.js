@@ -22,7 +22,7 @@ function pathSubject({ model, data }) {
     times.set(label, (times.get(label) ?? 0) + length);
   });
   const longestFirst = [...times].sort((first, second) => second[1] - first[1]);
-  const facts = [...timeFacts(span), ["Runs through", ...listed(longestFirst, ([label, time]) => `${label} (${duration(time)})`)]];
+  const facts = [["Runs through", ...listed(longestFirst, ([label, time]) => `${label} (${duration(time)})`)]];
   const trail = data.path.map((stretch) => ({ lane: laneOfStretch(model, stretch), from: stretch.start_ns, to: stretch.end_ns }));
   const note = `The chain of work and waits that sets a typical ${DATA.unit}'s time. Work off the line is hidden behind it.`;
   return { title: "Critical path", note, span, facts, address: "path=typical", lane, trail };
