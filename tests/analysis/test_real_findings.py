@@ -86,3 +86,8 @@ def test_a_long_stall_on_rocm_says_where_the_host_was():
     assert finding.gain_ns == pytest.approx(463e6, rel=0.002)
     assert all(name in finding.evidence[1] for name in ("hipMemcpyWithStream", "populate_from_forward_batch"))
     assert "nvidia" not in words(finding).lower() and "nsys" not in words(finding)
+
+
+def test_copies_under_fsdp_are_offloaded_weights(real):
+    first = real("h100-2proc-slice").summary.findings[0]
+    assert "weights" in first.evidence[1] and "offload less" in first.fix

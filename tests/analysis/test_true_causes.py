@@ -1,5 +1,7 @@
 """Idle time goes to its true cause and to one finding only, with advice that fits the program."""
 
+import json
+
 import pytest
 
 import tracekit
@@ -202,3 +204,32 @@ def test_the_gap_before_a_backward_pass_goes_to_the_steps_own_thread():
 @pytest.mark.parametrize("name", ["upload_data", "omp target data", "thread_data", "metadata_load", "decode"])
 def test_a_name_that_only_resembles_a_loaders_or_a_decoders_tells_nothing(name):
     assert of_range(name) is None
+
+
+@pytest.mark.parametrize(
+    ("innermost", "doing"),
+    [
+        ("<built-in function len>", "runs log_metrics (train.py:12)"),
+        ("<built-in function sleep>", "sleeps, in log_metrics (train.py:12)"),
+        ("<built-in method acquire of _thread.lock object at 0x7f00>", "waits for another thread, in log_metrics"),
+    ],
+)
+def test_python_frames_name_the_programs_own_function_and_what_it_waits_for(tmp_path, innermost, doing):
+    def event(category, name, start_ms, length_ms, **args):
+        times = {"ts": 1000 * start_ms, "dur": 1000 * length_ms}
+        return {"ph": "X", "cat": category, "name": name, "pid": 1, "tid": 1, "args": args} | times
+
+    events = []
+    for step, at in enumerate(range(10, 60, 10)):
+        events.append(event("user_annotation", f"ProfilerStep#{step}", at, 10))
+        for start in (at, at + 7):
+            events.append(event("cuda_runtime", "cudaLaunchKernel", start, 0.005, correlation=start))
+            events.append(event("kernel", "k", start + 0.01, 2.99, correlation=start, device=0, stream=7))
+        frames = ("train.py(12): log_metrics", "torch/utils/_contextlib.py(117): decorate_context", innermost)
+        events += [
+            event("python_function", name, at + 3 + depth / 10, 3.9 - depth / 5) for depth, name in enumerate(frames)
+        ]
+    path = tmp_path / "run.pt.trace.json"
+    path.write_text(json.dumps({"schemaVersion": 1, "traceEvents": events}))
+    found = finding(tracekit.analyze(path).summary, "late_host")
+    assert found.title.startswith(f"The GPU idles while the host {doing}") and found.gain_ns == 5 * 4 * MS

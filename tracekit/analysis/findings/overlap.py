@@ -14,7 +14,7 @@ from tracekit.schema.vocabulary import TRANSFERS, CopyCause, Kind
 
 # A pipeline fills, drains and shares the memory's bandwidth, so it hides only this much of what it could.
 LIKELY_HIDDEN_SHARE = 0.75
-ASSUMES_HIDDEN = "three quarters of the copying that could run beside kernels does"
+ASSUMES_HIDDEN = "three quarters of the possible overlap is won"
 # Overlap is replayed between units of work, so it needs this many.
 _FEWEST_UNITS_TO_REPLAY = 3
 

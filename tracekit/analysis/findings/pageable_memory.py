@@ -10,7 +10,6 @@ from tracekit.analysis.findings.advice import Advice, longest
 from tracekit.analysis.findings.claims import Claim
 from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.findings.overlap import (
-    ASSUMES_HIDDEN,
     LIKELY_HIDDEN_SHARE,
     exposed_copies,
     replay_overlap,
@@ -67,7 +66,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         evidence.kernel_gain(
             bound_ns,
             faster_ns + hidden_ns + staging.total,
-            f"pinned copies {rate_words}" + (f", and that {ASSUMES_HIDDEN}" if hidden_ns else ""),
+            f"pinned copies {rate_words}" + (", and overlap kernels" if hidden_ns else ""),
         ),
         longest(alone.spans, staging, ops.spans[copies]),
         whatif=replay_overlap(evidence, pin_memory=True) if exposed.hideable_ns else Changes(pin_memory=True),

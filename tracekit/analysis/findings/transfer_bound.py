@@ -1,22 +1,25 @@
 """Copying takes longer than everything else, so there is too little to hide it behind."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
 
+from tracekit.analysis.device.exposure import LARGE_COPY_BYTES
 from tracekit.analysis.findings.advice import Advice, longest
 from tracekit.analysis.findings.claims import Claim
 from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.findings.overlap import (
     already_overlaps,
 )
+from tracekit.analysis.host.whereabouts import Whereabouts
 from tracekit.core.arrays import Ints
-from tracekit.core.intervals import merge
+from tracekit.core.intervals import merge, union
 from tracekit.core.units import bandwidth, counted, percent, size
 from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import TRANSFERS, IdleCause, Kind
 
-_DIRECTIONS = {"transfer_in": "to the GPU", "transfer_out": "from the GPU", "transfer": "to and from the GPU"}
+_DIRECTIONS = {"transfer_in": "H2D copies", "transfer_out": "D2H copies", "transfer": "H2D and D2H copies"}
 _STAGES = {
     "kernel": "Kernels take",
     "communication": "Communication takes",
@@ -32,6 +35,9 @@ _FEWEST_ROUND_TRIPS = 3
 # How many times less is copied once the data stays on the GPU, and with a narrower type.
 _RESIDENT_FACTOR = 10
 _NARROWER_FACTOR = 2
+# A model's input is a few copies. This many large ones in each unit of work, or ranges like these, are its own state.
+_FEWEST_OFFLOADED_COPIES = 16
+_OFFLOADING_RANGE = r"(?i)FSDP|offload|fetch_sub_module|swap_in"
 
 
 def find(evidence: Evidence) -> Iterator[Advice]:
@@ -45,7 +51,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     copies = evidence.operations(np.isin(ops.kind[load.rows], kinds))
     moved = int(ops.sizes(copies).sum())
     lines = [
-        f"Copying {_DIRECTIONS[stage]} takes {evidence.share(stage_ns)}: {size(moved)} at "
+        f"{_DIRECTIONS[stage]} take {evidence.share(stage_ns)}: {size(moved)} at "
         f"{bandwidth(moved, stage_ns)}. {_STAGES[runner_up]} {evidence.share(runner_up_ns)}.",
         *_memory_lines(evidence, copies),
         f"Overlap can save at most {evidence.share(load.overlap_bound_ns)}.",
@@ -54,20 +60,26 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         lines.append("This GPU has one copy engine, so the two directions take turns.")
 
     if _makes_round_trips(evidence):
-        title = f"Copying binds: as much data comes back from the GPU as goes to it, in every {evidence.unit}"
+        title = f"Copies are the bottleneck: every {evidence.unit} brings back as much data as it sent"
         factor, assumes = _RESIDENT_FACTOR, "it is the same data, and nine tenths of it can stay on the GPU"
         fix = evidence.words.choose(
             "Keep the data on the GPU: copy it in once before the loop, and back once after it.",
             directives="Keep the arrays on the GPU, with a data region around the loop (acc data, omp target data).",
         )
     else:
-        outlook = "even perfect overlap leaves it the bottleneck" if load.overlap_can_help else "overlap cannot help"
-        title = f"Copying {_DIRECTIONS[stage]} binds, and {outlook}"
+        outlook = "even with perfect overlap" if load.overlap_can_help else "and overlap cannot help"
+        title = f"{_DIRECTIONS[stage]} are the bottleneck, {outlook}"
         factor, assumes = _NARROWER_FACTOR, "half as many bytes are copied"
         fix = (
             "Move fewer bytes: keep data on the GPU between uses, send a narrower type or a compressed form, "
             "or do more work on each byte that crosses."
         )
+        if offloading := _offloading_line(evidence, copies):
+            lines.insert(1, offloading)
+            fix = (
+                "Keep more of the model on the GPU: offload less, shard it over more GPUs, or quantise it. "
+                "A larger batch does more work for each byte that crosses."
+            )
     copying_ns = sum(load.exclusive_ns[kind] for kind in TRANSFERS)
     gaps = merge(evidence.claims.late(Claim.TRANSFER_BOUND), evidence.claims.launching(Claim.TRANSFER_BOUND))
     bound_ns = copying_ns + load.idle_ns[IdleCause.STAGING] + gaps.spans.total
@@ -96,6 +108,24 @@ def _within_gpu(evidence: Evidence) -> Advice:
         evidence.kernel_gain(alone_ns, alone_ns // _NARROWER_FACTOR, "half of them go"),
         longest(ops.spans[rows]),
     )
+
+
+def _offloading_line(evidence: Evidence, copies: Ints) -> str | None:
+    """Why a framework's copies look like a model's own state, and not its input, if they do."""
+    if not evidence.words.has_loaders and not evidence.words.serves:
+        return None
+    ops, families = evidence.ops, evidence.alignment.families
+    large = copies[(ops.sizes(copies) >= LARGE_COPY_BYTES) & (ops.call[copies] >= 0)]
+    where = Whereabouts(evidence.analysis, union(evidence.activity.calls.placed(ops.call[large])))
+    for name in map(families.label, where.enclosing if len(large) else ()):
+        if re.search(_OFFLOADING_RANGE, name):
+            return f"They are issued in {name}, so weights or a cache are streamed from the host for every layer."
+    each = len(large) // evidence.owner_count
+    if evidence.unit != "run" and each >= _FEWEST_OFFLOADED_COPIES and not evidence.pace.loader_threads.any():
+        return (
+            f"Each {evidence.unit} makes {each:,} large copies, as when weights or a cache are offloaded to the host."
+        )
+    return None
 
 
 def _memory_lines(evidence: Evidence, copies: Ints) -> Iterator[str]:
