@@ -4,7 +4,7 @@ from tracekit.core.units import bandwidth, duration, figure, operations, percent
 from tracekit.render.document import Document, Section
 from tracekit.render.report.tables import Listing
 from tracekit.render.report.wording import Statement
-from tracekit.render.roofline import BOUND_COLOURS, Dot, roof_chart
+from tracekit.render.roof_chart import BOUND_COLOURS, Dot, roof_chart
 from tracekit.schema.paper import PipelineModel, RooflineModel, TokenModel
 
 
@@ -31,28 +31,41 @@ def pipeline_document(found: PipelineModel) -> Document:
 
 def roofline_model_document(found: RooflineModel) -> Document:
     statements, dots, rows = [], [], []
-    for one in found.points:
+    for point in found.points:
         evidence = (
-            f"Its intensity is {figure(one.intensity)} operations per byte, and the ridge is at {figure(found.ridge)}. "
-            f"The roofs allow {operations(one.roof_per_s, '/s')}, or {duration(one.least_ns)}."
+            f"Its arithmetic intensity is {figure(point.intensity)} FLOP/byte, and the ridge is at {figure(found.ridge)}. "
+            f"The roofs allow {operations(point.roof_per_s, '/s')}, or {duration(point.least_ns)}."
         )
-        if one.fraction_of_roof:
+        if point.fraction_of_roof:
             evidence += (
-                f" It reaches {operations(one.operations_per_s, '/s')}, {percent(one.fraction_of_roof)} of that."
+                f" It reaches {operations(point.operations_per_s, '/s')}, {percent(point.fraction_of_roof)} of that."
             )
-            if one.fraction_of_roof > 1:
+            if point.fraction_of_roof > 1:
                 evidence += " That is above the roof, so an input is wrong."
         statements.append(
-            Statement(one.name.capitalize(), f"{one.bound.capitalize()}-bound", evidence, BOUND_COLOURS[one.bound])
+            Statement(
+                point.name.capitalize(), f"{point.bound.capitalize()}-bound", evidence, BOUND_COLOURS[point.bound]
+            )
         )
-        label = one.name if one.operations_per_s else f"{one.name}, at best"
+        label = point.name if point.operations_per_s else f"{point.name}, at best"
         dots.append(
             Dot(
-                label, one.intensity or 0, one.operations_per_s or one.roof_per_s, BOUND_COLOURS[one.bound], 0.02, label
+                label,
+                point.intensity or 0,
+                point.operations_per_s or point.roof_per_s,
+                BOUND_COLOURS[point.bound],
+                0.02,
+                label,
             )
         )
         rows.append(
-            [one.name, operations(one.operations), size(one.bytes), figure(one.intensity), duration(one.least_ns)]
+            [
+                point.name,
+                operations(point.operations),
+                size(point.bytes),
+                figure(point.intensity),
+                duration(point.least_ns),
+            ]
         )
     chart = roof_chart(dots, [("", found.peak_operations_per_s, found.peak_bytes_per_s)])._replace(caption="")
     points = Section(

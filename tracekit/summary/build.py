@@ -26,7 +26,7 @@ from tracekit.analysis.kernels.report import summarize_kernels, summarize_ranges
 from tracekit.analysis.latency.report import summarize_requests
 from tracekit.analysis.latency.series import summarize_series
 from tracekit.analysis.phases import summarize_coverage, summarize_phases
-from tracekit.analysis.roofline.report import summarize_roofline
+from tracekit.analysis.roofline.report import report_roofline
 from tracekit.analysis.serving.outcomes import Traffic
 from tracekit.analysis.serving.report import summarize_outcomes
 from tracekit.core.blocks import together
@@ -40,14 +40,12 @@ from tracekit.schema.kernels import CopyTiming, Timing
 from tracekit.schema.notices import Notice
 from tracekit.schema.records import LONGEST_NAME, METHOD, SCHEMA
 from tracekit.schema.requests import Requests
-from tracekit.schema.roofline import Roofline
 from tracekit.schema.summary import Summary, Verdict
 from tracekit.summary.findings import summarize_findings
 from tracekit.trace.counters import Counted
 
 _MOST_CALLS = 100
 _MOST_BACKGROUND = 10
-_MOST_ROOFLINE = 50
 
 
 def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Counted] = ()) -> Summary:
@@ -73,7 +71,7 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
     replays = QuickReplays(analysis)
     evidence = Evidence(analysis, load) if load else None
     findings, minor_findings = summarize_findings(evidence, replays) if evidence else ([], [])
-    roofline, roofline_warnings = _roofline(analysis, profiled) if profiled or options.counts else (None, [])
+    roofline, roofline_warnings = report_roofline(analysis, profiled)
     return Summary(
         schema=SCHEMA,
         tracekit_version=VERSION,
@@ -119,14 +117,6 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
 
 def report_command(analysis: Analysis, options: Options) -> str:
     return f"tracekit report {shlex.quote(shareable(analysis.activity.trace.info.path))} {options.flags()}".strip()
-
-
-def _roofline(analysis: Analysis, profiled: Sequence[Counted]) -> tuple[Roofline, list[Notice]]:
-    """The kernels that matter most to requests, so that the summary stays small."""
-    found, warnings = summarize_roofline(profiled, analysis.alignment.options, analysis)
-    ranked = sorted(found.kernels, key=lambda one: -one.capture.request_share if one.capture else 1)
-    kept = [msgspec.structs.replace(one, name=one.name[:LONGEST_NAME]) for one in ranked[:_MOST_ROOFLINE]]
-    return Roofline(kept, found.link), warnings
 
 
 def _rows(frame: pl.DataFrame, limit: int) -> list[dict[str, object]]:
