@@ -251,6 +251,22 @@ def test_slow_steps_are_a_warm_up_only_if_they_come_first_and_never_again(slow, 
     assert slow_steps(slow).summary().coverage.left_out.get("warm_up", 0) == cold
 
 
+def test_one_cold_pass_and_one_measured_pass():
+    summary = Program().run("in:9000", *TRAIN[1:], "out", "wait", *TRAIN, "out", "wait").summary()
+    assert (steps_of(summary), summary.coverage.left_out) == ((1, len(TRAIN) + 1), {"warm_up": 1})
+
+
+@pytest.mark.parametrize(("kernel", "count"), [("k:70", 4), ("k:50", 24)])
+def test_what_the_program_calls_a_warm_up_is_left_out_if_it_is_slower(kernel, count):
+    program = Program().run(*["in", kernel] * 20, within="Warm-up").run(*["in", "k:50"] * 4)
+    assert program.summary().requests.count == count
+
+
+def test_a_phase_that_the_program_calls_a_warm_up_is_not_chosen():
+    program = Program().run(*["spin:900"] * 20, "wait", within="warmup").run(*["in", "k:50"] * 10)
+    assert phases_of(program.summary()) == [(20, False), (10, True)]
+
+
 def test_skip_replaces_the_search_for_a_warm_up():
     assert slow_steps([0, 1]).summary(skip=1).requests.count == 29
 

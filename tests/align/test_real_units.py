@@ -18,6 +18,7 @@ UNITS = {
     "field/jax-apax.sqlite.gz": ("nvtx", 21),
     "field/omp-target.sqlite.gz": ("nvtx", 1000),
     "pairs/jacobi-copy.sqlite.gz": ("period", 100),
+    "kineto/alexnet.pt.trace.json.gz": ("period", 1),
     "kineto/qwen-h100.pt.trace.json.gz": ("nvtx", 1),
     "kineto/resnet-2021.pt.trace.json.gz": ("nvtx", 6),
     "kineto/resnet-ddp.pt.trace.json.gz": ("nvtx", 3),

@@ -88,7 +88,9 @@ def align(trace: Trace, options: Options, log: RequestLog | None = None, like: P
     owners = _alike_in_each_step(owners, steps).leaving_out(steps.incomplete(eligible), Truncation.CAPTURE_EDGE)
     # A token server's first steps are slow because they prefill, which every new request needs.
     if not (serves_requests or first_method or source.continuous or options.skip or options.window):
-        cold = warm_up(activity, owners, owners.whole & eligible, arrive=source.unit == "request")
+        cold = warm_up(
+            activity, owners, owners.whole & eligible, search.declared_warm_up, arrive=source.unit == "request"
+        )
         owners = owners.leaving_out(steps.worst(cold) > 0, Truncation.WARM_UP)
 
     source, requests = _requests(activity, families, options, log, source, owners, steps)

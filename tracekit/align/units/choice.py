@@ -13,7 +13,14 @@ from tracekit.align.events.activity import Activity
 from tracekit.align.units.candidates import MIN_REPEATS, Candidate, KernelTime, score_families
 from tracekit.align.units.families import Families
 from tracekit.align.units.loops import MOST_LAYERS
-from tracekit.align.units.names import names_a_part, names_a_request, names_a_step, names_many_steps, unit_named
+from tracekit.align.units.names import (
+    names_a_part,
+    names_a_request,
+    names_a_step,
+    names_a_warm_up,
+    names_many_steps,
+    unit_named,
+)
 from tracekit.core.arrays import Ints, Mask, sum_by
 from tracekit.core.errors import UsageError
 from tracekit.options.options import Options
@@ -110,7 +117,8 @@ class Chooser:
     def proposals(self) -> Iterator[Choice]:
         """Choices that need no flag, best first."""
         yield from self._from_presets()
-        qualifying = [candidate for candidate in self._ranked if candidate.qualifies]
+        measured = (found for found in self._ranked if not names_a_warm_up(self._families.example(found.family)))
+        qualifying = [candidate for candidate in measured if candidate.qualifies]
         for outer in qualifying:
             steps = [inner for inner in qualifying if self._are_steps_of(inner, outer)]
             yield from map(self._from_family, [*steps, outer])
@@ -153,7 +161,9 @@ class Chooser:
         info = self._activity.trace.info
         problem = f"{info.path}: --{flag} {shlex.quote(pattern)} matches no {info.recorder.range_noun}"
         if not len(self._activity.ranges):
-            raise UsageError(info.recorder.advise(f"{problem}: the capture has none. Leave the flag out.", Topic.RANGES))
+            raise UsageError(
+                info.recorder.advise(f"{problem}: the capture has none. Leave the flag out.", Topic.RANGES)
+            )
         offers = [self._families.pattern(candidate.family) for candidate in self._ranked]
         close = difflib.get_close_matches(pattern, offers, 1, cutoff=_LEAST_LIKENESS) or offers
         hint = f"Try --{flag} {shlex.quote(close[0])}; " if close else ""

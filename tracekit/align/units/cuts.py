@@ -20,6 +20,8 @@ _MAIN_KERNELS_SHARE = 0.8
 _MOST_OUTER_STEPS = 3
 # The repeats that are sampled for the pause at which a step starts.
 _PAUSE_SAMPLES = 32
+# A shorter pause is ordinary launch latency, and says little about where a step starts.
+_TELLING_PAUSE_NS = 20_000
 # Steps of varying shape stay within this factor of the usual number of launches.
 _LENGTH_FACTOR = 3
 
@@ -90,7 +92,7 @@ def starting_template(repeats: Loop, first: int, stop: int) -> Ints:
     """The template of exact repeats, turned so that it starts where a step most plausibly does.
 
     A run of whole repeats starts with a step, and a run that the host waits for ends with one. Otherwise the cut
-    goes where an H2D copy follows a D2H copy, or else before the step's only input, or else after the longest pause.
+    goes where an H2D copy follows a D2H copy, or else after the longest pause or, with none, before the only input.
     """
     launches, period = repeats.launches, repeats.period
     run_number = np.cumsum(np.append(False, np.diff(repeats.steps.start) != period))
@@ -120,7 +122,8 @@ def _likeliest_start(launches: Launches, sampled: Ints, places: int) -> int:
     turns_around = (kind[1:] == Kind.TRANSFER_IN) & (kind[:-1] == Kind.TRANSFER_OUT)
     fresh_input = (kind[1:] == Kind.TRANSFER_IN) & (kind[:-1] != Kind.TRANSFER_IN)
     only_input = fresh_input & (np.count_nonzero(fresh_input) == 1 and not launches.plain)
-    return int(np.lexsort((np.median(idle, axis=0), only_input, turns_around))[-1])
+    pause = np.median(idle, axis=0)
+    return int(np.lexsort((pause, only_input & (pause.max() < _TELLING_PAUSE_NS), turns_around))[-1])
 
 
 def with_irregular_steps(repeats: Loop, first: int, stop: int) -> Loop:

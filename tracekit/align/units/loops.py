@@ -49,8 +49,10 @@ _WHOLE_PROGRAM_SHARE = 0.8
 _LAUNCHES_TO_WAIT = 4
 # Periods within this factor are two readings of the same steps.
 _SAME_SCALE = 1.5
-# Markers prove less than exact repeats, so they need more steps, and most of these must be regular.
-_LEAST_MARKED_STEPS = 5
+# Markers prove less than exact repeats. Fewer steps than this need several markers, and a host that waits for each.
+_MANY_MARKED_STEPS = 5
+_MARKERS_OF_FEW_STEPS = 4
+# The share of marked steps that must be of about the usual length.
 _REGULAR_SHARE = 0.8
 _MARKER_COUNTS_TRIED = 6
 _MARKERS_TRIED = 8
@@ -137,15 +139,29 @@ def _marked_loops(launches: Launches, first: int, stop: int) -> Iterator[Loop]:
     """Loops whose steps vary, as on a token server or in a solver. Several launches still come once in each step."""
     symbols = launches.symbol[first:stop]
     counts = np.bincount(symbols)
-    distinct_counts, sharing = np.unique(counts[counts >= _LEAST_MARKED_STEPS], return_counts=True)
-    for index in largest(sharing - 1, _MARKER_COUNTS_TRIED):
+    distinct_counts, sharing = np.unique(counts[counts > 1], return_counts=True)
+    enough = np.where(distinct_counts < _MANY_MARKED_STEPS, _MARKERS_OF_FEW_STEPS, 2)
+    for index in largest(sharing * (sharing >= enough), _MARKER_COUNTS_TRIED):
         alike = np.flatnonzero(counts == distinct_counts[index])[:_MARKERS_TRIED]
         places = sorted((np.flatnonzero(symbols == symbol) + first for symbol in alike), key=lambda found: found[0])
         markers = next((found for found in places if _marks_steps(found, places)), None)
         if markers is not None:
             loop = between_markers(launches, markers, first, stop)
-            if len(loop) >= _LEAST_MARKED_STEPS and loop.work:
+            if loop.work and (len(loop) >= _MANY_MARKED_STEPS or _are_whole_passes(loop, first, stop)):
                 yield loop
+
+
+def _are_whole_passes(loop: Loop, first: int, stop: int) -> bool:
+    """Whether a few steps are runs of one program, such as a warm-up and a measurement, and no coincidence."""
+    launches = loop.launches
+    if len(loop) < 2 or launches.plain or loop.partial.any():
+        return False
+    if loop.work < _WHOLE_PROGRAM_SHARE * launches.work(Intervals.of((first, stop)))[0]:
+        return False
+    last = np.arange(loop.steps.start[-1], loop.stop)
+    work = launches.work(Intervals(last, last + 1))
+    ran_before = np.isin(launches.symbol[last], launches.symbol[loop.first : loop.steps.end[0]])
+    return work[ran_before].sum() >= _NEARLY_ALL * work.sum() > 0 and bool(launches.waits_in(loop.steps[:-1]).all())
 
 
 def _marks_steps(markers: Ints, others: list[Ints]) -> bool:
@@ -173,7 +189,9 @@ def _same_scale(loop: Loop, other: Loop) -> bool:
 def _is_a_variant(exact: Loop, marked: Loop) -> bool:
     """Whether the repeats spend their time in kernels that the other marked steps never run."""
     launches = exact.launches
-    elsewhere = [launches.symbol[marked.first : exact.first], launches.symbol[exact.stop : marked.stop]]
+    # The template may start in mid-step, so the variant reaches up to a period further on each side.
+    own_first, own_stop = max(exact.first - exact.period, 0), exact.stop + exact.period
+    elsewhere = [launches.symbol[marked.first : own_first], launches.symbol[own_stop : marked.stop]]
     own = exact.example + np.flatnonzero(~np.isin(exact.template, np.concatenate(elsewhere)))
     step_work = launches.work(Intervals.of((exact.example, exact.example + exact.period)))[0]
     return bool(launches.work(Intervals(own, own + 1)).sum() >= _OWN_WORK_SHARE * step_work)

@@ -2,6 +2,7 @@
 
 import re
 
+WARM_UP = r"(?i)warm[-_ ]?up"
 _STEP_WORDS = {"step", "timestep", "iter", "iteration", "batch", "minibatch", "frame"}
 _GROUP_WORDS = {"epoch", "epochs", "loop", "steps", "timesteps", "iters", "iterations", "batches", "frames"}
 _LAYER_WORDS = {"layer", "layers", "block", "blocks"}
@@ -29,6 +30,10 @@ def names_many_steps(name: str) -> bool:
 
 def names_a_request(name: str) -> bool:
     return re.search("req|infer|serv|quer|predict", name, re.I) is not None
+
+
+def names_a_warm_up(name: str) -> bool:
+    return re.search(WARM_UP, name) is not None
 
 
 def names_a_layer(label: str) -> bool:

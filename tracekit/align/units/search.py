@@ -17,8 +17,10 @@ from tracekit.align.units.owners import Owners, whole_capture
 from tracekit.align.units.periods import period_owners
 from tracekit.align.units.phases import DeviceWork, Phase, find_phases, main_phase, marked_phases
 from tracekit.align.units.variants import split_variants
+from tracekit.align.units.warm_up import declared_warm_up
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Mask
 from tracekit.core.errors import UsageError
+from tracekit.core.intervals import Intervals, RunningTotal
 from tracekit.core.units import counted
 from tracekit.options.options import Options
 from tracekit.schema.precedent import Precedent
@@ -26,6 +28,7 @@ from tracekit.schema.vocabulary import Truncation
 from tracekit.trace.presets import Preset, preset_of
 
 _MOST = 0.5
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,7 @@ class UnitSearch:
         self._plain = follows_first_method(self._like)
         self._chooser = Chooser(activity, families)
         self._work = DeviceWork(activity, selection.devices)
+        self.declared_warm_up = declared_warm_up(activity, families)
         self._passed_over: str | None = None
         self._flagged = self._chooser.flagged(options)
         self._inherited = self._chooser.like(self._like) if self._like and not self._flagged else None
@@ -201,9 +205,16 @@ class UnitSearch:
         if not phases:
             return -1
         low, high = self._selection.low, self._selection.high
-        if self._like and (alike := self._like_the_baseline(self._like, phases)):
-            return alike[main_phase(self._work, [phases[index] for index in alike], low, high)]
-        return main_phase(self._work, phases, low, high)
+        preferred = self._like_the_baseline(self._like, phases) if self._like else self._past_the_warm_up(phases)
+        among = preferred or list(range(len(phases)))
+        return among[main_phase(self._work, [phases[index] for index in among], low, high)]
+
+    def _past_the_warm_up(self, phases: list[Phase]) -> list[int]:
+        """The phases that the program does not call a warm-up, if any of those repeats and no window overrules."""
+        spans = Intervals.of(*((phase.start, phase.end) for phase in phases))
+        warming = RunningTotal(self.declared_warm_up).within(spans) > _NEARLY_ALL * spans.lengths
+        measured = np.flatnonzero(~warming).tolist()
+        return measured if self._options.window is None and any(phases[index].repeats for index in measured) else []
 
     def _like_the_baseline(self, like: Precedent, phases: list[Phase]) -> list[int]:
         """The phases with units of the baseline's sort that run most of its leading kernels."""

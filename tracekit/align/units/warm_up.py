@@ -6,9 +6,12 @@ Loading modules, tuning kernels and waiting for a late rank all happen once, at 
 import numpy as np
 
 from tracekit.align.events.activity import Activity
+from tracekit.align.units.families import Families
+from tracekit.align.units.names import WARM_UP
 from tracekit.align.units.owners import Owners
 from tracekit.align.units.stretches import earlier_work_ends
 from tracekit.core.arrays import Ints, Mask, factorize, median, nearest_rank, sum_by
+from tracekit.core.intervals import Intervals, enclosing, union
 from tracekit.schema.vocabulary import Kind
 
 # A warm-up unit takes this many times as long as nearly all later ones. A stall that recurs is therefore none.
@@ -19,34 +22,51 @@ _ADDED_SHARE = 0.1
 # A warm-up is at most this many units, and at most this share of them.
 _MOST_UNITS = 10
 _MOST_SHARE = 1 / 3
+# Units that the program calls a warm-up are good samples too, unless they take this many times as long.
+_DECLARED_SLOWER = 1.1
 
 
-def warm_up(activity: Activity, owners: Owners, counted: Mask, arrive: bool) -> Mask:
+def declared_warm_up(activity: Activity, families: Families) -> Intervals:
+    """A cover of the time in which a range that the program calls a warm-up is open."""
+    named = families.names.str.contains(WARM_UP).to_numpy() & ~families.is_operator[families.of_name]
+    if not named.any():
+        return Intervals.of()
+    return union(activity.ranges.spans[named[activity.ranges.name] & activity.range_closed])
+
+
+def warm_up(activity: Activity, owners: Owners, counted: Mask, declared: Intervals, arrive: bool) -> Mask:
     """The owners that are warm-up. Requests `arrive`, so the time between two of them is not theirs."""
     cold = np.zeros(len(owners), bool)
+    work_starts = owners.work_starts(activity)
     for lane in factorize(owners.lane[counted])[0]:
-        rows = np.flatnonzero(counted & (owners.lane == lane))
-        cold[rows[: _cold_count(_paces(activity, owners, rows, arrive))]] = True
+        in_lane = np.flatnonzero(owners.lane == lane)
+        rows = in_lane[counted[in_lane]]
+        first_start = int(owners.spans.start[rows[0]])
+        begins = max(first_start, earlier_work_ends(activity, first_start, int(work_starts[rows[0]])))
+        after_a_hole = np.diff(np.flatnonzero(counted[in_lane]), prepend=-1) > 1
+        paces = _paces(owners.spans[rows], begins, after_a_hole | arrive)
+        inside = enclosing(declared, owners.spans.start[rows]) >= 0
+        cold[rows[: max(_slow_count(paces), _declared_count(paces, inside))]] = True
+    if not arrive or not cold.any():
+        return cold
     # Somebody waited for a cold request, so it stays in the statistics unless it hides what bounds the others.
-    if arrive and cold.any() and _largest_part(activity, owners, counted) == _largest_part(activity, owners, counted & ~cold):
-        cold[:] = False
-    return cold
+    hides = _largest_part(activity, owners, counted) != _largest_part(activity, owners, counted & ~cold)
+    return cold & hides
 
 
-def _paces(activity: Activity, owners: Owners, rows: Ints, arrive: bool) -> Ints:
-    """How much later each unit ends than the one before it, which leaves out its queueing behind that one."""
-    spans = owners.spans[rows]
-    first_work = int(owners.work_starts(activity)[rows[0]])
-    begins = max(int(spans.start[0]), earlier_work_ends(activity, int(spans.start[0]), first_work))
+def _paces(spans: Intervals, begins: int, own_time_only: Mask) -> Ints:
+    """How much later each unit ends than the one before it, which leaves out its queueing behind that one.
+
+    With `own_time_only`, the time before a unit's own start is left out too.
+    """
     ends = np.maximum.accumulate(spans.end)
     since = np.append(min(begins, int(ends[0])), ends[:-1])
-    # Nor is the time of a unit that is left out between two.
-    after_a_hole = np.diff(np.searchsorted(np.flatnonzero(owners.lane == owners.lane[rows[0]]), rows), prepend=-1) > 1
-    return ends - np.where(after_a_hole | arrive, np.maximum(since, spans.start), since)
+    return ends - np.where(own_time_only, np.maximum(since, spans.start), since)
 
 
-def _cold_count(paces: Ints) -> int:
-    most = min(_MOST_UNITS, int(_MOST_SHARE * len(paces)))
+def _slow_count(paces: Ints) -> int:
+    """How many first units are far slower than the rest."""
+    most = min(_MOST_UNITS, max(int(_MOST_SHARE * len(paces)), 1), len(paces) - 1)
     for count in range(most, 0, -1):
         later = paces[count:]
         rank = nearest_rank(len(later), _NEARLY_ALL_PERCENT)
@@ -54,6 +74,12 @@ def _cold_count(paces: Ints) -> int:
             added = int(paces[:count].sum()) - count * median(later)
             return count if added > _ADDED_SHARE * (int(paces.sum()) - added) else 0
     return 0
+
+
+def _declared_count(paces: Ints, inside: Mask) -> int:
+    """How many first units the program calls a warm-up, if they are slower than the rest at all."""
+    count = int(np.argmin(inside))
+    return count if count and paces[:count].mean() > _DECLARED_SLOWER * paces[count:].mean() else 0
 
 
 def _largest_part(activity: Activity, owners: Owners, chosen: Mask) -> int:
