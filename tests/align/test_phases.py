@@ -156,11 +156,30 @@ def test_steps_of_varying_shape_are_one_phase():
     assert (summary.requests.count, phases_of(summary)) == (60, [(60, True)])
 
 
-def test_a_solver_whose_sweeps_vary_has_its_time_steps_found():
+def solver():
     program, draw = Program(), random.Random(5)
     for _ in range(25):
         program.run("advect:80", "boundary", *["smooth:30", "residual"] * draw.randrange(10, 20), "project:40", "out")
-    assert program.summary().requests.count == 25
+    return program
+
+
+def test_a_solver_whose_sweeps_vary_has_its_time_steps_found():
+    assert solver().summary().requests.count == 25
+
+
+@pytest.mark.parametrize("program", [solver, variants])
+def test_a_capture_has_the_units_of_its_own_summary(program):
+    sketch = program().sketch
+    found = tracekit.diff(sketch.analyze().summary, sketch.save()).summary
+    assert (found.verdict, found.cycle.change, found.latency_p50.change) == ("unchanged", 0, 0)
+
+
+def test_a_baselines_phase_is_compared_though_it_is_no_longer_the_heaviest():
+    def run(tiled):
+        return Program().run(*["in", "naive:400"] * 30, *["in", f"tiled:{tiled}"] * 30).sketch
+
+    found = tracekit.diff(run(989).analyze().summary, run(89).save()).summary
+    assert found.cycle.change == pytest.approx((11 + 90) / (11 + 990) - 1, abs=0.001)
 
 
 def test_the_layers_of_a_single_pass_are_no_steps():

@@ -123,6 +123,14 @@ def test_only_the_last_moments_can_be_blamed_on_the_recordings_end(lost, reason)
     assert sketch.analyze().requests["truncated_by"].to_list() == [None] * (30 - lost) + [reason] * lost
 
 
+def test_launches_just_before_a_graph_is_built_are_no_damage():
+    sketch = steady_steps(9)
+    for at in (120, 122, 124):
+        sketch.call("cudaLaunchKernel", at, at + 1)
+    sketch.call("cudaGraphInstantiate", 126, 127)
+    assert not warnings(sketch.analyze()) & TRUST_CODES
+
+
 def test_a_helper_that_is_no_longer_needed_is_no_damage():
     """From step 10 on there is no backward pass, and the steps speed up by as much."""
     sketch, at = Sketch(), 0

@@ -80,7 +80,7 @@ def align(trace: Trace, options: Options, log: RequestLog | None = None, like: P
     first_method = follows_first_method(like)
     eligible = on_devices(activity, owners, selection)
     if not serves_requests and not first_method and np.any(owners.has_work & eligible & owners.whole):
-        owners = owners.leaving_out(~owners.has_work, Truncation.NO_WORK)
+        owners = owners.leaving_out(search.launch_nothing(owners), Truncation.NO_WORK)
     steps = find_steps(activity, owners, eligible, within_process=not first_method)
     # A batch that the window cuts matters only to those members that it cuts too.
     if not serves_requests:

@@ -92,6 +92,25 @@ def _trust_notices(analysis: Analysis) -> Iterator[Notice]:
         )
 
 
+def _lost_events_notices(analysis: Analysis) -> Iterator[Notice]:
+    if not _profiler_reports(analysis.activity, "lost_events"):
+        return
+    checked = len(analysis.activity.ops) and not analysis.alignment.damage.has_bad_records
+    ending = ", but none seem to be missing" if checked else ""
+    message = (
+        f"The profiler says that events may have been lost{ending}. It says so of most captures that are stopped "
+        "while the program runs."
+    )
+    yield Notice("lost_events", analysis.activity.trace.info.recorder.advise(message, Topic.LOST_RECORDS))
+
+
+def _profiler_reports(activity: Activity, topic: str) -> bool:
+    """Helper processes complain in healthy captures, so only those that used the GPU are heard."""
+    diagnostics = activity.trace.diagnostics
+    heard = np.isin(numbers(diagnostics, "pid"), [0, *activity.threads.pids]) | (not len(activity.ops))
+    return bool(np.any(holds(diagnostics, "topic", topic) & heard))
+
+
 def _damages(activity: Activity, damage: Damage) -> Iterator[str]:
     for silence in sorted(damage.silences, key=lambda silence: silence.since):
         thread = activity.threads.tid[silence.thread]
@@ -106,6 +125,7 @@ def _damages(activity: Activity, damage: Damage) -> Iterator[str]:
 
 
 def capture_notices(activity: Activity, chosen: Mask) -> Iterator[Notice]:
+    """Warnings about the capture as a whole. `chosen` are the selected operations."""
     trace, ops, recorder = activity.trace, activity.ops, activity.trace.info.recorder
     yield from trace.info.notices
     # With device work, this is a finding.
@@ -123,16 +143,7 @@ def capture_notices(activity: Activity, chosen: Mask) -> Iterator[Notice]:
             "count as submitted before the capture began. Their device time is right, but the time that they waited "
             "is unknown.",
         )
-    # Helper processes complain in healthy captures, so only those that used CUDA are heard.
-    diagnostics = trace.diagnostics
-    heard = np.isin(numbers(diagnostics, "pid"), [0, *activity.threads.pids]) | (not len(ops))
-    if np.any(holds(diagnostics, "topic", "lost_events") & heard):
-        message = (
-            "The profiler says that some events may have been lost. It says so of most captures that are stopped "
-            "while the program runs, so act on it only if work seems to be missing."
-        )
-        yield Notice("lost_events", recorder.advise(message, Topic.LOST_RECORDS))
-    if np.any(holds(diagnostics, "topic", "cupti_error") & heard):
+    if _profiler_reports(activity, "cupti_error"):
         yield Notice("cupti_error", "CUPTI, the CUDA tracing library, reported errors while recording.")
     for device in trace.devices.to_pylist():
         if device["ambiguous"] and device["device"] in ops.on_device:
@@ -151,6 +162,7 @@ def request_notices(analysis: Analysis) -> Iterator[Notice]:
     yield from _batch_notices(analysis)
     yield from _later_failures(analysis)
     yield from _unseen_notices(analysis)
+    yield from _lost_events_notices(analysis)
 
 
 def _left_out_notices(analysis: Analysis) -> Iterator[Notice]:

@@ -44,7 +44,7 @@ class Capture(Record):
 class RunPhase(Record):
     """A stretch of the run that repeats one pattern `repeats` times, or does not repeat and has 0.
 
-    `name` is that of the ranges that mark the repeats, or else of the kernel with most time.
+    `name` is that of the ranges that mark the repeats, of a range around the phase, or else of its main kernel.
     """
 
     start_ns: int

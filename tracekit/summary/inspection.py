@@ -31,8 +31,8 @@ def inspect_capture(analysis: Analysis, summary: Summary) -> Inspection:
         ],
         devices=summary.devices,
         ranges=[
-            RangeFamily(pattern=families.pattern(one), count=int(counts[one]), host_ns=int(host[one]))
-            for one in largest((host + counts) * ~families.is_operator, _MOST_FAMILIES)
+            RangeFamily(pattern=families.pattern(found), count=int(counts[found]), host_ns=int(host[found]))
+            for found in largest((host + counts) * ~families.is_operator, _MOST_FAMILIES)
         ],
         requests=summary.requests,
         warnings=summary.warnings,

@@ -17,6 +17,8 @@ from tracekit.trace.trace import Trace
 
 # Where every unit is touched, they are all kept if no more than this share of the records is bad.
 _SLIGHT_SHARE = 0.01
+# The same, for the GPU's time that only its metrics show.
+_SLIGHT_TIME_SHARE = 0.05
 
 
 def _no_rows() -> Ints:
@@ -63,20 +65,23 @@ def without_damaged(activity: Activity, owners: Owners, damage: Damage) -> Owner
     if not damage.has_bad_records:
         return owners
     touched = _touched(activity, owners, damage)
-    countable = not damage.silences and not len(damage.unrecorded)
-    slight = countable and len(damage.untimed) + len(damage.barren) <= _SLIGHT_SHARE * len(activity.ops)
-    if slight and not np.any(owners.whole & ~touched):
+    if not np.any(owners.whole & ~touched) and _is_slight(activity, damage):
         return owners
     # Launches that go on long after the last record are damage, though they also lie at the capture's edge.
     named = touched & (owners.whole | (owners.truncation == Truncation.CAPTURE_EDGE))
     return replace(owners, truncation=np.where(named, np.int8(Truncation.DAMAGED), owners.truncation))
 
 
+def _is_slight(activity: Activity, damage: Damage) -> bool:
+    few_records = len(damage.untimed) + len(damage.barren) <= _SLIGHT_SHARE * len(activity.ops)
+    little_time = damage.unrecorded.total <= _SLIGHT_TIME_SHARE * activity.ops.spans.total
+    return few_records and little_time and not damage.silences
+
+
 def _touched(activity: Activity, owners: Owners, damage: Damage) -> Mask:
     calls, threads = activity.calls, activity.threads
     touched = owners.having(activity.ops.damaged) | touches(owners.spans, damage.unrecorded)
     for silence in damage.silences:
-        # A unit that ends before the next would have begun to lose records is whole.
         touched |= (owners.pid == threads.pid[silence.thread]) & (owners.host.start > silence.since)
 
     pid = threads.pid[calls.thread[damage.barren]]

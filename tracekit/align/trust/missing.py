@@ -27,6 +27,8 @@ _HALF = 0.5
 # The GPU is working if its multiprocessors are this active, in this many samples of one gap in the trace.
 _WORKING_PERCENT = 50
 _LEAST_SAMPLES = 10
+# Up to this share of the kernel time may be a desktop's or a monitor's, and is ignored.
+_STRAY_WORK_SHARE = 0.01
 
 
 class Silence(NamedTuple):
@@ -47,6 +49,7 @@ def launches_without_kernel(activity: Activity) -> Ints:
         return rows[:0]
     rows = rows[numbers(calls.table, "result", missing=0)[rows] == 0]
     rows = rows[~_nested(activity, rows) & ~_captured(activity, rows)]
+    rows = rows[~_precede_a_new_graph(activity, rows) & ~_are_unlinked_graphs(activity, rows)]
     rows = rows[~_cut_off(activity, rows)]
     if len(rows) >= MIN_REPEATS:
         return rows
@@ -82,6 +85,26 @@ def _captured(activity: Activity, rows: Ints) -> Mask:
     # More ends than beginnings mean that the recording started in the middle of a capture.
     open_at_start = np.maximum(count(ends, process.end) - count(begins, process.end), 0)
     return open_at_start + count(begins, asked) > count(ends, asked)
+
+
+def _precede_a_new_graph(activity: Activity, rows: Ints) -> Mask:
+    """Whether each call's thread builds a graph before it next launches anything. That shows an unrecorded capture."""
+    calls = activity.calls
+    builds = calls.named(r"\w*Graph(Instantiate|ExecUpdate)\w*")
+    if not builds.any():
+        return np.zeros(len(rows), bool)
+    telling = builds.copy()
+    telling[activity.ops.call[activity.ops.call >= 0]] = True
+    telling_rows = np.flatnonzero(telling)
+    following = telling_rows[np.minimum(np.searchsorted(telling_rows, rows), len(telling_rows) - 1)]
+    return builds[following] & (following > rows) & (calls.thread[following] == calls.thread[rows])
+
+
+def _are_unlinked_graphs(activity: Activity, rows: Ints) -> Mask:
+    """Whether each call launches a graph, and kernels with no call follow. Then only the tie between them is lost."""
+    ops, calls = activity.ops, activity.calls
+    last_orphan = ops.spans.start[ops.computes & (ops.call < 0)].max(initial=BEFORE_ALL)
+    return calls.named(r"\w*GraphLaunch")[rows] & (calls.spans.start[rows] < last_orphan)
 
 
 def _cut_off(activity: Activity, rows: Ints) -> Mask:
@@ -182,4 +205,5 @@ def unrecorded_work(activity: Activity) -> Intervals:
     gap = enclosing(idle, time[own])
     samples = np.bincount(gap + 1, minlength=len(idle) + 1)[1:]
     active = np.bincount(gap[working[own]] + 1, minlength=len(idle) + 1)[1:]
-    return idle[(active >= _LEAST_SAMPLES) & (active >= _HALF * samples)]
+    unrecorded = idle[(active >= _LEAST_SAMPLES) & (active >= _HALF * samples)]
+    return unrecorded if unrecorded.total > _STRAY_WORK_SHARE * kernels.total else Intervals.of()

@@ -83,8 +83,13 @@ class LoopFinder:
 
     def _main_loop(self, launches: Launches, first: int, stop: int) -> Loop | None:
         exact = list(_exact_loops(launches, first, stop))
-        if wanted := [loop for loop in exact if self._is_wanted(loop)]:
+        best = self._best_loop(launches, exact, first, stop)
+        wanted = [loop for loop in exact if self._is_wanted(loop)]
+        if wanted and (launches.plain or not best or not self._is_wanted(best)):
             return self._completed(max(wanted, key=lambda loop: loop.work), first, stop)
+        return best
+
+    def _best_loop(self, launches: Launches, exact: list[Loop], first: int, stop: int) -> Loop | None:
         loops = list(_marked_loops(launches, first, stop))
         if exact:
             repeats = _step_loop(exact)

@@ -22,8 +22,10 @@ from tracekit.core.intervals import Intervals, gaps, union
 _LEAST_ELAPSED_SHARE = 0.05
 # A run is one shot if its loops hold less than this share of its kernel time.
 _INCIDENTAL_SHARE = 0.1
-# A loop with this many operations is no accident. A shorter one must hold most of the run, by some measure.
+# A loop with this many operations, or this many different ones, is no accident. Others must hold most of the run.
 _CONVINCING_OPERATIONS = 100
+_CONVINCING_VARIETY = 10
+# A benchmark's loop keeps the GPU busy for at least this share of its time.
 _BUSY_SHARE = 0.1
 _MOST = 0.5
 _NEARLY_ALL = 0.9
@@ -141,11 +143,13 @@ def _is_one_shot(work: DeviceWork, looping: list[Phase]) -> bool:
     operations = len(main.launches.rows_of(main.first, main.stop))
     if operations >= min(_CONVINCING_OPERATIONS, _NEARLY_ALL * len(main.launches.rows)):
         return False
+    if len(np.unique(main.template)) >= _CONVINCING_VARIETY:
+        return False
     spans = work.activity.ops.spans
     busy = sum(spans[rows].total for phase in looping for rows in work.between(phase.start, phase.end))
     all_busy = sum(spans[rows].total for rows in work.between(*extent))
     elapsed = sum(phase.end - phase.start for phase in looping)
-    # A benchmark's loop keeps the GPU busy, however long the host prepares or checks around it.
+    # A benchmark's loop is the run, however long the host prepares or checks around it.
     is_benchmark = busy >= _MOST * all_busy and busy >= _BUSY_SHARE * elapsed
     return not is_benchmark and elapsed < _MOST * (extent[1] - extent[0])
 

@@ -136,9 +136,17 @@ class UnitSearch:
             return self._as_flagged(units or self._attributed(self._flagged), phases)
         if marked and (not phases.each or self._keeps_every_range(marked)):
             return marked, self._holding(marked.owners, phases)
-        if self._plain and self._like and self._like.source == "capture":
-            return self._one_stretch(BEFORE_ALL, AFTER_ALL), phases
+        if self._like and self._like.source == "capture" and phases.each:
+            if self._plain or phases.each[phases.chosen].repeats:
+                return self._one_stretch(BEFORE_ALL, AFTER_ALL), phases
         return self._of_phase(marked, phases), phases
+
+    def launch_nothing(self, owners: Owners) -> Mask:
+        """The ranges that own no work, and during which no other thread of theirs launches a kernel either."""
+        kernel_time = self._chooser.kernel_time
+        empty = ~owners.has_work & (owners.range_row >= 0)
+        empty[empty] = kernel_time.each(kernel_time.placed(owners.range_row[empty])) == 0
+        return empty
 
     def _launches_the_work(self, choice: Choice, owners: Owners) -> bool:
         """Ranges may merely coincide with the work, as a front end's do, or mark only a small part of each step."""
@@ -267,20 +275,17 @@ class UnitSearch:
     def _ranges_of(self, phase: Phase) -> Units | None:
         """Ranges that cover this phase but little of the run, as those of one variant in a benchmark do."""
         kernel_ns = self._work.kernel_ns(phase.start, phase.end)
-        least_count = max(MIN_REPEATS, _MOST * sum(len(loop) for loop in phase.loops[:1]))
+        steps = sum(map(len, phase.loops))
         for choice in self._chooser.repeated():
-            rows = choice.requests.rows
-            if len(rows) >= least_count and self._chooser.kernel_time.enclosed(rows).inside_ns >= _MOST * kernel_ns > 0:
-                source, owners = self._attributed(choice)
-                inside = self._in_phase(owners, phase)
-                covering = owners.kernel_ns[inside].sum() >= WHOLE_UNIT_SHARE * kernel_ns
-                steps = sum(map(len, phase.loops))
-                if (
-                    covering
-                    and np.count_nonzero(inside) >= least_count
-                    and _MOST * np.count_nonzero(inside) <= (steps or np.inf)
-                ):
-                    return Units(source, owners.leaving_out(~inside & owners.has_work, Truncation.OTHER_PHASE))
+            if self._chooser.kernel_time.enclosed(choice.requests.rows).inside_ns < _MOST * kernel_ns or not kernel_ns:
+                continue
+            source, owners = self._attributed(choice)
+            inside = self._in_phase(owners, phase)
+            count = int(np.count_nonzero(inside))
+            # Ranges that are far more or far fewer than the loop's steps are its layers or its epochs.
+            same_scale = not steps or _MOST * steps <= count <= steps / _MOST
+            if count >= MIN_REPEATS and same_scale and owners.kernel_ns[inside].sum() >= WHOLE_UNIT_SHARE * kernel_ns:
+                return Units(source, owners.leaving_out(~inside & owners.has_work, Truncation.OTHER_PHASE))
         return None
 
     def _periods(self, phase: Phase) -> Units:

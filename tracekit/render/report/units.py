@@ -1,5 +1,6 @@
 """What the units of work are, what they leave out, and the phases of the run."""
 
+import re
 from collections.abc import Iterator
 
 from tracekit.core.units import counted, duration, percent, plural
@@ -12,7 +13,11 @@ from tracekit.trace.kernel_names import short_name
 # Other phases reach the first screen once they hold this share of the kernel time, or of the elapsed time.
 _NOTABLE_KERNEL_SHARE = 0.05
 _NOTABLE_ELAPSED_SHARE = 0.2
-_NAME_IN_A_SENTENCE = 60
+# Less time than this is not worth a line, however short the run.
+_NOTABLE_NS = 10_000_000
+# Ranges that fill less than this share of their cycle are one stage of something longer.
+_STAGE_SHARE = 0.8
+_NAME_IN_A_SENTENCE = 40
 _BRIEF_PHASES = 8
 
 
@@ -23,8 +28,19 @@ def about(summary: Summary) -> list[str]:
         return []
     one_of_several = len(summary.run_phases) > 1 and bool(coverage and coverage.outside_ns)
     if requests.source == "capture" and one_of_several:
-        return ["This phase does not repeat, so all of it counts as one request."]
+        return ["This phase does not repeat, so all of it counts as one run."]
     sentences = [source_sentence(requests, summary.capture), *(_set_apart(requests, coverage) if coverage else ())]
+    latency, cycle = requests.latency_ns.p50, requests.cycle_ns.p50
+    # With GPU work, the step time already covers what lies between the ranges.
+    if (
+        not summary.devices
+        and requests.chosen_by == "family"
+        and requests.source == "nvtx"
+        and latency
+        and cycle
+        and latency < _STAGE_SHARE * cycle
+    ):
+        sentences.append(f"One starts every {duration(cycle)}, so they may be one stage of a longer step.")
     return [" ".join(sentences)]
 
 
@@ -34,7 +50,7 @@ def source_sentence(requests: Requests, capture: Capture) -> str:
         counts = capture.counts
         no_kernel = counts.copies + counts.memsets and not counts.kernels + counts.graphs
         reason = "No kernel ran" if no_kernel else "No repeating steps were found"
-        return f"{reason}, so the whole capture counts as one request."
+        return f"{reason}, so the whole capture counts as one run."
     unit = requests.unit
     sentences = [f"{counted(requests.count, unit)}{_origin(requests)}{_batches(requests)}."]
     if requests.scope == "widen":
@@ -48,12 +64,21 @@ def source_sentence(requests: Requests, capture: Capture) -> str:
 
 def _origin(requests: Requests) -> str:
     if requests.source == "log":
-        return f" from the log, with the ranges '{requests.pattern}'" if requests.pattern and not requests.batches else " from the log"
+        shown = requests.pattern and not requests.batches
+        return f" from the log, with the ranges '{_range_name(requests)}'" if shown else " from the log"
     if period := requests.period:
         size = f"{counted(period.operations, 'operation')} ({counted(period.kernels, 'kernel')})"
         return f", inferred from a repeating sequence of {size}"
     reasons = {"family": ", chosen automatically", "preset": f" ({requests.stack} preset)"}
-    return f" from the ranges '{requests.pattern}'{reasons.get(requests.chosen_by or '', '')}"
+    return f" from the ranges '{_range_name(requests)}'{reasons.get(requests.chosen_by or '', '')}"
+
+
+def _range_name(requests: Requests) -> str | None:
+    """The name with # for its numbers, unless the pattern is the user's own, or is plain text already."""
+    plain = not re.search(r"[\\.*(]", requests.pattern or "")
+    if requests.batches and requests.chosen_by == "preset":
+        return "request ID"
+    return requests.pattern if plain or requests.chosen_by == "flag" or requests.batches else requests.family
 
 
 def _batches(requests: Requests) -> str:
@@ -88,14 +113,17 @@ def statements(summary: Summary) -> Iterator[Statement]:
     # Ranges that a flag names are counted in every phase.
     if "--phase" not in summary.selection:
         other_kernel_ns, other_ns = min(other_kernel_ns, coverage.outside_kernel_ns), min(other_ns, coverage.outside_ns)
-    if other_kernel_ns <= _NOTABLE_KERNEL_SHARE * kernel_ns and other_ns <= _NOTABLE_ELAPSED_SHARE * elapsed_ns:
+    others = {index: phase for index, phase in enumerate(phases, 1) if not phase.chosen}
+    if other_kernel_ns > _NOTABLE_KERNEL_SHARE * kernel_ns:
+        largest = max(others, key=lambda index: others[index].kernel_ns)
+        left_out = f"{percent(other_kernel_ns, kernel_ns)} of the kernel time, in {duration(other_ns)}"
+    elif other_ns > max(_NOTABLE_ELAPSED_SHARE * elapsed_ns, _NOTABLE_NS):
+        largest = max(others, key=lambda index: others[index].end_ns - others[index].start_ns)
+        left_out = f"{duration(other_ns)} with little kernel time"
+    else:
         return
-    evidence = (
-        f"The rest of the run, which these figures leave out, has {percent(other_kernel_ns, kernel_ns)} of the kernel "
-        f"time and {percent(other_ns, elapsed_ns)} of the elapsed time ({duration(other_ns)})."
-    )
-    other_number, other = _largest_other(phases, by_kernel_time=other_kernel_ns > _NOTABLE_KERNEL_SHARE * kernel_ns)
-    evidence += f" For its largest phase, {_description(other)}, pass --phase {other_number}."
+    which = "That is" if len(others) == 1 else "The largest other phase is"
+    evidence = f"It leaves out {left_out}. {which} {_description(phases, largest)} (--phase {largest})."
     yield Statement("Phases", f"This is phase {number} of {len(phases)}", evidence)
 
 
@@ -104,15 +132,13 @@ def _totals(phases: list[RunPhase]) -> tuple[int, int]:
     return sum(phase.kernel_ns for phase in phases), phases[-1].end_ns - phases[0].start_ns
 
 
-def _largest_other(phases: list[RunPhase], by_kernel_time: bool) -> tuple[int, RunPhase]:
-    others = [(number, phase) for number, phase in enumerate(phases, 1) if not phase.chosen]
-    return max(others, key=lambda item: item[1].kernel_ns if by_kernel_time else item[1].end_ns - item[1].start_ns)
-
-
-def _description(phase: RunPhase) -> str:
+def _description(phases: list[RunPhase], number: int) -> str:
+    phase = phases[number - 1]
     if phase.repeats and phase.name:
-        return f"{counted(phase.repeats, 'repeat')} with {short_name(phase.name, _NAME_IN_A_SENTENCE)}"
-    return f"{duration(phase.end_ns - phase.start_ns)} that does not repeat"
+        return f"{short_name(phase.name, _NAME_IN_A_SENTENCE)}, with {counted(phase.repeats, 'repeat')}"
+    if not any(earlier.repeats for earlier in phases[:number]):
+        return "the start-up"
+    return "the end of the run" if number == len(phases) else "work that does not repeat"
 
 
 def sections(summary: Summary) -> Iterator[Section]:
