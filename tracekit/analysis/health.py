@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tracekit.align.events.activity import Activity
+from tracekit.align.requests.admission import step_members
 from tracekit.align.trust.damage import Damage
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.host.failures import describe_failures, failed_calls
@@ -76,11 +77,11 @@ def _trust_notices(analysis: Analysis) -> Iterator[Notice]:
         unit, total = analysis.alignment.source.unit, len(analysis.requests)
         left_out = int(np.count_nonzero(analysis.requests.truncation == Truncation.DAMAGED))
         outcome = (
-            f"Left out {left_out:,} of {counted(total, unit)} for that."
+            f"the statistics leave out {left_out:,} of {counted(total, unit)}"
             if left_out
-            else f"No {unit} is left out for that, but totals of device time may be too low."
+            else "GPU time may be too low"
         )
-        message = f"Records are missing or impossible: {'; '.join(_damages(analysis.activity, damage))}. {outcome}"
+        message = f"Records are damaged, so {outcome}: {'; '.join(_damages(analysis.activity, damage))}."
         yield Notice("damaged_records", recorder.advise(message, Topic.LOST_RECORDS))
     if shift := damage.clock_shift_ns:
         symptom = "start before their own launch" if shift > 0 else "end after the host has waited for them"
@@ -112,9 +113,10 @@ def _profiler_reports(activity: Activity, topic: str) -> bool:
 
 
 def _damages(activity: Activity, damage: Damage) -> Iterator[str]:
-    for silence in sorted(damage.silences, key=lambda silence: silence.since):
-        thread = activity.threads.tid[silence.thread]
-        yield f"the CUDA records of thread {thread} stop at {duration(silence.since)} while the work goes on"
+    if damage.silences:
+        first = min(damage.silences, key=lambda silence: silence.since)
+        thread = activity.threads.tid[first.thread]
+        yield f"the CUDA records of thread {thread} stop at {duration(first.since)} while the work goes on"
     if len(damage.barren):
         yield f"no kernel was recorded for {counted(len(damage.barren), 'launch')}"
     if len(damage.untimed):
@@ -169,6 +171,9 @@ def _left_out_notices(analysis: Analysis) -> Iterator[Notice]:
     requests, unit = analysis.requests, analysis.alignment.source.unit
     reasons = np.bincount(requests.truncation, minlength=len(Truncation))
     left_out = int(reasons[list(_TRUNCATIONS)].sum())
+    # `damaged_records` has said as much already.
+    if left_out == reasons[Truncation.DAMAGED] and requests.counted.any():
+        return
     if left_out:
         why = "; ".join(f"{reasons[reason]:,} {text}" for reason, text in _TRUNCATIONS.items() if reasons[reason])
         code = "truncated_requests" if requests.counted.any() else "no_whole_requests"
@@ -262,7 +267,9 @@ def _batch_notices(analysis: Analysis) -> Iterator[Notice]:
     if source.membership != "ids" and batches and "(?P<ids>" in batches.pattern:
         message = "No id that a batch lists is a request's, so membership is by time. Check the requests' ids."
         yield Notice("ids_unmatched", message)
-    if source.membership == "all":
+    # With a log, admission is inferred from the steps whose names say that they prefill.
+    inferred = source.name == "log" and step_members(analysis.activity, alignment.families, alignment.owners)
+    if source.membership == "all" and not inferred:
         yield Notice(
             "dwell_unknown",
             "With --membership all, a request shares every batch in its lifetime, so time spent waiting for "

@@ -240,4 +240,5 @@ def _stands_alone(loop: Loop) -> bool:
     if loop.work >= _WHOLE_PROGRAM_SHARE * launches.work_before[-1] or len(loop) > MOST_LAYERS:
         return True
     ending = Intervals.of((loop.stop - 1, min(loop.stop + _LAUNCHES_TO_WAIT, len(launches))))
-    return loop.stop == len(launches) or _looks_like_a_step(loop) or bool(launches.waits_in(ending)[0])
+    ends_the_run = loop.stop == len(launches) and launches.at_an_edge(ending)[0]
+    return ends_the_run or _looks_like_a_step(loop) or bool(launches.waits_in(ending)[0])

@@ -136,9 +136,9 @@ class UnitSearch:
             return self._as_flagged(units or self._attributed(self._flagged), phases)
         if marked and (not phases.each or self._keeps_every_range(marked)):
             return marked, self._holding(marked.owners, phases)
-        if self._like and self._like.source == "capture" and phases.each:
-            if self._plain or phases.each[phases.chosen].repeats:
-                return self._one_stretch(BEFORE_ALL, AFTER_ALL), phases
+        had_no_steps = self._like and self._like.source == "capture"
+        if had_no_steps and phases.each and (self._plain or phases.each[phases.chosen].repeats):
+            return self._one_stretch(BEFORE_ALL, AFTER_ALL), phases
         return self._of_phase(marked, phases), phases
 
     def launch_nothing(self, owners: Owners) -> Mask:

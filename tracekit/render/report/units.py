@@ -26,7 +26,9 @@ def about(summary: Summary) -> list[str]:
     requests, coverage = summary.requests, summary.coverage
     if not requests.count and not requests.truncated:
         return []
-    one_of_several = len(summary.run_phases) > 1 and bool(coverage and coverage.outside_ns)
+    one_of_several = len(summary.run_phases) > 1 and (
+        "--phase" in summary.selection or (coverage and coverage.outside_ns)
+    )
     if requests.source == "capture" and one_of_several:
         return ["This phase does not repeat, so all of it counts as one run."]
     sentences = [source_sentence(requests, summary.capture), *(_set_apart(requests, coverage) if coverage else ())]
