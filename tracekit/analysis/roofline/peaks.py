@@ -36,7 +36,7 @@ def peak_compute(kernel: Counted, precision: str, facts: Mapping[str, Any], opti
     known = {**facts, **kernel.facts}
     capability = 10 * (known.get("compute_major") or 0) + (known.get("compute_minor") or 0)
     lanes = _LANES.get(precision, {}).get(capability, 0)
-    rated = _OPERATIONS_PER_LANE * lanes * (known.get("sm_count") or 0) * (known.get("clock_hz") or 0)
+    rated: float = _OPERATIONS_PER_LANE * lanes * (known.get("sm_count") or 0) * (known.get("clock_hz") or 0)
     if not rated and (sheet := _sheet(kernel, facts)):
         rated = sheet.operations_per_s.get(precision, 0)
     return Peak(rated, "data sheet") if rated else None

@@ -14,6 +14,7 @@ from tracekit.analysis.roofline.launches import Entry, Launched
 from tracekit.analysis.roofline.placing import MOST_FRACTION, OTHER_WORK_FACTOR, place
 from tracekit.analysis.roofline.shapes import entries_from_shapes
 from tracekit.core.ratios import per_second, ratio
+from tracekit.core.text import shareable
 from tracekit.core.units import duration
 from tracekit.core.version import VERSION
 from tracekit.options.options import Options
@@ -52,7 +53,7 @@ def roofline_summary(profiled: Sequence[Counted], options: Options, analysis: An
         from_shapes=found.from_shapes,
         schema=SCHEMA,
         tracekit_version=VERSION,
-        command=f"tracekit roofline {shlex.join([*options.ncu, *capture])} {flags}".strip(),
+        command=f"tracekit roofline {shlex.join(map(shareable, [*options.ncu, *capture]))} {flags}".strip(),
         file=", ".join(Path(path).name for path in options.ncu or capture[1:]),
         simulated=bool(info and info.simulated),
         warnings=warnings,

@@ -94,9 +94,9 @@ def read_dcmi(path: Path, lines: list[str], options: Options) -> Readings:
 def read_ipmi_sensors(path: Path, lines: list[str], options: Options) -> Readings:
     """`ipmitool sdr` and `ipmitool sensor`. The machine's own total beats the sum of its supplies."""
     found = [
-        (time, line.partition("|")[0].strip(), watts[1])
+        (time, line.partition("|")[0].strip(), reading[1])
         for time, line in dated_lines(lines)
-        if (watts := re.search(r"\| *([\d.]+) *\|? *Watts", line))
+        if (reading := re.search(r"\| *([\d.]+) *\|? *Watts", line))
     ]
     whole = next((name for _, name, _ in found if re.fullmatch(_WHOLE_MACHINE, name)), None)
     rows = [time | {"sensor": "system", "watts": watts} for time, name, watts in found if name == whole]
