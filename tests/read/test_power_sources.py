@@ -177,6 +177,13 @@ def test_the_wrong_prometheus_query_is_refused(read, content, message):
         ("cpu_power_w,wall_power_w", "60,210", "system", 210),
         ("psu1_watts,psu2_watts", "300,280", "system", 580),
         ("module_power_w,tokens_per_watt", "800,3", "module", 800),
+        ("Processor Power_0(Watt),IA Power_0(Watt),Package PL1_0(Watt),Package PL2_0(Watt)", "10,6,45,90", "host", 10),
+        (
+            "GPU Clock [MHz],Board Power Draw [W],GPU Chip Power Draw [W],PCIe Slot Power [W]",
+            "9,220,150,40",
+            "gpu",
+            220,
+        ),
         ("gpu0_mig0_power,gpu0_mig1_power", "90,90", "gpu", 90),
     ],
 )
@@ -213,3 +220,22 @@ def test_a_plain_log_over_the_limit_is_refused_by_its_size(tmp_path):
     # Had it been read, its zeros would have been refused as not being text.
     with pytest.raises(tracekit.InputError, match=r"more than 4\.00 GB"):
         tracekit.analyze_power(path)
+
+
+def test_a_list_of_counters_as_wide_as_the_readings_is_passed_over(read):
+    legend = "COUNTER ID,NAME,UNIT\n1,socket0-package-power,W\n\nRECORDS\nRecordId,Timestamp,socket0-package-power\n"
+    assert charged(read(polled("{s},9:5:{s}:7,{w}\n", legend))) == ("host", {"cpu0": 400})
+
+
+def test_a_point_among_semicolons_may_group_thousands(read):
+    content = "time;node_watts\n0;3.000\n1;3.500\n"
+    with pytest.raises(tracekit.InputError, match="--decimal"):
+        read(content)
+    assert read(content, decimal=",").summary.energy.total_j == 3250
+    assert read(content.replace("1;", "1.0;")).summary.energy.total_j == 3.25
+
+
+def test_a_trainings_epoch_and_step_time_are_no_stamps(read):
+    assert charged(read(polled("0,{t},{w}\n", "epoch,time,gpu_power_w\n"))) == ("gpu", {"0": 400})
+    with pytest.raises(tracekit.InputError, match="--interval"):
+        read("step_time,power_w\n0.5,100\n0.4,100\n0.6,100\n")

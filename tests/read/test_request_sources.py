@@ -89,5 +89,10 @@ def test_a_failure_stays_one_whatever_its_latency_says(read):
     ],
 )
 def test_an_unclear_mark_follows_its_column(read, cells, values):
-    frame = read("start;latency_ms\n" + "".join(f"0;{cell}\n" for cell in cells)).frame
+    frame = read("start;latency_ms\n" + "".join(f"0.0;{cell}\n" for cell in cells)).frame
     assert (frame["end_ns"] / MS).to_list() == values
+
+
+def test_a_success_with_no_latency_fails_with_a_warning(read):
+    log = read("start,latency_ms,status\n0,5,ok\n1,n/a,ok\n2,,error\n")
+    assert log.frame["completed"].to_list() == [True, False, False] and "1 request" in log.notices[0].message

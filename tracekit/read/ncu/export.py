@@ -130,6 +130,8 @@ def _shape(row: dict[str, str]) -> Shape | None:
 def _numbers(path: Path, launches: list[_Launch], decimal: str | None) -> dict[str, float | None]:
     """Each cell's number by its text, and None if it is unreadable. A cell that says `n/a` is absent."""
     written = {cell for launch in launches for cell in launch.cells.values()}
+    # A spreadsheet that rewrote the numbers rewrote the compute capability too, which then shows its decimal comma.
+    written |= {(launch.row["cc"], "") for launch in launches if "," in launch.row.get("cc", "")}
     only_counts_have_marks = all(unit in _COUNT_UNITS for text, unit in written if "," in text or "." in text)
     cells = pl.Series(list({text for text, _ in written}), dtype=pl.String)
     writing = Writing.COUNT if only_counts_have_marks else Writing.LOCALE

@@ -19,16 +19,16 @@ def read_rocm_smi(path: Path, lines: list[str], options: Options) -> Readings:
     rows = []
     header: list[str] = []
     for time, line in dated_lines(lines):
-        if line.startswith("device,"):
-            header = line.split(",")
+        if re.match(r"(?i) *device *,", line):
+            header = [title.strip() for title in line.split(",")]
         rows += [time | row for row in _rocm_rows(line, header)]
     return screen_readings(path, "rocm-smi", rows, options)
 
 
 def _rocm_rows(line: str, csv_header: list[str]) -> Iterator[Row]:
-    if card := re.match(r"card(\d+),", line):
-        cells = line.split(",")
-        powers = [cell for title, cell in zip(csv_header, cells, strict=False) if re.fullmatch(_POWER, title)]
+    if card := re.match(r" *card(\d+) *,", line):
+        cells = [cell.strip() for cell in line.split(",")]
+        powers = [cell for title, cell in zip(csv_header, cells, strict=False) if re.fullmatch(_POWER, title, re.I)]
         # GPUs of two kinds each fill their own column. A line that was cut has too few cells.
         watts = next((cell for cell in powers if cell[:1].isdigit()), None)
         yield {"sensor": card[1], "watts": watts if len(cells) == len(csv_header) else None}

@@ -1,7 +1,7 @@
 """Power logs that are tables: nvidia-smi's and amd-smi's queries, Grafana's exports, and what scripts write."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 import polars as pl
@@ -12,7 +12,7 @@ from tracekit.options.options import Options
 from tracekit.read.power.layout import Channel, Column, Layout, find_layout
 from tracekit.read.power.readings import ROW_LEFT_OUT, Readings
 from tracekit.read.power.titles import JOULES, WATTS, Place, Title, place_of
-from tracekit.read.tabular.cells import by_distinct, read_numbers, unreadable_notices
+from tracekit.read.tabular.cells import Numbers, by_distinct, read_numbers, unreadable_notices
 from tracekit.read.tabular.sheet import Sheet, words_of
 from tracekit.read.tabular.stamps import Stamps, read_stamps, unit_in
 from tracekit.schema.notices import Notice
@@ -20,6 +20,8 @@ from tracekit.trace.logs import MOST_GPU_WATTS
 
 # No GPU on a card idles at fewer milliwatts.
 _LEAST_MILLIWATTS = 5000
+# The largest Jetson is rated at 130 W.
+_MOST_JETSON_WATTS = 200
 # The unit is judged by this quantile, which a few wild readings do not move.
 _HIGH_QUANTILE = 0.9
 # More ids than this, none of them repeated, number the rows.
@@ -119,18 +121,21 @@ class _Table:
             columns["throttle"] = sum(flags[1:], flags[0])
         return columns
 
+    def _read(self, cells: pl.Series, what: str, units: Mapping[str, float] | None = None) -> Numbers:
+        return read_numbers(self._path, cells, what, self._options.decimal, units, self._sheet.writing)
+
     def _numbers(self, cells: pl.Series, what: str) -> pl.Series:
-        return read_numbers(self._path, cells, what, self._options.decimal).written
+        return self._read(cells, what).written
 
     def _limit(self, cells: pl.Series, title: str) -> pl.Series:
-        numbers = read_numbers(self._path, cells, "power limit", self._options.decimal, WATTS)
+        numbers = self._read(cells, "power limit", WATTS)
         # NVML gives its cap in milliwatts.
         guess = WATTS["mw" if (numbers.written.quantile(0.5) or 0) > _LEAST_MILLIWATTS else "w"]
         return numbers.scaled(next((WATTS[word] for word in words_of(title).split() if word in WATTS), guess))
 
     def _watts(self, column: Column) -> pl.Series:
         cells, title = self._cells[column.position], column.title
-        numbers = read_numbers(self._path, cells, "power", self._options.decimal, WATTS)
+        numbers = self._read(cells, "power", WATTS)
         self._notices += unreadable_notices(self._path, title.text, cells, numbers.written, ROW_LEFT_OUT)
         named = WATTS.get((self._options.power_unit or "").lower(), title.scale)
         return numbers.scaled(named or (1 if numbers.has_units else self._likely_scale(title)))
@@ -144,9 +149,10 @@ class _Table:
         ]
         values = pl.concat(alike) if alike else pl.Series([0.0])
         high = float(values.quantile(_HIGH_QUANTILE, "lower") or 0)
-        if high <= MOST_GPU_WATTS:
+        is_jetson_rail = re.search(r"\b(vdd|vin|pom)\b", words_of(title.text)) is not None
+        if high <= (_MOST_JETSON_WATTS if is_jetson_rail else MOST_GPU_WATTS):
             return 1
-        one_chip = title.place in (Place.GPU, Place.CPU, Place.MEMORY) and not title.is_total
+        one_chip = is_jetson_rail or (title.place in (Place.GPU, Place.CPU, Place.MEMORY) and not title.is_total)
         like_nvml = title.place is not Place.SYSTEM and (values.quantile(0.5) or 0) >= _LEAST_MILLIWATTS
         if not one_chip and (not like_nvml or title.is_total):
             raise InputError(
@@ -163,7 +169,7 @@ class _Table:
 
     def _joules(self, column: Column, is_only_source: bool) -> pl.Series:
         cells, title = self._cells[column.position], column.title
-        numbers = read_numbers(self._path, cells, "energy", self._options.decimal, JOULES)
+        numbers = self._read(cells, "energy", JOULES)
         if is_only_source:
             self._notices += unreadable_notices(self._path, title.text, cells, numbers.written, ROW_LEFT_OUT)
             if not (title.scale or numbers.has_units or "total energy consumption" in words_of(title.text)):
@@ -210,7 +216,8 @@ class _Table:
 
     def _id_in_title(self, title: Title) -> str:
         alike = [channel.main.title for channel in self._layout.channels if channel.main.title.place is title.place]
-        index = title.number
+        # The number in a lone `h100_power` is part of a name.
+        index = "" if len(alike) == 1 and title.qualifiers and not title.labels else title.number
         # The last number is the sensor's. Others, such as a node's, matter only where they tell columns apart.
         if len({other.number.rpartition(":")[2] for other in alike}) == len({other.number for other in alike}):
             index = index.rpartition(":")[2]
@@ -226,7 +233,7 @@ class _Table:
         total = self._layout.total
         if total is None:
             return
-        numbers = read_numbers(self._path, self._cells[total.position], "power", self._options.decimal, WATTS)
+        numbers = self._read(self._cells[total.position], "power", WATTS)
         parts = sum((frame["watts"] for frame in frames[1:]), frames[0]["watts"])
         scale = WATTS.get((self._options.power_unit or "").lower(), total.title.scale)
         both = pl.DataFrame({"stated": numbers.scaled(scale or 1), "added": parts}).drop_nulls()

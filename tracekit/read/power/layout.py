@@ -5,13 +5,17 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
+import polars as pl
+
 from tracekit.core.errors import InputError
 from tracekit.options.options import Options
 from tracekit.read.power.titles import Place, Title, mentions_gpu, read_title
 from tracekit.read.tabular.sheet import Sheet, words_of
+from tracekit.read.tabular.stamps import as_floats
 from tracekit.trace.logs import THROTTLE_REASONS
 
 _TIME_WORDS = r"s|sec|secs|seconds|ms|us|ns|utc|iso|unix|epoch|local|stamp"
+_PLAIN_TIME = rf"(time|t|ts|elapsed|iso)( ({_TIME_WORDS}))*|seconds"
 # Of several names that fit a role, the one that fits the earliest pattern wins.
 _ROLES = (
     ("throttle", r"(clocks )?(event|throttle) reasons?( active)?|throttle"),
@@ -19,7 +23,7 @@ _ROLES = (
     ("limit_w", r"(gpu )?power (limit|cap)( .*)?|limit|max graphics package power w"),
     ("wrap_uj", r"max energy range uj"),
     ("time", r"(unix |epoch |utc )?(time ?stamp|date ?time|ts|epoch|unix)( .*)?|time of day.*"),
-    ("time", rf"(time|t|elapsed|iso)( ({_TIME_WORDS}))*|seconds"),
+    ("time", _PLAIN_TIME),
     ("time", rf".* (time|t|ts|elapsed|timestamp)( ({_TIME_WORDS}))*"),
     ("date", r"date"),
     ("uuid", r"(gpu )?uuid"),
@@ -32,7 +36,7 @@ _ROLES = (
     ("host", r"(host|node|machine)( ?name)?"),
     ("name", r"(gpu |device |model )?name|card series"),
     ("temperature_c", r"(gpu )?temp(erature)?( gpu)?( c| celsius)?|temperature sensor (edge|junction) c|hotspot.*"),
-    ("clock_mhz", r"(clocks? )?(current )?(sm|graphics|gr|gfx)( clock| clk)?( mhz)?|clock( mhz)?"),
+    ("clock_mhz", r"(gpu )?clock( mhz)?|(clocks? )?(current )?(sm|graphics|gr|gfx)( clock| clk)?( mhz)?"),
 )
 _NAMED_BY_FLAG = {"gpu": "sensor", "temperature": "temperature_c", "clock": "clock_mhz", "limit": "limit_w"}
 _GPU_ONLY_ROLES = {"uuid", "bus_id", "throttle", "clock_mhz"}
@@ -40,6 +44,10 @@ _GPU_ONLY_ROLES = {"uuid", "bus_id", "throttle", "clock_mhz"}
 _PREFERENCE = ("gpu", "unknown", "system", "module", "host")
 _READING_ORDER = ("instant", "draw", "plain", "average")
 _SHOWN_RIVALS = 6
+# A time since 1970 is larger than this in any unit.
+_LEAST_EPOCH = 1e9
+# Stamps go back only where runs were joined. Lengths fall from about every second row to the next.
+_MOST_FALLING_SHARE = 0.1
 
 
 class Column(NamedTuple):
@@ -130,13 +138,23 @@ def _from_cells(sheet: Sheet) -> Layout | None:
     return Layout(roles, {}, [Channel(Column(watts[0], _plain_title("power", _place_by_cells(sheet))), None)])
 
 
-def _roles(names: list[str], readings: set[int]) -> dict[str, int]:
+def _roles(sheet: Sheet, names: list[str], readings: set[int]) -> dict[str, int]:
     roles: dict[str, int] = {}
     for role, pattern in _ROLES:
         for position, name in enumerate(names):
-            if role not in roles and position not in readings and re.fullmatch(pattern, name):
+            fits = role not in roles and position not in readings and re.fullmatch(pattern, name)
+            if fits and (role != "time" or _may_be_stamps(name, [row[position] for row in sheet.sample])):
                 roles[role] = position
     return roles
+
+
+def _may_be_stamps(name: str, cells: list[str]) -> bool:
+    """An `epoch` may count a training's passes, and a `step_time` is a length."""
+    counts = as_floats(pl.Series(cells, dtype=pl.String)).drop_nulls()
+    if name == "epoch":
+        return counts.is_empty() or bool((counts > _LEAST_EPOCH).any())
+    is_plain = re.fullmatch(_PLAIN_TIME, name) or "stamp" in name
+    return bool(is_plain or (counts.diff() < 0).sum() <= _MOST_FALLING_SHARE * len(counts))
 
 
 def _reasons(names: list[str]) -> dict[int, int]:
@@ -153,7 +171,7 @@ def _from_header(path: Path, sheet: Sheet, wanted: Collection[str]) -> Layout | 
     if "emissions" in names and "duration" in names:
         raise InputError(f"{path}: CodeCarbon writes totals per run, and no readings. Log power.draw with nvidia-smi.")
     columns = [Column(position, title) for position, text in enumerate(sheet.titles) if (title := read_title(text))]
-    roles = _roles(names, {column.position for column in columns})
+    roles = _roles(sheet, names, {column.position for column in columns})
     columns = [column for column in columns if column.title.place is not Place.PART] or _bare_gpu_columns(sheet, names)
     if not columns:
         return None
@@ -264,10 +282,11 @@ def _one_for_each_sensor(columns: list[Column]) -> list[Column]:
     readings = [column.title for column in columns if not column.title.is_energy] or [
         column.title for column in columns
     ]
-    # Beside a plain `power`, the number in `power_avg_10s` is no index.
-    has_plain = any(not title.number and not title.qualifiers for title in readings)
-    numbered = any(title.number and not (has_plain and title.qualifiers) for title in readings)
-    return [column for column in columns if column.title.labels or bool(column.title.number) == numbered]
+    # Beside a plain `power`, the number in `power_avg_10s` tells no sensor.
+    plainest = [title for title in readings if not title.qualifiers and not title.is_total] or readings
+    numbers = {title.number for title in plainest}
+    numbers = {""} if "" in numbers and len(numbers) <= 2 else numbers - {""}
+    return [column for column in columns if column.title.labels or column.title.number in numbers]
 
 
 def _best(path: Path, rivals: list[Column], doubt_matters: bool = True) -> Column | None:

@@ -42,6 +42,6 @@ def prometheus_sheet(path: Path, answers: list[Record]) -> Sheet:
 
 def _title(labels: dict[str, str]) -> str:
     # A function such as sum or avg drops the metric's name.
-    name = labels.get("__name__", "power")
+    name = labels.get("__name__") or "power"
     listed = ",".join(f'{key}="{value}"' for key, value in sorted(labels.items()) if key != "__name__")
     return ascii(f"{name}{{{listed}}}")[1:-1]

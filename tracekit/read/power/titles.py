@@ -35,7 +35,7 @@ _CPU = r"cpus?|pkg|package|processor|rapl|host|socket \d+"
 _MEMORY = r"dram|ram|mem|memory|dimm|ddr"
 # The first pattern that a title's words hold gives its place.
 _PLACES = (
-    (Place.PART, r"cores?|cor|uncore|pp [01]|psys|ia|gt|gfx watt|fans?|disk|nic|process|pid|app|hbm"),
+    (Place.PART, r"cores?|cor|uncore|pp [01]|psys|ia|gt|gfx watt|fans?|disk|nic|process|pid|app|hbm|chip"),
     (Place.PART, rf"({_GPU}) .*\b({_MEMORY})|({_MEMORY}) power draw|rapl \d+ \d+(?! dram)"),
     (Place.MODULE, r"module|vdd in|vin|pom 5v in"),
     (Place.UNKNOWN, rf"cpu .*\b({_GPU})|({_GPU}) .*\bcpu"),
@@ -50,12 +50,12 @@ _POWER_WORDS = {"power", "pwr", "watt", "watts", "wattage"}
 _NOT_A_READING = re.compile(
     r"\b(limit|management|cap|max|maximum|min|minimum|peak|std|state|status|mode|source|floor|smoothing|profiles?|"
     r"brake|throttle|percent|pct|ratio|per|efficiency|factor|tdp|violation|range|default|idle|baseline|unit|units|"
-    r"volts?|voltage|amps|apparent|reactive|cost|price|time|timestamp)\b"
+    r"volts?|voltage|amps|apparent|reactive|cost|price|time|timestamp|pl \d)\b"
 )
 # These leave no doubt that a column is the reading itself.
 _PLAIN_WORDS = re.compile(
     r"\d+|power|pwr|wattage|energy|draw|usage|use|consumption|consumed|reading|value|counter|cumulative|accumulated|"
-    r"total|sum|all|current|actual|active|input|in|socket|instant|inst|instantaneous|average|avg|mean|fi|dev|intel"
+    r"total|sum|all|current|actual|active|input|in|socket|instant|inst|instantaneous|average|avg|mean|fi|dev|intel|board"
 )
 _INDEX_LABELS = ("gpu", "gpu_id", "gpu_index", "index", "minor_number", "device")
 _HOST_LABELS = ("hostname", "host", "node", "instance")

@@ -163,7 +163,9 @@ class _Table:
     def _length(self, role: str) -> pl.Series:
         title = self._title(role)
         unit = self._unit(role) or self._options.duration_unit
-        numbers = read_numbers(self._path, self._cells[role], title, self._options.decimal, _UNITS_IN_CELLS)
+        numbers = read_numbers(
+            self._path, self._cells[role], title, self._options.decimal, _UNITS_IN_CELLS, self._sheet.writing
+        )
         if not unit and not numbers.has_units:
             raise InputError(
                 f"{self._path}: the column {title} has no unit. Rename it, as in {title}_ms, or give --duration-unit."

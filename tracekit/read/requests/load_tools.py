@@ -10,11 +10,12 @@ from tracekit.core.units import SECOND_NS
 from tracekit.options.options import Options
 from tracekit.read.requests.columns import read_columns
 from tracekit.read.requests.rows import Requests
+from tracekit.read.tabular.cells import Writing
 from tracekit.read.tabular.records import Record
-from tracekit.read.tabular.sheet import Sheet, records_sheet, table_sheet
+from tracekit.read.tabular.sheet import Sheet, records_sheet, table_sheet, words_of
 from tracekit.schema.notices import Notice
 
-# For each tool, the plain name of each column that is read.
+# For each tool, the plain name of each column that is read, by the letters of its title.
 _JMETER = {
     "timestamp": "start",
     "elapsed": "latency_ms",
@@ -25,13 +26,13 @@ _JMETER = {
     "sentbytes": "sent_bytes",
     "allthreads": "threads",
 }
-_HEY = {"offset": "start_s", "response-time": "latency_s", "status-code": "status"}
+_HEY = {"offset": "start_s", "responsetime": "latency_s", "statuscode": "status"}
 _K6 = {
     "timestamp": "end",
-    "metric_value": "latency_ms",
-    "expected_response": "success",
+    "metricvalue": "latency_ms",
+    "expectedresponse": "success",
     "status": "status",
-    "metric_name": "metric",
+    "metricname": "metric",
     "scenario": "class",
 }
 _K6_LATENCY = "http_req_duration"
@@ -39,15 +40,19 @@ _K6_LATENCY = "http_req_duration"
 
 def read_load_tool(path: Path, sheet: Sheet, options: Options) -> Requests | None:
     """None for any other table."""
-    titles = {title.lower() for title in sheet.titles}
+    titles = set(map(_letters, sheet.titles))
     if {"timestamp", "elapsed", "responsecode"} <= titles:
         # JMeter's own `Latency` ends at the first byte. Its `success` knows the test's assertions.
-        return _read(path, "JMeter", *_renamed(sheet, _JMETER), options)
+        return _read(path, "JMeter", *_renamed(sheet, _JMETER), sheet.writing, options)
     if _HEY.keys() <= titles:
-        return _read(path, "hey", *_renamed(sheet, _HEY), options)
-    if {"timestamp", "metric_name", "metric_value"} <= titles:
+        return _read(path, "hey", *_renamed(sheet, _HEY), sheet.writing, options)
+    if {"timestamp", "metricname", "metricvalue"} <= titles:
         return _read_k6(path, sheet, options)
     return None
+
+
+def _letters(title: str) -> str:
+    return words_of(title).replace(" ", "")
 
 
 def k6_json_sheet(path: Path, records: list[Record], skipped: int) -> Sheet | None:
@@ -75,19 +80,19 @@ def _no_requests(path: Path) -> InputError:
 def _renamed(sheet: Sheet, names: dict[str, str]) -> tuple[pl.DataFrame, int]:
     """The columns under their plain names, and the number of unusable rows."""
     positions = {
-        names[title.lower()]: position for position, title in enumerate(sheet.titles) if title.lower() in names
+        names[_letters(title)]: position for position, title in enumerate(sheet.titles) if _letters(title) in names
     }
     cells, skipped = sheet.read(list(positions.values()))
     return pl.DataFrame({name: cells[position].str.strip_chars() for name, position in positions.items()}), skipped
 
 
-def _read(path: Path, tool: str, table: pl.DataFrame, skipped: int, options: Options) -> Requests:
+def _read(path: Path, tool: str, table: pl.DataFrame, skipped: int, writing: Writing, options: Options) -> Requests:
     if "class" in table.columns and table["class"].n_unique() == 1:
         table = table.drop("class")
     # The tool's own verdict counts, unless the user names the statuses that succeed.
     if {"success", "status"} <= set(table.columns):
         table = table.drop("success" if options.ok_status else "status")
-    requests = read_columns(path, table_sheet(table, tool), replace(options, time_unit=None))
+    requests = read_columns(path, table_sheet(table, tool, writing), replace(options, time_unit=None))
     requests.skipped += skipped
     return requests
 
@@ -98,7 +103,7 @@ def _read_k6(path: Path, sheet: Sheet, options: Options) -> Requests:
     table = table.filter(pl.col("metric") == _K6_LATENCY).drop("metric")
     if table.is_empty():
         raise _no_requests(path)
-    requests = _read(path, "k6", table, skipped, options)
+    requests = _read(path, "k6", table, skipped, sheet.writing, options)
     if (requests.rows["end_ns"] % SECOND_NS == 0).all():
         # The stamps were rounded down, so the middle of each second is nearest to the truth.
         requests.rows = requests.rows.with_columns(pl.col("start_ns", "end_ns") + SECOND_NS // 2)

@@ -49,6 +49,10 @@ def finish(path: Path, requests: Requests) -> RequestLog:
     # Clients write 0 or -1 for the end of a request that failed. One that never ended was offered, and not completed.
     start, end = pl.col("start_ns"), pl.col("end_ns")
     unended = end.is_null() | (~pl.col("completed") & (end < start))
+    notices = [*requests.notices]
+    if endless := len(rows.filter(start.is_not_null(), end.is_null(), "completed")):
+        message = f"{path.name}: with no end and no sign of an error, {counted(endless, 'request')} counted as failed."
+        notices.append(Notice("unreadable_cells", message))
     rows = rows.with_columns(
         completed=pl.col("completed") & ~unended, end_ns=pl.when(unended).then(start).otherwise(end)
     )
@@ -63,7 +67,6 @@ def finish(path: Path, requests: Requests) -> RequestLog:
     if "attempt" in rows.columns:
         rows = _fold_attempts(rows)
     rows = rows.with_columns(correct=pl.col("correct") & pl.col("completed"))
-    notices = [*requests.notices]
     if skipped:
         notices.append(Notice("skipped_rows", f"{path.name}: skipped {counted(skipped, 'row')} with no usable times."))
     fixed = ("id", "start_ns", "end_ns", "completed", "correct", "retried", "fallback", *OPTIONAL_COLUMNS)

@@ -11,6 +11,7 @@ import polars as pl
 
 from tracekit.core.errors import InputError
 from tracekit.core.units import size
+from tracekit.read.tabular.cells import Writing
 from tracekit.read.tabular.records import Record, flattened, is_json, unwrapped
 from tracekit.read.tabular.text import read_utf8
 
@@ -29,6 +30,7 @@ _SHOWN_COLUMNS = 12
 _VALUE = re.compile(r"[-+]?\.?\d[\d\s.,:/'T+-]*([eE][-+]?\d+)?\s*[A-Za-z%µ°]{0,3}|0x[\da-fA-F]+")
 # A line, or several where a quoted cell holds line ends.
 _RECORD = re.compile(r'((?:"[^"]{0,4000}"|[^\n])*+)(?:\n|$)')
+_DECIMAL_POINT = re.compile(r"(\d+\.(\d{1,2}|\d{4,})|(0|\d{4,})\.\d+) ?[A-Za-z%]*")
 _UNIT = re.compile(r"[\[(]?(|-|[mk]?[WJ]|°?C|%|MHz|[mun]?s|Mi?B)[\])]?")
 
 
@@ -41,6 +43,7 @@ class Sheet:
     sample: list[list[str]]
     read: Callable[[Sequence[int]], tuple[dict[int, pl.Series], int]]
     format: str
+    writing: Writing = Writing.PLAIN
 
     @property
     def titles(self) -> list[str]:
@@ -117,6 +120,7 @@ def _delimited(path: Path, text: bytes) -> Sheet:
         for number, row in enumerate(rows)
         if _has_values(row) and len(row) == width and sum(map(bool, row)) >= filled / 2
     )
+    first = _past_legend(rows, first, width)
     header = _header(path, [row for row in rows[:first] if any(row)], width, filled)
     sample = [row for row in rows[first:] if _has_values(row) and len(row) == width]
     # A view, since copies of a long log cost more than parsing it.
@@ -135,7 +139,21 @@ def _delimited(path: Path, text: bytes) -> Sheet:
         frame = frame.filter(~unwanted) if unwanted.any() else frame
         return {column: frame[str(column)] for column in columns}, ragged + cut
 
-    return Sheet(header, width, sample, read, "csv")
+    # A spreadsheet writes semicolons where its locale has decimal commas, and a point may then group thousands.
+    localised = delimiter == ";" and not any(_DECIMAL_POINT.fullmatch(cell) for row in sample for cell in row)
+    return Sheet(header, width, sample, read, "csv", Writing.LOCALE if localised else Writing.PLAIN)
+
+
+def _past_legend(rows: list[list[str]], first: int, width: int) -> int:
+    """The first row of numbers, where a table of words as wide stands before them, such as a list of counters."""
+
+    def is_numeric(row: list[str]) -> bool:
+        return sum(bool(_VALUE.fullmatch(cell)) for cell in row) > len(row) / 2
+
+    numeric = next((number for number in range(first, len(rows)) if is_numeric(rows[number])), first)
+    header = rows[numeric - 1]
+    has_own_header = len(header) == width and not _has_values(header) and header not in rows[:first]
+    return numeric if numeric > first and has_own_header else first
 
 
 def _header(path: Path, above: list[list[str]], width: int, filled: int) -> list[str] | None:
@@ -211,14 +229,14 @@ def records_sheet(path: Path, records: list[Record], skipped: int) -> Sheet:
     return Sheet(header, len(header), sample, read, "json")
 
 
-def table_sheet(table: pl.DataFrame, format: str) -> Sheet:
+def table_sheet(table: pl.DataFrame, format: str, writing: Writing = Writing.PLAIN) -> Sheet:
     """For a reader that has made its own table of text."""
 
     def read(columns: Sequence[int]) -> tuple[dict[int, pl.Series], int]:
         return {column: table.to_series(column) for column in columns}, 0
 
     sample = [list(row) for row in table.head(_SAMPLE_LINES).fill_null("").rows()]
-    return Sheet(table.columns, table.width, sample, read, format)
+    return Sheet(table.columns, table.width, sample, read, format, writing)
 
 
 def words_of(name: str) -> str:
