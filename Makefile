@@ -11,7 +11,7 @@ test: .venv/installed
 
 # A core of the tests, under the oldest version of each dependency that pyproject.toml allows.
 CORE_TESTS := tests/core tests/align tests/read tests/test_promises.py tests/analysis/test_real_captures.py \
-	tests/render/test_every_page.py
+	tests/render/test_page.py::test_charts_draw_with_their_labels_and_a_point_is_a_link
 
 test-oldest: .venv-oldest/installed
 	.venv-oldest/bin/pytest -q -n auto $(CORE_TESTS)

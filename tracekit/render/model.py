@@ -33,7 +33,8 @@ def roofline_model_document(found: RooflineModel) -> Document:
     statements, dots, rows = [], [], []
     for point in found.points:
         evidence = (
-            f"Its arithmetic intensity is {figure(point.intensity)} FLOP/byte, and the ridge is at {figure(found.ridge)}. "
+            f"Its arithmetic intensity is {figure(point.intensity)} FLOP/byte, "
+            f"and the ridge is at {figure(found.ridge)}. "
             f"The roofs allow {operations(point.roof_per_s, '/s')}, or {duration(point.least_ns)}."
         )
         if point.fraction_of_roof:
