@@ -81,7 +81,8 @@ class Launches:
 
 
 def read_operations(source: Source, launches: Launches) -> Columns:
-    parts, names = [], []
+    parts = []
+    names: list[str | None] = []
     for kind, record, describe in (
         ("kernels", Record.KERNEL, _kernels),
         ("copies", Record.COPY, _copies),

@@ -184,7 +184,7 @@ def _decode_batch(batch: list[Any]) -> tuple[bytes, list[_Event]]:
         return joined, _DECODER.decode(joined)
     except (msgspec.DecodeError, UnicodeDecodeError):
         texts = (bytes(text).decode(errors="replace").encode() for text in batch)
-        joined = b"[%b]" % b",".join(filter(_is_readable, texts))
+        joined = b"[%b]" % b",".join(text for text in texts if _is_readable(text))
         return joined, _DECODER.decode(joined)
 
 
