@@ -12,7 +12,10 @@ Mask: TypeAlias = npt.NDArray[np.bool_]
 # Far outside any capture, yet safe to add and subtract.
 BEFORE_ALL = -(2**62)
 AFTER_ALL = 2**62
+# So many wanted values are searched for at a time, within the stretch that they span.
 _SEARCH_BLOCK = 4096
+# A table with a slot for every possible value beats a sort while it is at most this many times the rows.
+_SLOTS_PER_ROW = 2
 
 
 def is_sorted(values: Ints) -> bool:
@@ -49,8 +52,13 @@ def factorize(values: Ints) -> tuple[Ints, Ints]:
     if not len(values):
         return values, np.zeros(0, np.int32)
     low, high = int(values.min()), int(values.max())
-    if high - low <= 2 * len(values):
-        offsets = np.subtract(values, low, dtype=np.int64)
+    most_slots = _SLOTS_PER_ROW * len(values)
+    if high - low <= most_slots:
+        # Small positive ids, such as codes, can index the table as they are.
+        if low >= 0 and high <= most_slots and values.dtype.kind == "i":
+            low, offsets = 0, values
+        else:
+            offsets = np.subtract(values, low, dtype=np.int64)
         present = np.zeros(high - low + 1, bool)
         present[offsets] = True
         return (np.flatnonzero(present) + low).astype(values.dtype), (np.cumsum(present, dtype=np.int32) - 1)[offsets]

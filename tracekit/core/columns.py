@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracekit.core.arrays import Ints, Mask
+
+_FILLED: WeakValueDictionary[tuple[int, Any], Ints] = WeakValueDictionary()
 
 
 def null_of(dtype: Any) -> int:
@@ -18,23 +21,38 @@ def is_null(values: Ints) -> Mask:
     return values == null_of(values.dtype)
 
 
+def repeated(value: Any, count: int, dtype: Any) -> Ints:
+    """A read-only column of one value that takes no memory."""
+    return np.ndarray(count, dtype, np.array(value, dtype).tobytes(), strides=(0,))
+
+
 def nulls(count: int, dtype: Any) -> Ints:
-    """A read-only column of nulls that takes no memory."""
-    return np.ndarray(count, dtype, np.array(null_of(dtype), dtype).tobytes(), strides=(0,))
+    return repeated(null_of(dtype), count, dtype)
+
+
+def is_repeated(values: Ints) -> bool:
+    return len(values) > 0 and values.strides == (0,)
 
 
 def is_blank(values: Ints) -> bool:
     """True for a column of nulls that takes no memory, as `nulls` makes."""
-    if not len(values) or values.strides != (0,):
+    if not is_repeated(values):
         return False
     return bool(
         np.isnan(values[0]) if values.dtype.kind == "f" else values.dtype.kind == "i" and is_null(values[:1])[0]
     )
 
 
+def collapsed(values: Ints) -> Ints:
+    """The same column, which takes no memory if all its rows are equal, as a process id or a result often is."""
+    if not len(values) or is_repeated(values) or values[0] != values[-1] or values.min() != values.max():
+        return values
+    return repeated(values[0], len(values), values.dtype)
+
+
 def pick(values: Ints, rows: Ints) -> Ints:
-    """`values[rows]`, without giving memory to a column that is all null."""
-    return np.ndarray(len(rows), values.dtype, values[:1].tobytes(), strides=(0,)) if is_blank(values) else values[rows]
+    """`values[rows]`, without giving memory to a column that has none."""
+    return repeated(values[0], len(rows), values.dtype) if is_repeated(values) else values[rows]
 
 
 def concatenate(parts: list[dict[str, Ints]]) -> dict[str, Any]:
@@ -46,8 +64,9 @@ def concatenate(parts: list[dict[str, Ints]]) -> dict[str, Any]:
             part.pop(name) if name in part else np.zeros(length, bool) if dtype.kind == "b" else nulls(length, dtype)
             for part, length in zip(parts, lengths, strict=True)
         ]
-        blank = dtype.kind == "i" and all(is_blank(piece) or not len(piece) for piece in pieces)
-        joined[name] = nulls(sum(lengths), dtype) if blank else np.concatenate(pieces)
+        filled = [piece for piece in pieces if len(piece)]
+        alike = filled and all(is_repeated(piece) and piece[0] == filled[0][0] for piece in filled)
+        joined[name] = repeated(filled[0][0], sum(lengths), dtype) if alike else np.concatenate(pieces)
     return joined
 
 
@@ -67,15 +86,25 @@ def to_arrow(values: Any, kind: pa.DataType) -> pa.Array:
 def _integers(values: Ints, greatest_null: int) -> pa.Array:
     """An Arrow array that shares the values' memory."""
     kind, count = pa.from_numpy_dtype(values.dtype), len(values)
-    if is_blank(values):
-        # The system gives zeroed pages no memory until they are written, and these never are.
-        zeros = pa.py_buffer(np.zeros(count, values.dtype))
+    if is_repeated(values) and values[0] <= greatest_null:
+        zeros = pa.py_buffer(_filled(0, count, values.dtype))
         return pa.Array.from_buffers(kind, count, [zeros, zeros], null_count=count)
-    values = np.ascontiguousarray(values)
+    values = _filled(int(values[0]), count, values.dtype) if is_repeated(values) else np.ascontiguousarray(values)
     valid = None
     if values.min(initial=0) <= greatest_null:
         valid = pa.py_buffer(np.packbits(values > greatest_null, bitorder="little"))
     return pa.Array.from_buffers(kind, count, [valid, pa.py_buffer(values)])
+
+
+def _filled(value: int, count: int, dtype: Any) -> Ints:
+    """A read-only array of one value. Arrow needs real memory for it, so all columns of that value share some."""
+    whole = _FILLED.get((value, dtype))
+    if whole is None or len(whole) < count:
+        # The system gives zeroed pages no memory until they are written, and these never are.
+        whole = np.full(count, value, dtype) if value else np.zeros(count, dtype)
+        whole.flags.writeable = False
+        _FILLED[value, dtype] = whole
+    return whole[:count]
 
 
 def _single_chunk(table: pa.Table, name: str) -> pa.Array:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracekit.core.arrays import Ints, take
-from tracekit.core.columns import coded, is_blank, is_null, null_of, nulls, to_arrow
+from tracekit.core.columns import coded, is_blank, is_null, is_repeated, null_of, nulls, repeated, to_arrow
 
 UNNAMED = "(unnamed)"
 
@@ -112,6 +112,8 @@ def in_order_of_use(column: Column) -> Column:
     codes, count = column.values, len(column.values)
     if column.is_missing:
         return column
+    if is_repeated(codes) and codes[0] >= 0 and column.texts[int(codes[0])].is_valid:
+        return Column(repeated(0, count, np.int32), column.texts.take(codes[:1].copy()))
     merged = column.texts.dictionary_encode()
     # In both of these, the last slot is the one that the null code, -1, reads and writes.
     merged_code = np.append(pc.fill_null(merged.indices, -1).to_numpy(), np.int32(-1))

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from tracekit.core.arrays import Ints, factorize, is_sorted, run_heads
-from tracekit.core.columns import is_null, pick
+from tracekit.core.blocks import BLOCK_ROWS, in_parallel
+from tracekit.core.columns import collapsed, is_null, pick
 from tracekit.trace import encoding, repair
 from tracekit.trace.derived import add_derived
 from tracekit.trace.encoding import Column, ColumnError
@@ -54,14 +55,21 @@ def _decode(name: str, given: Columns) -> dict[str, Column]:
             column = encoding.decode(given.pop(field.name, None), field.type, count, CHOICES.get((name, field.name)))
         except ColumnError as error:
             raise TableError(f"the column {field.name} of the table {name} {error}") from None
+        column.values = collapsed(column.values)
         is_name = field.name == "name" and field.name in REQUIRED.get(name, ())
         columns[field.name] = encoding.name_the_unnamed(column) if is_name else column
     return columns
 
 
 def _take_rows(columns: dict[str, Column], rows: Ints) -> None:
-    for column in columns.values():
+    def take(column: Column) -> None:
         column.values = pick(column.values, rows)
+
+    if len(rows) > BLOCK_ROWS:
+        in_parallel(take, columns.values())
+    else:
+        for column in columns.values():
+            take(column)
 
 
 def _row_order(columns: dict[str, Column], order: Order, keep_ties: bool) -> Ints | None:

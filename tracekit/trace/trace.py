@@ -93,7 +93,8 @@ class Trace:
         self.info, self.power_log = info, power
         self._given, self._read, self._count = dict(tables), read, count
         self._tables: dict[str, pa.Table] = {}
-        for name in SCHEMAS:
+        # The longest table comes first, so that the others can share its columns of one value.
+        for name in ("calls", *SCHEMAS):
             if name in tables and not callable(tables[name]):
                 self._table(name)
 

@@ -65,18 +65,14 @@ class Streams:
 
     def previous(self, rows: Ints) -> Ints:
         """The operation before each one on its stream, or -1."""
-        return self._at(self._place_of_op[rows] - 1, self.of_op[rows])
+        place = np.empty(len(self._queue), np.int32)
+        place[self._queue] = np.arange(len(place), dtype=np.int32)
+        return self._at(place[rows] - 1, self.of_op[rows])
 
     @cached_property
     def _queue(self) -> Ints:
         """All operations, by stream and then start. A *place* is a position in this."""
         return np.argsort(self.of_op.astype(np.min_scalar_type(len(self))), kind="stable").astype(np.int32)
-
-    @cached_property
-    def _place_of_op(self) -> Ints:
-        place = np.empty(len(self._queue), np.int32)
-        place[self._queue] = np.arange(len(place), dtype=np.int32)
-        return place
 
     @cached_property
     def _submits(self) -> Ints:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracekit.core.arrays import Ints, Mask, factorize, find, take
-from tracekit.core.columns import coded, is_null, pick
+from tracekit.core.columns import coded, collapsed, is_null, is_repeated, pick, repeated
 from tracekit.read.nsys.container import PlainFile
 from tracekit.read.sqlite.chunks import Keep
 from tracekit.read.sqlite.database import Database
@@ -80,15 +80,19 @@ def whole_number(value: object) -> int | None:
 
 
 def pid_of(global_id: Ints) -> Ints:
-    pid = np.right_shift(global_id, _ID_BITS, out=np.empty(len(global_id), I32), casting="unsafe")
-    pid &= _ID_MASK
-    return pid
+    return _id_at(global_id, _ID_BITS)
 
 
 def tid_of(global_id: Ints) -> Ints:
-    tid = global_id.astype(I32)
-    tid &= _ID_MASK
-    return tid
+    return _id_at(global_id, 0)
+
+
+def _id_at(global_id: Ints, first_bit: int) -> Ints:
+    if is_repeated(global_id):
+        return repeated(int(global_id[0]) >> first_bit & _ID_MASK, len(global_id), I32)
+    ids = np.right_shift(global_id, first_bit, out=np.empty(len(global_id), I32), casting="unsafe")
+    ids &= _ID_MASK
+    return collapsed(ids)
 
 
 def on_threads(raw: dict[str, Any]) -> Columns:

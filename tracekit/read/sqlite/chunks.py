@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from tracekit.core.arrays import Ints, Mask
-from tracekit.core.columns import coded, is_blank, null_of, nulls, pick
+from tracekit.core.columns import coded, collapsed, is_repeated, nulls, pick, repeated
 
 
 class Keep(NamedTuple):
@@ -43,23 +43,33 @@ class _Numbers:
         self._kind = kind
         self._most_rows = most_rows
         self._count = 0
-        # None for as long as every row has been null.
+        # For as long as all rows have had one value, there is only this row of it, and no array.
+        self._first: Ints | None = None
         self._values: Ints | None = None
 
     def append(self, chunk: Ints) -> None:
+        if not len(chunk):
+            return
+        if self._first is None:
+            self._first = chunk[:1].copy()
+        if self._values is None and not self._goes_on_alike(chunk):
+            self._values = np.empty(max(self._most_rows, self._count), self._kind)
+            self._values[: self._count] = self._first
         stop = self._count + len(chunk)
-        if self._values is None and len(chunk) and not is_blank(chunk):
-            self._values = np.empty(self._most_rows, self._kind)
-            self._values[: self._count] = np.nan if self._kind is float else null_of(self._kind)
         if self._values is not None:
             if stop > len(self._values):
                 self._values.resize(2 * stop, refcheck=False)
             self._values[self._count : stop] = chunk
         self._count = stop
 
+    def _goes_on_alike(self, chunk: Ints) -> bool:
+        assert self._first is not None
+        # Bytes are compared, since NaN is not equal to itself.
+        return is_repeated(collapsed(chunk)) and chunk[:1].tobytes() == self._first.tobytes()
+
     def finish(self) -> Ints:
         if self._values is None:
-            return all_null(self._count, self._kind)
+            return all_null(0, self._kind) if self._first is None else repeated(self._first[0], self._count, self._kind)
         self._values.resize(self._count, refcheck=False)
         return self._values
 
