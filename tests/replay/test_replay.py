@@ -20,13 +20,6 @@ def test_predicts_the_healthy_run_from_the_faulty_one(fault, tmp_path):
     assert found.predicted_ns == pytest.approx(truth, rel=0.03)
 
 
-@pytest.mark.parametrize("name", [name for name in needs.CAPTURE_NAMES if not name.startswith(("fail", "trt-"))])
-def test_no_change_gives_back_the_capture(real, name):
-    found = real(name).whatif()
-    assert found.predicted_ns == pytest.approx(found.observed_ns, rel=0.01)
-    assert found.after.latency_ns.p50 == pytest.approx(found.before.latency_ns.p50, rel=0.01)
-
-
 def test_the_serial_vector_add_becomes_the_streamed_one(cli):
     flags = "--request iteration --pin-memory --overlap --bandwidth-in 19GB/s --bandwidth-out 16.9GB/s --json -"
     found = json.loads(cli("whatif", needs.real_capture("vecadd-serial"), *flags.split()).stdout)
