@@ -144,8 +144,10 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         if (SHARED / "data" / "pairs").is_dir():
             _print_real(PAIRS, Path(scratch))
-            # The faster heat run has too few copies left to slow down again.
-            reversible = [pair for pair in PAIRS if pair.known_factor and pair.before != "heat-copies"]
+            # The second runs of these two no longer have the operations that the factors name.
+            reversible = [
+                pair for pair in PAIRS if pair.known_factor and pair.before not in ("heat-copies", "vit-fp32")
+            ]
             _print_real([backwards(pair) for pair in reversible], Path(scratch))
         else:
             print("The real pairs are not here. Set TRACEKIT_TEST_DATA to the folder that holds them.\n")

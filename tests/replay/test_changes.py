@@ -1,6 +1,7 @@
 """Each change on a capture small enough to work out by hand."""
 
 import json
+import random
 
 import msgspec
 import pytest
@@ -140,14 +141,15 @@ def test_the_case_of_dependent_launch_keeps_the_kernels_that_did_not_change():
 
 
 def test_one_request_that_is_too_large_is_replayed_in_parts(monkeypatch):
-    """3,000 kernels in no order, of which only the last fifth are `late`."""
+    """3,000 kernels in no order. Only the last fifth are `late`."""
+    order = random.Random(0)
     sketch = Sketch()
     for number in range(3000):
-        name = "late" if number >= 2400 else f"early_{number * number % 2999}"
+        name = ("late_" if number >= 2400 else "early_") + "".join(order.choices("abc", k=4))
         at = number * 100 * US
-        sketch.kernel(at, at + 5 * US, at + 90 * US, name + "_" * (number % 7 == number % 11), returns=at + 4 * US)
+        sketch.kernel(at, at + 5 * US, at + 90 * US, name, returns=at + 4 * US)
         sketch.call("cudaDeviceSynchronize", at + 5 * US, at + 92 * US)
-    result = sketch.analyze(request="none")
+    result = sketch.analyze()
     monkeypatch.setattr(predictions, "_MOST_OPERATIONS", 500)
     sizes = []
     build = predictions.build_graph

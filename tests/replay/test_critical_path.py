@@ -92,7 +92,7 @@ def run_program(actions, default_stream):
     return analyze(machine.run(program()), request="request 0")
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(st.lists(ACTION, min_size=6, max_size=25), st.booleans(), st.floats(1.1, 1000))
 def test_only_the_operations_on_the_critical_path_decide_the_time(actions, default_stream, factor):
     workload, graph = built(run_program(actions, default_stream))

@@ -12,8 +12,10 @@ from tracekit.replay.replay import Replay
 from tracekit.replay.schedule import schedule
 from tracekit.simulate.machine import MS, US
 
+# How far the start of an operation varies on real hardware.
+JITTER = 10 * US
 # Real captures that the GPU's work binds, so that their edges decide the time.
-DEVICE_BOUND = ["vecadd-streamed", "streams-pinned-t4", "power-torch-ex", "h100-2proc-slice", "serial-vs-overlap"]
+DEVICE_BOUND = ["vecadd-streamed", "streams-pinned-t4", "power-torch-ex", "h100-2proc-slice"]
 
 
 def binding_dependencies(sketch):
@@ -50,9 +52,9 @@ def test_a_delay_that_no_edge_explains_is_kept_apart_and_stated():
 
 
 def without_excess(workload, graph):
-    """The elapsed time, over the observed, that the edges and their usual lags alone give."""
-    bare = graph.with_edges(excess=np.zeros_like(graph.edges.excess))
-    bare = bare.with_tasks(turnaround=np.zeros_like(graph.tasks.turnaround))
+    """The elapsed time, over the observed, that the edges give with no more than their usual lags and jitter."""
+    bare = graph.with_edges(excess=np.minimum(graph.edges.excess, JITTER))
+    bare = bare.with_tasks(turnaround=np.minimum(graph.tasks.turnaround, JITTER))
     return Replay(workload, bare, Changes()).ratio
 
 

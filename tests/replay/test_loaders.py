@@ -11,8 +11,8 @@ from tracekit.simulate.thread import Thread
 STEPS = 30
 
 
-def prefetched(kernel_ms, load_ms, marked=True):
-    """A loader thread stays up to two batches ahead. With `marked`, each batch's work is in a range."""
+def prefetched(kernel_ms, load_ms, marked="work"):
+    """A loader thread stays up to two batches ahead. Its range holds a batch's `work`, its `wait too`, or `nothing`."""
     machine = Machine()
     main, loader = Thread(machine), Thread(machine)
     compute, upload = machine.stream(), machine.stream()
@@ -20,8 +20,9 @@ def prefetched(kernel_ms, load_ms, marked=True):
 
     def load():
         for _ in range(STEPS):
+            job = loader.begin("read batch", pushed=True) if marked == "wait too" else None
             yield room.get(1)
-            job = loader.begin("read batch", pushed=True) if marked else None
+            job = loader.begin("read batch", pushed=True) if marked == "work" else job
             yield from loader.work(load_ms * MS)
             yield from loader.copy(upload, IN, 10**6, 100 * US)
             copied = yield from loader.record(upload)
@@ -56,14 +57,16 @@ def test_a_faster_loader_thread_stops_holding_up_the_steps():
     assert prediction.predicted_ns == pytest.approx(rerun.observed_ns, rel=0.03)
 
 
-def test_a_loader_thread_with_no_ranges_widens_the_range():
-    prediction = prefetched(40, 2, marked=False).whatif(speedup={"model": 4})
+@pytest.mark.parametrize("marked", ["nothing", "wait too"])
+def test_a_loader_thread_whose_work_is_not_marked_widens_the_range(marked):
+    prediction = prefetched(40, 2, marked).whatif(speedup={"model": 4})
     assert ratios(prediction) == pytest.approx([0.25, 0.25, 0.95], abs=0.05)
     assert "waits or works" in prediction.unknowns[0]
 
 
-def test_a_loader_thread_with_no_ranges_that_starves_the_gpu_keeps_its_pace():
-    assert ratios(prefetched(10, 30, marked=False).whatif(speedup={"model": 4})) == pytest.approx([1] * 3, abs=0.02)
+@pytest.mark.parametrize("marked", ["nothing", "wait too"])
+def test_such_a_thread_keeps_its_pace_if_it_starves_the_gpu(marked):
+    assert ratios(prefetched(10, 30, marked).whatif(speedup={"model": 4})) == pytest.approx([1] * 3, abs=0.02)
 
 
 def test_a_copy_call_that_the_main_threads_read_back_blocks_is_a_wait():

@@ -18,6 +18,10 @@ _LEAST_JOBS = 3
 _JOBS_PER_UNIT = (0.75, 1.25)
 # One thread feeds another if it is seen to wake it for this share of its jobs.
 _WOKEN_SHARE = 0.25
+# A thread that is in jobs for this much of its time has no idle time to show.
+_SATURATED_SHARE = 0.95
+# A foreground that waits for jobs for less of the time than this is not held up by them.
+_STARVED_SHARE = 0.02
 
 
 class ThreadEdges:
@@ -36,14 +40,15 @@ class ThreadEdges:
         # By task: whether it follows a pause that is long enough to be a wait, and that no known wait explains.
         self._resumes = tasks.on_host & ~tasks.are(Step.RETURN) & (self._start - self._paused > WAKE_UP_NS)
 
-        woken = self._woken_by_jobs()
-        self._resumes[woken.target] = False
+        by_jobs = self._woken_by_jobs()
+        self._resumes[by_jobs.target] = False
+        by_foreground = self._woken_by_foreground(by_jobs)
         self.edges = Edges.join(
             Edges.of(tasks.previous[self._steps], self._steps, Dependency.THREAD),
             self._handovers(),
-            woken,
-            self._woken_by_foreground(),
-            self._inputs(woken),
+            by_jobs,
+            by_foreground,
+            self._inputs(by_jobs, by_foreground),
         )
 
     def _handovers(self) -> Edges:
@@ -81,24 +86,39 @@ class ThreadEdges:
         last_edge = take(edges, latest_by_key(tasks.thread[edges], self._start[edges], tasks.thread, self._paused), -1)
         return (take(tasks.step, last_edge, -1) == Step.JOB_START) | tasks.are(Step.JOB_END)
 
-    def _woken_by_foreground(self) -> Edges:
+    def _woken_by_foreground(self, by_jobs: Edges) -> Edges:
         """A background thread between two jobs waits. One without jobs is presumed to, unless the GPU was starving."""
         workload, tasks = self._workload, self._tasks
-        resumes = self._resumes & ~self._foreground & ~self._in_job()
+        resumes = self._resumes & ~self._foreground & (~self._in_job() | self._held_back(by_jobs))
         resumes[self._already_at_work()] = False
         resuming = np.flatnonzero(resumes)
         waker = self._latest(self._foreground, resuming)
-        idle = tasks.are(Step.JOB_START)[resuming] | (tasks.previous[resuming] < 0)
 
         start = self._start[resuming]
         pause = Intervals(np.maximum(self._paused[resuming], workload.host_start), start)
         own_pace = workload.mostly_in(workload.in_os_calls(*_OWN_PACE), tasks.thread[resuming], pause)
+        idle = (tasks.are(Step.JOB_START)[resuming] & ~own_pace) | (tasks.previous[resuming] < 0)
         units_running = union(workload.spans[tasks.owner[: len(workload)] >= 0])
         presumed = ~idle & ~own_pace & touches(Intervals(start - WAKE_UP_NS, start), units_running)
         return Edges.join(
             Edges.of(waker[idle], resuming[idle], Dependency.WAKE_UP),
             Edges.of(waker[presumed], resuming[presumed], Dependency.PRESUMED_WAKE_UP),
         )
+
+    def _held_back(self, by_jobs: Edges) -> Mask:
+        """By task: whether its thread is always in a job, though the foreground never waits for one.
+
+        It cannot work at exactly the pace of the units by chance, so its jobs include the wait for room in a queue.
+        """
+        starved = by_jobs[self._foreground[by_jobs.target]]
+        waited = (self._end[starved.source] - np.maximum(self._paused[starved.target], self._workload.start)).sum()
+        threads = []
+        if waited < _STARVED_SHARE * (self._workload.end - self._workload.start):
+            for starts, ends in self._main_jobs:
+                in_jobs = (self._end[ends] - self._start[starts]).sum()
+                if in_jobs > _SATURATED_SHARE * (self._end[ends[-1]] - self._start[starts[0]]):
+                    threads.append(self._tasks.thread[starts[0]])
+        return np.isin(self._tasks.thread, threads)
 
     def _already_at_work(self) -> Ints:
         """The first steps of threads that were probably in a job when the recording began. Such a job has no range."""
@@ -108,7 +128,7 @@ class ThreadEdges:
             longest[self._tasks.thread[starts[0]]] = (self._end[ends] - self._start[starts]).max()
         return firsts[self._start[firsts] - self._workload.host_start < longest[self._tasks.thread[firsts]]]
 
-    def _inputs(self, woken: Edges) -> Edges:
+    def _inputs(self, woken: Edges, by_foreground: Edges) -> Edges:
         """Ties a thread that does one job for each unit to the units, and to the next stage of its pipeline.
 
         A job that was done in time leaves no trace of a wait, yet a faster run would have to wait for it.
@@ -117,7 +137,12 @@ class ThreadEdges:
         steps = self._steps[np.argsort(self._start[self._steps], kind="stable")]
         starts_by_thread = {tasks.thread[jobs.starts[0]]: jobs.starts for jobs in self._main_jobs}
         edges = []
-        for _, ends in self._main_jobs:
+        lateness = self._start[by_foreground.target] - self._end[by_foreground.source]
+        for starts, ends in self._main_jobs:
+            # A thread that mostly waits for something unseen shows no pace of its own.
+            unexplained = lateness[tasks.thread[by_foreground.target] == tasks.thread[ends[0]]].sum()
+            if unexplained > (self._end[ends] - self._start[starts]).sum():
+                continue
             consumers = [self._first_steps_of_units(steps[self._pid[steps] == self._pid[ends[0]]])]
             fed = tasks.thread[woken.target[tasks.thread[woken.source] == tasks.thread[ends[0]]]]
             for thread, count in zip(*np.unique(fed, return_counts=True), strict=True):

@@ -64,6 +64,8 @@ def _joined_steps(graph: Graph, scenario: Scenario, graphing: _Graphing) -> Mask
 
     small_units = len(workload) < _LEAST_GRAPH * np.count_nonzero(workload.owners)
     tight_loop = small_units and runs_in_closed_loop(workload.analysis)
+    if tight_loop:
+        launches |= tasks.are(Step.OPEN, Step.CLOSE)
     same_graph = (take(tasks.owner, tasks.previous, -1) == tasks.owner) | tight_loop
     joined = launches & take(launches, tasks.previous, False) & same_graph & (tasks.lead <= graphing.longest_pause)
     # A thread that takes over, such as autograd's, begins a graph of its own.

@@ -10,8 +10,8 @@ from tracekit.replay.transforms.speedups import shorten_leads
 from tracekit.trace.recorder import Topic
 
 _UNKNOWN_PAUSES = (
-    "A background thread pauses between its launches, and the trace does not show whether it waits or works. "
-    "A range around its work on each batch would tell."
+    "The trace does not show whether a background thread waits or works in its pauses. "
+    "A range around its work on each batch, without the wait for its queue, would tell."
 )
 _UNKNOWN_LOADER = "The loader itself is not in the trace, so it is not known how far it works ahead of the steps."
 
