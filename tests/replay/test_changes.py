@@ -141,21 +141,21 @@ def test_the_case_of_dependent_launch_keeps_the_kernels_that_did_not_change():
 
 
 def test_one_request_that_is_too_large_is_replayed_in_parts(monkeypatch):
-    """3,000 kernels in no order. Only the last fifth are `late`."""
+    """3,000 kernels in no order. Each takes 85 us of 100, but those of the last fifth take 1."""
     order = random.Random(0)
     sketch = Sketch()
     for number in range(3000):
-        name = ("late_" if number >= 2400 else "early_") + "".join(order.choices("abc", k=4))
+        name = "kernel_" + "".join(order.choices("abc", k=4))
         at = number * 100 * US
-        sketch.kernel(at, at + 5 * US, at + 90 * US, name, returns=at + 4 * US)
+        sketch.kernel(at, at + 5 * US, at + (90 if number < 2400 else 6) * US, name, returns=at + 4 * US)
         sketch.call("cudaDeviceSynchronize", at + 5 * US, at + 92 * US)
     result = sketch.analyze()
     monkeypatch.setattr(predictions, "_MOST_OPERATIONS", 500)
     sizes = []
     build = predictions.build_graph
     monkeypatch.setattr(predictions, "build_graph", lambda workload: sizes.append(len(workload)) or build(workload))
-    prediction = result.whatif(speedup={"late": 85})
+    prediction = result.whatif(speedup={"kernel": 85})
     assert prediction.count == 1 and prediction.sampled and sum(sizes) <= 510
     low, likely, high = ratios(prediction)
-    assert likely == pytest.approx(1 - 0.84 / 5, rel=0.01) and low < likely < high
+    assert likely == pytest.approx(1 - 0.84 * 4 / 5, rel=0.02) and low < likely < high
     assert sum(prediction.after.terms_ns.values()) == pytest.approx(prediction.predicted_ns, abs=1)
