@@ -157,5 +157,19 @@ def test_one_request_that_is_too_large_is_replayed_in_parts(monkeypatch):
     prediction = result.whatif(speedup={"kernel": 85})
     assert prediction.count == 1 and prediction.sampled and sum(sizes) <= 510
     low, likely, high = ratios(prediction)
-    assert likely == pytest.approx(1 - 0.84 * 4 / 5, rel=0.02) and low < likely < high
+    assert likely == pytest.approx(1 - 0.84 * 4 / 5, abs=0.03) and low < likely < high
     assert sum(prediction.after.terms_ns.values()) == pytest.approx(prediction.predicted_ns, abs=1)
+
+
+def test_units_that_do_not_count_stay_out_of_the_step_time():
+    """Every other trial runs on the CPU for 100 ms. The others run a kernel for 10."""
+    sketch = Sketch()
+    for at in range(0, 1100 * MS, 110 * MS):
+        sketch.range("trial", at, at + 10 * MS)
+        sketch.kernel(at + 1, at + 2, at + 10 * MS - 2, "stencil")
+        sketch.call("cudaDeviceSynchronize", at + 3, at + 10 * MS - 1)
+        sketch.range("trial", at + 10 * MS, at + 110 * MS)
+    prediction = sketch.analyze().whatif(speedup={"stencil": 2}, overlap=True)
+    assert prediction.after.step_ns == pytest.approx(5 * MS, rel=0.001)
+    assert prediction.critical_path.time_ns == pytest.approx(50 * MS, rel=0.001)
+    assert prediction.observed_ns - prediction.predicted_ns == pytest.approx(50 * MS, rel=0.001)

@@ -63,6 +63,8 @@ def test_the_edges_alone_explain_a_real_capture(real, name):
     workload, graph = built(real(name))
     assert Replay(workload, graph, Changes()).ratio == 1
     assert without_excess(workload, graph) == pytest.approx(1, abs=0.03)
+    changed = Replay(workload, graph, Changes(pin_memory=True, overlap=True, graph=True, loader_speedup=2))
+    assert changed.schedule.forced == 0
 
 
 @pytest.mark.parametrize("name", DEVICE_BOUND)
@@ -93,8 +95,10 @@ def waiting_steps(wait):
     sketch = Sketch()
     for step, at in enumerate(range(0, 100 * MS, 10 * MS)):
         sketch.range(f"step {step}", at, at + 10 * MS - 1)
-        sketch.kernel(at + 990 * US, at + 995 * US, at + 9995 * US, "work")
-        wait(sketch, at + 1 * MS, at + 9998 * US)
+        # Unless the wait leaves no record, the thread works on after it, so the range's end gives nothing away.
+        launch = at + (990 if wait is spins_unseen else 490) * US
+        sketch.kernel(launch, launch + 5 * US, launch + 9005 * US, "work")
+        wait(sketch, launch + 10 * US, launch + 9008 * US)
     return sketch
 
 
@@ -112,7 +116,11 @@ def frees(sketch, start, end):
     sketch.call("cudaFree", start, end)
 
 
-@pytest.mark.parametrize("wait", [polls, sleeps_until_a_callback, frees])
+def spins_unseen(sketch, start, end):
+    """It leaves no record."""
+
+
+@pytest.mark.parametrize("wait", [polls, sleeps_until_a_callback, frees, spins_unseen])
 def test_every_way_to_wait_for_the_gpu_is_recomputed(wait):
     prediction = waiting_steps(wait).analyze().whatif(speedup={"work": 3})
     assert prediction.predicted_ns == pytest.approx(10 * 4 * MS, rel=0.01)

@@ -33,7 +33,9 @@ def _answer(result: WhatIf) -> Statement:
         subject = f"A {result.unit}"
         old, new = before.step_ns, after.step_ns or 0
     headline = f"{subject} would take {duration(new)} instead of {duration(old)} ({change(old, new)})"
-    low, high = (duration(end * old / result.observed_ns) for end in result.predicted_range_ns or [new, new])
+    # The ends of the range differ from the likely value by the same time for each unit.
+    units = result.count if old != result.observed_ns else 1
+    low, high = (duration(max(new + (end - result.predicted_ns) / units, 0)) for end in result.predicted_range_ns)
     if low != high:
         scope = f"That is the likely value, in a range of {low} to {high}. {scope}"
     if not before.step_ns and result.count > 1:

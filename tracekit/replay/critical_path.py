@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracekit.core.arrays import BEFORE_ALL, Ints, largest, run_heads, run_tails, sum_by, take
-from tracekit.core.intervals import Intervals, overlaps, union
+from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, largest, run_heads, run_tails, sum_by, take
+from tracekit.core.intervals import Intervals, RunningTotal, overlaps, union
 from tracekit.replay.builder.device import UNEXPLAINED_NS
 from tracekit.replay.graph import Dependency, Step
 from tracekit.replay.replay import Replay
@@ -24,7 +24,7 @@ def _idle(cause: IdleCause) -> int:
 
 
 class Path(NamedTuple):
-    """Pieces in order of time, which tile the replayed time. Each has its task, and its position in `_PARTS`."""
+    """Pieces in order of time, which tile the counted time. Each has its task, and its position in `_PARTS`."""
 
     spans: Intervals
     task: Ints
@@ -44,13 +44,12 @@ def critical_path(replay: Replay) -> Path:
     ends = np.column_stack([begin, start, end]).ravel()
     # A task can begin inside the one that it follows, which then leaves the path early.
     ends = np.minimum.accumulate(ends[::-1])[::-1]
-    first, last = int(replay.after.start.min()), int(replay.after.end.max())
-    ends = np.clip(ends, first, last)
-    ends[-1] = last
+    counted = replay.counted(replay.after)
+    # What the graph leaves out after the last task, such as a migration, counts with that task.
+    ends[-1] = AFTER_ALL
     parts = np.column_stack([_waits(replay, chain, edge), _leads(replay, chain), _durations(replay, chain)]).ravel()
-    spans = Intervals(np.append(first, ends[:-1]), ends)
-    filled = spans.lengths > 0
-    return Path(spans[filled], np.repeat(chain, 3)[filled], parts[filled])
+    pieces = overlaps(Intervals(np.append(BEFORE_ALL, ends[:-1]), ends), counted)
+    return Path(pieces.spans, np.repeat(chain, 3)[pieces.left], parts[pieces.left])
 
 
 def _chain(replay: Replay) -> Ints:
@@ -123,8 +122,8 @@ def _kernels(replay: Replay, path: Path) -> list[PathKernel]:
     running = np.flatnonzero(path.part < len(Kind))
     running = running[computes[path.task[running]]]
     on_path = sum_by(name[path.task[running]], path.spans.lengths[running], len(ops.names))
-    during = replay.operations.clip(int(replay.after.start.min()), int(replay.after.end.max()))
-    total = sum_by(name, during.lengths * computes, len(ops.names))
+    during = RunningTotal(replay.counted(replay.after)).within(replay.operations)
+    total = sum_by(name, during * computes, len(ops.names))
     listed = dict.fromkeys([*largest(on_path, _MOST_LISTED), *largest(total, _MOST_LISTED // 2)])
     return [PathKernel(ops.names[code][:LONGEST_NAME], int(on_path[code]), int(total[code])) for code in listed]
 

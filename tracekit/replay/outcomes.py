@@ -8,7 +8,7 @@ from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.figures import by_term, distribution
 from tracekit.analysis.headline import summarize_headline
 from tracekit.core.arrays import Floats, Ints
-from tracekit.core.intervals import Intervals, union
+from tracekit.core.intervals import Intervals, intersect, union
 from tracekit.core.ratios import per_second
 from tracekit.replay.replay import Replay, elapsed_ns
 from tracekit.replay.retimed import analyze_replay
@@ -35,7 +35,7 @@ def outcomes(analysis: Analysis, replays: Sequence[Replay], ratio: float) -> tup
         new = [replay.after for replay in replays]
     before = _outcome(analysis, old, analysis.terms[rows].sum(axis=0))
     after = _outcome(retimed[len(retimed) // 2], new, new_terms)
-    _add_step_times(analysis, replays, ratio, before, after)
+    _add_step_times(analysis, replays, before, after)
     return before, after
 
 
@@ -71,19 +71,19 @@ def _completions(spans: Intervals) -> tuple[int, int]:
     return (len(spans) - 1, between_ends) if deep else (len(spans), elapsed_ns(spans))
 
 
-def _add_step_times(
-    analysis: Analysis, replays: Sequence[Replay], ratio: float, before: Outcome, after: Outcome
-) -> None:
+def _add_step_times(analysis: Analysis, replays: Sequence[Replay], before: Outcome, after: Outcome) -> None:
     """The report's own step time and parts, and the same as the replays change them."""
     headline = summarize_headline(analysis)
     if headline is None or headline.kind != "step" or analysis.busiest is None:
         return
+    counted_ns = sum(replay.counted_ns(replay.before) for replay in replays)
+    ratio = sum(replay.counted_ns(replay.after) for replay in replays) / counted_ns
     device = analysis.busiest.timeline.device
     old = np.sum([_busy_by_kind(replay, device, replay.workload.spans, replay.before) for replay in replays], axis=0)
     new = np.sum([_busy_by_kind(replay, device, replay.operations, replay.after) for replay in replays], axis=0)
     busy = np.array([headline.parts_ns[kind.label] for kind in Kind])
     # A kind that was hidden before has no time to scale, and takes its share of the replayed time.
-    busy_after = np.where(old > 0, busy * new / np.maximum(old, 1), new * headline.time_ns / before.elapsed_ns)
+    busy_after = np.where(old > 0, busy * new / np.maximum(old, 1), new * headline.time_ns / counted_ns)
     for outcome, step_ns, times in (
         (before, headline.time_ns, busy),
         (after, round(headline.time_ns * ratio), busy_after),
@@ -96,6 +96,7 @@ def _add_step_times(
 def _busy_by_kind(replay: Replay, device: int, operations: Intervals, requests: Intervals) -> Ints:
     """A device's busy time during the requests, with each instant under the first kind that runs in it."""
     ops, rows = replay.workload.activity.ops, replay.workload.rows
-    operations = operations.clip(int(requests.start.min()), int(requests.end.max()))
+    counted = replay.counted(requests)
     here = ops.device[rows] == device
-    return np.diff([union(operations[here & (ops.kind[rows] <= kind)]).total for kind in Kind], prepend=0)
+    through_kind = [intersect(union(operations[here & (ops.kind[rows] <= kind)]), counted).total for kind in Kind]
+    return np.diff(through_kind, prepend=0)

@@ -132,6 +132,8 @@ def _assumed_by_model(replay: Replay, path: CriticalPath) -> Iterator[str]:
             f"For {percent(unexplained, path.time_ns)} of the critical path, launched work waits for something that "
             "the trace does not show. Those waits keep their length."
         )
+    if replay.schedule.forced:
+        yield "Some timestamps contradict the order of the work. The earliest work goes first there."
     if ops.migration.any():
         yield "Migrations are not replayed. Their cost stays in the kernels and gaps around them."
     if analysis.dependencies.event_edges.inferred.any():

@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from tracekit.analysis.analysis import Analysis
-from tracekit.core.arrays import AFTER_ALL, Ints, max_by, min_by, take
-from tracekit.core.intervals import Intervals
+from tracekit.core.arrays import AFTER_ALL, Ints, factorize, max_by, min_by, take
+from tracekit.core.intervals import Intervals, union
 from tracekit.options.changes import Changes
 from tracekit.replay.graph import Graph, Step
 from tracekit.replay.schedule import schedule
@@ -95,8 +95,19 @@ class Replay:
 
     @property
     def ratio(self) -> float:
-        """The elapsed time after the changes, over that before."""
-        return elapsed_ns(self.after) / elapsed_ns(self.before)
+        """The counted time after the changes, over that before."""
+        return self.counted_ns(self.after) / self.counted_ns(self.before)
+
+    def counted_ns(self, requests: Intervals) -> int:
+        return max(self.counted(requests).total, 1)
+
+    def counted(self, requests: Intervals) -> Intervals:
+        """The cover of `before` or `after`. It has holes only where the report's own time has, for units left out."""
+        load = self.workload.analysis.busiest
+        stretch = np.searchsorted(load.cover.start[1:], self.before.end) if load else np.zeros(len(requests), np.int64)
+        present, stretch = factorize(stretch)
+        start, end = min_by(stretch, requests.start, len(present)), max_by(stretch, requests.end, len(present))
+        return union(Intervals(start, end))
 
     def _part(self, spans: Intervals) -> Intervals:
         """From the start of the sample's window to the end of the last operation in it."""

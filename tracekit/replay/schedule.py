@@ -20,6 +20,8 @@ class Schedule:
     spans: Intervals
     # The task that held the resource while this one was ready, or -1.
     queued_behind: Ints
+    # How many tasks had to go ahead of their edges, because those were circular.
+    forced: int
 
     @cached_property
     def binding_edge(self) -> Ints:
@@ -59,6 +61,7 @@ def schedule(graph: Graph) -> Schedule:
     holders: dict[int, int] = {}
     oldest_first = iter(np.argsort(tasks.observed_begin, kind="stable"))
     remaining = len(tasks)
+    forced = 0
     while remaining:
         if unblocked:
             task = unblocked.pop()
@@ -77,6 +80,7 @@ def schedule(graph: Graph) -> Schedule:
         else:
             # Skewed clocks can make edges circular. The oldest task left then goes first.
             task = next(int(task) for task in oldest_first if blockers[task] > 0)
+            forced += 1
             blockers[task] = 0
             ready[task] = ready[task] if ready[task] > BEFORE_ALL else observed[task]
             unblocked.append(task)
@@ -92,4 +96,4 @@ def schedule(graph: Graph) -> Schedule:
                 unblocked.append(target)
 
     end_times = np.array(ends, np.int64)
-    return Schedule(graph, Intervals(end_times - tasks.duration, end_times), np.array(queued_behind, np.int64))
+    return Schedule(graph, Intervals(end_times - tasks.duration, end_times), np.array(queued_behind, np.int64), forced)

@@ -32,7 +32,7 @@ def _tasks(workload: Workload, steps: HostSteps) -> Tasks:
     observed = concat([workload.spans, steps.spans])
     owner = np.concatenate([workload.analysis.alignment.owners.of_op[workload.rows], steps.owner])
     # An operation that no unit owns still runs for the one that its thread was working on.
-    launched = np.flatnonzero(steps.launch_of_op >= 0)
+    launched = np.flatnonzero((steps.launch_of_op >= 0) & (owner[: len(workload)] < 0))
     owner[launched] = owner[steps.launch_of_op[launched]]
     return Tasks(
         step=np.concatenate([np.full(len(workload), Step.OPERATION), steps.step]),

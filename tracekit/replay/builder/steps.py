@@ -92,6 +92,7 @@ class HostSteps:
             returns[place] = True
             waited[place[workload.spans.end[waits.op] > spans.start[place]]] = True
         returns |= waited
+        self._waited = waited
         cost = np.where(waited, np.minimum(spans.lengths, CALL_NS), spans.lengths)
         thread = calls.thread[rows]
         self._call_task = self._add(Step.CALL, Intervals(spans.start, spans.start + cost), thread, owner, rows)
@@ -111,7 +112,7 @@ class HostSteps:
         after_lock = self._return_task.copy()
         after_lock[own] = found.own_copies.op
         edges.append(Edges.of(self._return_task[self._lock_holder], after_lock[self._locked], Dependency.DRIVER_LOCK))
-        submits = np.where(self._return_task >= 0, self._return_task, self._call_task)
+        submits = np.where(self._waited, self._return_task, self._call_task)
         submits[own] = self._call_task[own]
         self.launch_of_op = take(submits, self._launch, -1)
         # Work that began while its call still ran did not wait for the return, unless a lock held both up.

@@ -22,6 +22,8 @@ _WOKEN_SHARE = 0.25
 _SATURATED_SHARE = 0.95
 # A foreground that waits for jobs for less of the time than this is not held up by them.
 _STARVED_SHARE = 0.02
+# An operation that ends within this last share of a pause seldom does so by chance.
+_CHANCE_SHARE = 0.01
 
 
 class ThreadEdges:
@@ -46,6 +48,7 @@ class ThreadEdges:
         self.edges = Edges.join(
             Edges.of(tasks.previous[self._steps], self._steps, Dependency.THREAD),
             self._handovers(),
+            self._unrecorded_waits(),
             by_jobs,
             by_foreground,
             self._inputs(by_jobs, by_foreground),
@@ -64,6 +67,17 @@ class ThreadEdges:
         # Threads that launch side by side also take turns, but much faster.
         handed &= (self._start[taker] - self._paused[taker] > LAUNCH_LIMIT_NS) & ~tasks.are(Step.RETURN)[taker]
         return Edges.of(giver[handed], taker[handed], Dependency.HANDOVER)
+
+    def _unrecorded_waits(self) -> Edges:
+        """A long pause that ends just as the process's last operation does, as when a thread spins on a flag."""
+        workload, ops = self._workload, self._workload.activity.ops
+        resuming = np.flatnonzero(self._resumes & self._foreground)
+        paused, start = self._paused[resuming], self._start[resuming]
+        op = latest_by_key(ops.pid[workload.rows], workload.spans.start, self._pid[resuming], start)
+        ended = take(workload.spans.end, op, BEFORE_ALL)
+        waited = (paused > BEFORE_ALL) & (take(ops.submit[workload.rows], op, 0) <= paused) & (ended <= start)
+        waited &= start - ended < np.minimum(_CHANCE_SHARE * (start - paused), LAUNCH_LIMIT_NS)
+        return Edges.of(op[waited], resuming[waited], Dependency.SYNC)
 
     def _latest(self, candidates: Mask, resuming: Ints) -> Ints:
         """For each resuming step, the last candidate of its process that ended during its pause, or -1."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tracekit.align.events.ordering import engine_of
-from tracekit.core.arrays import Ints, Mask, run_heads, sum_by
+from tracekit.core.arrays import Ints, Mask, run_heads, sum_by, take
 from tracekit.replay.graph import BETWEEN_OPERATIONS, Dependency, Edges, Graph
 from tracekit.replay.transforms.copies import DUPLEX_SHARE, given_rates
 from tracekit.replay.transforms.scenario import Scenario
@@ -23,10 +23,14 @@ def overlap_units(graph: Graph, scenario: Scenario) -> Graph:
     tasks, edges = graph.tasks, graph.edges
     lane, turn = _turns(graph, scenario)
     waiter, awaited = tasks.owner[edges.target], tasks.owner[edges.source]
-    between_units = (waiter != awaited) & (waiter >= 0) & (awaited >= 0)
+    counted = scenario.workload.owners
+    between_units = (waiter != awaited) & take(counted, waiter, False) & take(counted, awaited, False)
 
-    # A unit no longer waits for the work of the one just before it, nor for another thread's.
-    independent = between_units & ((lane[waiter] != lane[awaited]) | (turn[waiter] - turn[awaited] < _BUFFERS))
+    # A unit no longer waits for the work of the one just before it, but kernel for kernel, nor for
+    # another thread's.
+    is_kernel = _kernels(graph, scenario)
+    buffered = (turn[waiter] - turn[awaited] < _BUFFERS) & ~(is_kernel[edges.source] & is_kernel[edges.target])
+    independent = between_units & ((lane[waiter] != lane[awaited]) | buffered)
     dropped = independent & edges.are(*BETWEEN_OPERATIONS, Dependency.SYNC, Dependency.FULL_QUEUE)
     # A thread turns to the next unit early, and finishes the last one when it has the time.
     turns_over = between_units & edges.are(Dependency.THREAD)
@@ -71,6 +75,11 @@ def _turns(graph: Graph, scenario: Scenario) -> tuple[Ints, Ints]:
     return lane, turn
 
 
+def _kernels(graph: Graph, scenario: Scenario) -> Mask:
+    workload = scenario.workload
+    return take(workload.activity.ops.computes[workload.rows], graph.tasks.operation, False)
+
+
 def _last_by_owner(graph: Graph, scenario: Scenario, chosen: Mask, times: Ints) -> Ints:
     """By owner: the chosen task with the greatest time, or -1."""
     tasks = np.flatnonzero(chosen & (graph.tasks.owner >= 0))
@@ -98,8 +107,7 @@ def _buffers(graph: Graph, scenario: Scenario, lane: Ints) -> Edges:
     """Kernels stay in order. A unit needs the input buffer, then the output buffer, of the one two before it."""
     workload, tasks = scenario.workload, graph.tasks
     start, end = tasks.observed.start, tasks.observed.end
-    kernels = np.zeros(len(tasks), bool)
-    kernels[: len(workload)] = workload.activity.ops.computes[workload.rows]
+    kernels = _kernels(graph, scenario)
     first_kernel = _last_by_owner(graph, scenario, kernels, -start)
     last_kernel = _last_by_owner(graph, scenario, kernels, start)
     first_step = _last_by_owner(graph, scenario, tasks.on_host, -start)
