@@ -64,7 +64,7 @@ def test_the_edges_alone_explain_a_real_capture(real, name):
     assert Replay(workload, graph, Changes()).ratio == 1
     assert without_excess(workload, graph) == pytest.approx(1, abs=0.03)
     changed = Replay(workload, graph, Changes(pin_memory=True, overlap=True, graph=True, loader_speedup=2))
-    assert changed.schedule.forced == 0
+    assert not changed.schedule.was_circular
 
 
 @pytest.mark.parametrize("name", DEVICE_BOUND)

@@ -129,3 +129,15 @@ def test_faster_kernels_only_wait_longer_for_workers_that_set_the_pace(run):
 def test_a_rare_pause_is_not_taken_for_the_loaders_pace():
     prediction = stalling([0, 0, 0, 0, 0, 0, 50] * 4).whatif(speedup={"model": 2})
     assert prediction.observed_ns - prediction.predicted_ns == pytest.approx(28 * 5 * MS, rel=0.01)
+
+
+@pytest.mark.parametrize("wake_up", [0, 20 * US])
+def test_a_client_threads_range_around_each_step_is_a_wait(wake_up):
+    sketch = Sketch()
+    for step, at in enumerate(range(0, 120 * MS, 12 * MS)):
+        sketch.range("call the worker", at, at + 11 * MS + wake_up, tid=2)
+        sketch.range(f"step {step}", at + 10 * US, at + 11 * MS)
+        sketch.kernel(at + 20 * US, at + 30 * US, at + 10_030 * US, "model")
+        sketch.call("cudaDeviceSynchronize", at + 30 * US, at + 10_040 * US)
+    prediction = sketch.analyze(request=r"step \d+").whatif(speedup={"model": 2})
+    assert prediction.observed_ns - prediction.predicted_ns == pytest.approx(50 * MS, rel=0.01)

@@ -8,6 +8,7 @@ import numpy as np
 
 from tracekit.analysis.analysis import Analysis
 from tracekit.core.errors import UsageError
+from tracekit.core.text import shareable
 from tracekit.core.units import percent
 from tracekit.options.changes import Changes
 from tracekit.replay.builder import build_graph
@@ -47,7 +48,7 @@ def what_if(analysis: Analysis, changes: Changes) -> WhatIf:
     middle = likely[len(likely) // 2]
     path = summarize_critical_path(middle, with_stretches=False)
     replayed = len(np.unique(np.concatenate([replay.workload.sample.requests for replay in likely])))
-    words = (f"tracekit whatif {shlex.quote(info.path)}", alignment.options.flags(), changes.flags())
+    words = (f"tracekit whatif {shlex.quote(shareable(info.path))}", alignment.options.flags(), changes.flags())
     return WhatIf(
         schema=SCHEMA,
         basis="modelled",
@@ -132,7 +133,7 @@ def _assumed_by_model(replay: Replay, path: CriticalPath) -> Iterator[str]:
             f"For {percent(unexplained, path.time_ns)} of the critical path, launched work waits for something that "
             "the trace does not show. Those waits keep their length."
         )
-    if replay.schedule.forced:
+    if replay.schedule.was_circular:
         yield "Some timestamps contradict the order of the work. The earliest work goes first there."
     if ops.migration.any():
         yield "Migrations are not replayed. Their cost stays in the kernels and gaps around them."

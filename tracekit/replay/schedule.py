@@ -1,12 +1,12 @@
 """Runs a graph: each task begins when its edges and its resource allow."""
 
 import heapq
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from tracekit.core.arrays import BEFORE_ALL, Ints, prefix_sums
+from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, prefix_sums
 from tracekit.core.intervals import Intervals
 from tracekit.replay.graph import Dependency, Graph, latest_edges
 
@@ -20,8 +20,8 @@ class Schedule:
     spans: Intervals
     # The task that held the resource while this one was ready, or -1.
     queued_behind: Ints
-    # How many tasks had to go ahead of their edges, because those were circular.
-    forced: int
+    # Whether some edges were circular, and had to go.
+    was_circular: bool = False
 
     @cached_property
     def binding_edge(self) -> Ints:
@@ -37,6 +37,15 @@ def _delays(graph: Graph) -> Ints:
 
 
 def schedule(graph: Graph) -> Schedule:
+    result, unmet = _run(graph)
+    if not unmet.any():
+        return result
+    # While a circle stood still, later tasks took its resources, so the times of that run are of no use.
+    return replace(_run(graph.without(unmet))[0], was_circular=True)
+
+
+def _run(graph: Graph) -> tuple[Schedule, Mask]:
+    """The schedule, and the edges that it had to ignore to get out of a circle."""
     tasks, edges = graph.tasks, graph.edges
     by_source = np.argsort(edges.source, kind="stable")
     first_edge = prefix_sums(np.bincount(edges.source, minlength=len(tasks))).tolist()
@@ -60,9 +69,8 @@ def schedule(graph: Graph) -> Schedule:
     contenders: list[tuple[int, int, int]] = []
     holders: dict[int, int] = {}
     oldest_first = iter(np.argsort(tasks.observed_begin, kind="stable"))
-    remaining = len(tasks)
-    forced = 0
-    while remaining:
+    finished: list[int] = []
+    while len(finished) < len(ends):
         if unblocked:
             task = unblocked.pop()
             begin = ready[task]
@@ -80,13 +88,12 @@ def schedule(graph: Graph) -> Schedule:
         else:
             # Skewed clocks can make edges circular. The oldest task left then goes first.
             task = next(int(task) for task in oldest_first if blockers[task] > 0)
-            forced += 1
             blockers[task] = 0
             ready[task] = ready[task] if ready[task] > BEFORE_ALL else observed[task]
             unblocked.append(task)
             continue
         ends[task] = end = begin + lengths[task]
-        remaining -= 1
+        finished.append(task)
         for edge in range(first_edge[task], first_edge[task + 1]):
             target = targets[edge]
             if end + delays[edge] > ready[target]:
@@ -96,4 +103,6 @@ def schedule(graph: Graph) -> Schedule:
                 unblocked.append(target)
 
     end_times = np.array(ends, np.int64)
-    return Schedule(graph, Intervals(end_times - tasks.duration, end_times), np.array(queued_behind, np.int64), forced)
+    result = Schedule(graph, Intervals(end_times - tasks.duration, end_times), np.array(queued_behind, np.int64))
+    turn = np.argsort(finished)
+    return result, turn[edges.source] >= turn[edges.target]

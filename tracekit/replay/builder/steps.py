@@ -141,7 +141,9 @@ class HostSteps:
 
     def _add_jobs(self, foreground: Ints) -> None:
         workload, ranges = self._workload, self._activity.ranges
-        rows = workload.ranges[~np.isin(ranges.thread[workload.ranges], foreground)]
+        # A front end's ranges are requests that arrive, and not work that it does.
+        front_ends = workload.analysis.requests.thread[workload.sample.requests]
+        rows = workload.ranges[~np.isin(ranges.thread[workload.ranges], np.union1d(foreground, front_ends))]
         rows = rows[ranges.spans[rows].lengths <= _LONGEST_JOB_SHARE * (workload.end - workload.host_start)]
         pid = self._activity.threads.pid
         rows = rows[np.isin(pid[ranges.thread[rows]], pid[foreground[foreground >= 0]])]

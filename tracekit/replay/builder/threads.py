@@ -42,6 +42,10 @@ class ThreadEdges:
         # By task: whether it follows a pause that is long enough to be a wait, and that no known wait explains.
         self._resumes = tasks.on_host & ~tasks.are(Step.RETURN) & (self._start - self._paused > WAKE_UP_NS)
 
+        by_units = self._jobs_awaiting_units()
+        self._resumes[by_units.target] = False
+        # A unit does not wait for the job that waits for it.
+        self._resumes[by_units.source] = False
         by_jobs = self._woken_by_jobs()
         self._resumes[by_jobs.target] = False
         by_foreground = self._woken_by_foreground(by_jobs)
@@ -49,6 +53,7 @@ class ThreadEdges:
             Edges.of(tasks.previous[self._steps], self._steps, Dependency.THREAD),
             self._handovers(),
             self._unrecorded_waits(),
+            by_units,
             by_jobs,
             by_foreground,
             self._inputs(by_jobs, by_foreground),
@@ -85,6 +90,18 @@ class ThreadEdges:
         found = latest_by_key(self._pid[among], self._end[among], self._pid[resuming], self._start[resuming])
         found = take(among, found, -1)
         return np.where(take(self._end, found, BEFORE_ALL) > self._paused[resuming], found, -1)
+
+    def _jobs_awaiting_units(self) -> Edges:
+        """Jobs that mostly end just after a unit does, as a client's call to a worker does, were waiting for it."""
+        closes = self._tasks.are(Step.CLOSE)
+        edges = []
+        for _, ends in self._main_jobs:
+            resuming = ends[self._resumes[ends]]
+            close = self._latest(closes, resuming)
+            prompt = self._start[resuming] - take(self._end, close, BEFORE_ALL) < WAKE_UP_NS
+            if np.count_nonzero(prompt) > len(ends) / 2:
+                edges.append(Edges.of(close[prompt], resuming[prompt], Dependency.WAKE_UP))
+        return Edges.join(*edges)
 
     def _woken_by_jobs(self) -> Edges:
         """Threads that resume just as another's job ends. Inside a job of its own, a thread is at work."""
