@@ -74,6 +74,7 @@ def test_a_generic_launcher_is_named_by_its_work():
         ELEMENTWISE.format("launch_clamp_scalar(at::TensorIteratorBase&)::{lambda(float)#1}"),
         "void at::native::reduce_kernel<512, 1, at::native::ReduceOp<float, at::native::MeanOps<float> > >(T3)",
         "_ZN5aiter24add_rmsnorm_quant_kernelIDF16bLi256EEEvPT0_",
+        "_Z5solve6Params",
     ]
     assert [short_name(name) for name in names] == [
         "vectorized_elementwise_kernel<CUDAFunctor_add>",
@@ -81,6 +82,7 @@ def test_a_generic_launcher_is_named_by_its_work():
         "vectorized_elementwise_kernel<launch_clamp_scalar>",
         "reduce_kernel<MeanOps>",
         "add_rmsnorm_quant_kernel",
+        "solve",
     ]
 
 

@@ -103,7 +103,7 @@ def facts_of(name: str, user_rules: UserRules = ()) -> KernelFacts:
     kernel_class = class_of(name, user_rules)
     precision = precision_of(_HASH.sub("", function) + arguments)
     if precision is None and not _UNTYPED_POINTER.search(parameters):
-        precision = precision_of(" ".join(re.findall(r"[\w:]+(?=(?: const)? ?\*)", parameters)))
+        precision = precision_of(" ".join(re.findall(r"\b\w+(?=(?: const)? ?\*)", parameters)))
     return KernelFacts(
         kernel_class,
         precision,

@@ -1,4 +1,4 @@
-"""Makes sense of demangled C++ kernel names."""
+"""Splits, shortens and matches kernels' names, which are mostly C++ signatures."""
 
 import itertools
 import re
@@ -27,11 +27,11 @@ _WORK = (
     re.compile(r"\b(?:\w+Functor\w*|\w+_(?:kernel|cuda|impl|functor)\w*|\w+Ops|\w+Agent)\b"),
     re.compile(r"\b\w*(?:Fwd|Bwd|Gemm|Convolution|Reduce)\w*\b|\b\w+Op\b"),
     # The function that holds a lambda.
-    re.compile(r"(\w+)\([^()]*\)::[\[{]lambda"),
+    re.compile(r"\b(\w+)\([^()]*\)::[\[{]lambda"),
 )
 _PLUMBING = re.compile(r"gpu_kernel\w*|\w*naryFunctor|cutlass_cudnn\w*|gpu_index_kernel|operator")
 # In a mangled name a word follows its length. Literals and back-references hold digits too, and are stepped over.
-_MANGLED_WORD = re.compile(r"L[a-z]n?\d+E|[ST][0-9A-Z]*_|(?<=[E_])\dE(?![a-z])|(?P<type>DF16[b_])|(?P<length>\d+)")
+_MANGLED_WORD = re.compile(r"L[a-z]n?\d+E|[ST][0-9A-Z]*_|(?<=[E_])\dE(?![a-z])|(?P<type>DF16[b_])|(?P<length>\d{1,4})")
 _MANGLED_TYPES = {"DF16b": "bfloat16", "DF16_": "half"}
 # The long names of libraries' generated kernels, and the words in them that seldom tell two apart.
 _GENERATED = re.compile(r"sm\d+_xmma_|cutlass|Cijk_")
@@ -61,10 +61,13 @@ class NameParts(NamedTuple):
 def _unmangled(name: str) -> str:
     """A rough reading of a name that the profiler left mangled: its function, and the words among its arguments."""
     words: list[str] = []
-    function_words, place = 0, len("_ZN" if name.startswith("_ZN") else "_Z")
+    has_namespaces = name.startswith("_ZN")
+    place = len("_ZN" if has_namespaces else "_Z")
+    # The function's own words come first, with nothing between them.
+    function_words = 0
     while found := _MANGLED_WORD.search(name, place):
         length = int(found["length"] or 0)
-        if length and found.start() == place and function_words == len(words):
+        if length and found.start() == place and function_words == len(words) and (has_namespaces or not words):
             function_words += 1
         if length or found["type"]:
             words.append(name[found.end() : found.end() + length] if length else _MANGLED_TYPES[found["type"]])
@@ -81,7 +84,8 @@ def parts_of(name: str) -> NameParts:
     text = _ANONYMOUS.sub("", _unmangled(name) if name.startswith("_Z") else name)
     text = _CONDITIONAL_RETURN.sub("void ", text)
     # The profiler cuts very long names short, so brackets may never close.
-    depth, function, arguments = 0, "", ""
+    depth = 0
+    function = arguments = ""
     tokens = re.split(r"([<>(])", text)
     for place, token in enumerate(tokens):
         if depth or token == "<":

@@ -33,8 +33,10 @@ class KernelWork:
     """
 
     def __init__(self, analysis: Analysis, load: DeviceLoad) -> None:
-        self._analysis, self._load = analysis, load
-        self.classes, self.gpu = analysis.classes, load.timeline.facts
+        self._analysis = analysis
+        self._load = load
+        self.classes = analysis.classes
+        self.gpu = load.timeline.facts
         ops = analysis.activity.ops
         computes = (ops.kind[load.rows] == Kind.KERNEL) & load.scores(ops.spans.start[load.rows])
         computes &= ~take(analysis.tree.scopes.roles.is_loader, ops.thread[load.rows], False)
@@ -92,7 +94,7 @@ class KernelWork:
         return np.array([pattern.search(name) is not None for name in names], bool)[self.classes.name]
 
     def bound_ns(self, kernels: Mask) -> int:
-        """The most that the run could lose with these kernels: all the time in which any of them runs."""
+        """The most that a fix to these kernels could save: all the time in which any of them runs."""
         time = int(self.time @ kernels)
         overlaps_nothing = time == int(self.pace @ kernels)
         return time if overlaps_nothing else self._load.time_in(union(self.spans[kernels]))

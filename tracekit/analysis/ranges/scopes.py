@@ -76,8 +76,11 @@ class Scopes:
 
 
 def find_scopes(alignment: Alignment) -> Scopes:
-    """Algorithm: nest the ranges of each thread; add the backward passes and the loaders; nest again; and hang what
-    is left outermost on a helper under the scope that is open on its leader."""
+    """Every scope of a capture, with its parent.
+
+    Algorithm: nest the ranges of each thread; add the backward passes and the loaders; nest again; and hang what
+    is left outermost on a helper under the scope that is open on its leader.
+    """
     activity = alignment.activity
     threads, ranges = activity.threads, activity.ranges
     rows, spans, parent = _nested_ranges(activity)
@@ -98,7 +101,6 @@ def find_scopes(alignment: Alignment) -> Scopes:
     ]
     for extra_spans, extra_thread, extra_family in added:
         if len(extra_spans):
-            # An added scope goes before the range that it starts with, and after any longer one that starts with it.
             at = _place_among(spans, extra_spans)
             spans = Intervals(np.insert(spans.start, at, extra_spans.start), np.insert(spans.end, at, extra_spans.end))
             thread, family = np.insert(thread, at, extra_thread), np.insert(family, at, extra_family)
@@ -169,6 +171,7 @@ def _unnest_concurrent(parent: Ints, family: Ints, may_overlap: Mask) -> None:
 
 
 def _place_among(spans: Intervals, added: Intervals) -> Ints:
+    """Where each added scope goes: before the range that it starts with, but after any longer one that does too."""
     at = search(spans.start, added.start)
     active = np.flatnonzero(at < len(spans))
     while len(active):
@@ -213,6 +216,7 @@ def _backward_passes(
 
     parts = concat([spans[outermost], Intervals(launch_at[bare], launch_at[bare] + 1)])
     order = np.argsort(parts.start, kind="stable")
+    # Each part's thread, the scope around it, and its start as the step's own thread sees it.
     parts, thread = parts[order], np.append(plain.thread[outermost], launch_thread[bare])[order]
     around = np.append(plain.parent[outermost], launch_scope[bare])[order]
     seen_at = parts.start.copy()

@@ -30,7 +30,8 @@ class RangeTimes:
         host_time: Intervals,
         loads: Sequence[DeviceLoad],
     ) -> None:
-        self.tree, self._shift = tree, alignment.activity.threads.axis.shift
+        self.tree = tree
+        self._shift = alignment.activity.threads.axis.shift
         scopes, ops = tree.scopes, alignment.activity.ops
         # In these, the spare last entry is for what lies in no scope.
         own_kernel = sum_by(scopes.of_op, ops.own_spans.lengths * (counted_ops & ops.computes), len(scopes) + 1)
@@ -42,9 +43,12 @@ class RangeTimes:
         counts = _counting_scopes(scopes, counted_ops, host)
         own_idle[:-1] *= counts
 
+        # The scopes that count, each with its node.
         self._rows = rows = np.flatnonzero(counts)
         self._node = tree.of_scope[rows]
-        self._host, self._own_kernel, self._own_idle = host[rows], own_kernel[:-1], own_idle[:-1]
+        self._host = host[rows]
+        self._own_kernel = own_kernel[:-1]
+        self._own_idle = own_idle[:-1]
         self.count = np.bincount(self._node, minlength=len(tree))
         self.host_ns = sum_by(self._node, self._host, len(tree))
         self.self_kernel_ns = sum_by(self._node, own_kernel[rows], len(tree))
@@ -116,7 +120,8 @@ def _idle_by_scope(
     Until that operation is launched, the time goes to wherever its thread is. After that, it goes with the operation.
     """
     ops, shift = alignment.activity.ops, alignment.activity.threads.axis.shift
-    waits, threads = [], [ops.thread[:0]]
+    waits: list[Intervals] = []
+    threads = [ops.thread[:0]]
     for cause in IdleCause:
         if cause not in _BLAMELESS:
             gaps = load.idle(cause)

@@ -29,11 +29,14 @@ class RangeTree:
     """
 
     def __init__(self, alignment: Alignment) -> None:
-        self._families, self._ranges = alignment.families, alignment.activity.ranges
+        self._families = alignment.families
+        self._ranges = alignment.activity.ranges
         self.scopes = scopes = find_scopes(alignment)
         self.of_scope = np.zeros(len(scopes), np.int32)
         width = len(self._families) + _FAMILY_OFFSET
-        keys, count = [np.zeros(1, np.int64)], 1
+        # A node's key is its parent and its family in one number. The first node is `NO_RANGE_NODE`.
+        keys = [np.zeros(1, np.int64)]
+        count = 1
         for level in scopes.levels:
             above = take(self.of_scope, scopes.parent[level], -1).astype(np.int64)
             distinct, code = factorize((above + 1) * width + (scopes.family[level] + _FAMILY_OFFSET))
