@@ -108,8 +108,7 @@ def statements(summary: Summary) -> Iterator[Statement]:
         yield from classes.statements(summary, unit)
     if share >= _LEAST_SHARE_FOR_RANGES:
         yield from ranges.statements(summary, unit)
-    if summary.roofline:
-        yield roofline.statement(summary.roofline, wording.unit_noun(summary.requests))
+    yield from roofline.statements(summary.roofline, wording.unit_noun(summary.requests))
 
 
 def _unit_of_kernels(summary: Summary) -> str:
