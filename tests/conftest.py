@@ -4,7 +4,7 @@ import os
 
 import pytest
 from click.testing import CliRunner
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 import tracekit
 from tests import needs, sketch
@@ -12,9 +12,16 @@ from tracekit.cli.main import OUR_FAULT, main
 from tracekit.simulate.orchid import orchid
 
 settings.register_profile(
-    "quick", deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
+    "quick",
+    deadline=None,
+    phases=[Phase.explicit, Phase.generate],
+    derandomize=True,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
-settings.register_profile("thorough", settings.get_profile("quick"), derandomize=False, max_examples=2000)
+settings.register_profile(
+    "thorough", settings.get_profile("quick"), derandomize=False, phases=list(Phase), max_examples=2000
+)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 

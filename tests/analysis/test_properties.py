@@ -33,7 +33,9 @@ def captures(draw):
                 kind, start = draw(st.sampled_from(Kind)), submit + draw(small)
                 where = {"tid": tid, "pid": pid, "device": draw(st.integers(0, 1)), "returns": submit + draw(small)}
                 if kind == Kind.KERNEL:
-                    made = sketch.kernel(submit, start, start + draw(small), **where)
+                    # Within one stream, an overlap would be a dependent launch.
+                    stream = len(sketch.recording.operations)
+                    made = sketch.kernel(submit, start, start + draw(small), stream=stream, **where)
                 else:
                     pageable = kind in (Kind.TRANSFER_IN, Kind.TRANSFER_OUT) and draw(st.booleans())
                     made = sketch.copy(kind, submit, start, start + draw(small), pageable=pageable, **where)
