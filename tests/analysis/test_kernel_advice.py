@@ -208,6 +208,16 @@ def test_blocks_that_fill_a_quarter_of_a_warp_waste_the_rest():
     assert gains(finding) == (800, 600) and "blocks of 8 threads" in finding.title
 
 
+def test_advice_on_one_range_ignores_the_kernels_between_its_calls():
+    sketch = Sketch()
+    for at in range(0, 4000 * US, 1000 * US):
+        sketch.range("forward", at, at + 10)
+        sketch.kernel(at + 1, at + 5, at + 300 * US, HALF_GEMM)
+        sketch.kernel(at + 20, at + 300 * US, at + 1000 * US, TO_NHWC)
+    assert found(sketch.analyze(request="forward", scope="range"), "layout_conversion") == []
+    assert found(sketch.analyze(request="forward", scope="widen"), "layout_conversion")
+
+
 def test_a_kernel_that_fills_its_green_context_is_not_too_small():
     assert found(tracekit.analyze(needs.ROOT / "tests" / "cases" / "green-context.sqlite.gz"), "small_grid") == []
 

@@ -57,6 +57,13 @@ def test_a_helper_that_launches_gradients_is_an_inferred_backward_pass():
     }
 
 
+def test_a_transposed_convolution_does_not_make_its_thread_a_backward_pass():
+    sketch = steady_steps(3)
+    for at in (0, 100, 200):
+        sketch.kernel(at + 20, at + 56, at + 59, "sm80_xmma_dgrad_implicit_gemm_f16f16", tid=2)
+    assert nodes(sketch.analyze(**STEPS))["step #"].self_kernel_ns == 3 * 43
+
+
 def test_backward_operators_are_gathered_under_backward():
     found = figures(training(operators=True).analyze(**STEPS), "count", "kernel_ns", "inferred")
     assert found["step # > backward"] == (3, 600, False)

@@ -40,6 +40,9 @@ class KernelWork:
         ops = analysis.activity.ops
         computes = (ops.kind[load.rows] == Kind.KERNEL) & load.scores(ops.spans.start[load.rows])
         computes &= ~take(analysis.tree.scopes.roles.is_loader, ops.thread[load.rows], False)
+        if analysis.alignment.options.request:
+            # Whoever asks about one range wants no advice on the kernels between its calls.
+            computes &= analysis.counted_operations[load.rows]
         self.rows: Ints = np.flatnonzero(computes).astype(np.int32) + load.rows.start
         self.variant: Ints = self.classes.variant[self.rows]
         self.spans = ops.own_spans[self.rows]
