@@ -1,6 +1,7 @@
 """Each change on a capture small enough to work out by hand."""
 
 import json
+import math
 import random
 
 import msgspec
@@ -9,9 +10,11 @@ import pytest
 import tracekit
 from tests import needs
 from tests.replay.graphs import ratios
-from tests.sketch import IN, OUT, Sketch
+from tests.sketch import IN, OUT, Sketch, analyze
 from tracekit.replay import prediction as predictions
+from tracekit.simulate.faults import pipeline
 from tracekit.simulate.machine import MS, US
+from tracekit.simulate.recording import Call
 
 
 def layered():
@@ -173,3 +176,35 @@ def test_units_that_do_not_count_stay_out_of_the_step_time():
     assert prediction.after.step_ns == pytest.approx(5 * MS, rel=0.001)
     assert prediction.critical_path.time_ns == pytest.approx(50 * MS, rel=0.001)
     assert prediction.observed_ns - prediction.predicted_ns == pytest.approx(50 * MS, rel=0.001)
+
+
+def unmarked():
+    """Twelve rounds with no ranges: 2 ms of host code, 1 ms in `read`, a kernel of 4 ms and a wait for it."""
+    sketch = Sketch()
+    for at in range(0, 84 * MS, 7 * MS):
+        sketch.recording.os_calls.append(Call(at + 2 * MS, at + 3 * MS, 1, 1, "read", 0))
+        sketch.kernel(at + 3 * MS, at + 3 * MS + 2, at + 7 * MS - 2)
+        sketch.call("cudaDeviceSynchronize", at + 3 * MS + 2, at + 7 * MS - 1)
+    return sketch
+
+
+@pytest.mark.parametrize(
+    ("cause", "factor", "saved_ms"),
+    [("host_work", 2, 11 * 1), ("blocked", 2, 11 * 0.5), ("host_sync", 4, 9 * 3), ("host_sync", math.inf, 11 * 3)],
+)
+def test_host_time_with_no_name_is_reached_by_its_cause(cause, factor, saved_ms):
+    prediction = unmarked().analyze().whatif(host_speedup={cause: factor})
+    assert prediction.observed_ns - prediction.predicted_ns == pytest.approx(saved_ms * MS, rel=0.01)
+
+
+def test_loading_code_can_be_taken_out():
+    slow = analyze(pipeline("module_load", steps=10))
+    prediction = slow.whatif(host_speedup={"module_load": math.inf})
+    assert prediction.observed_ns - prediction.predicted_ns == pytest.approx(10 * 3 * MS, rel=0.01)
+
+
+def test_faster_migrations_shorten_the_kernels_that_wait_for_them():
+    sketch = Sketch()
+    sketch.kernel(0, 1, 10 * MS)
+    sketch.operation("migration", IN, None, 1 * MS, 7 * MS, size=10**6)
+    assert sketch.analyze().whatif(speedup={"unified": 3}).predicted_ns == pytest.approx(6 * MS, rel=0.001)

@@ -82,7 +82,10 @@ class Changes(Declarations):
     )
     class_speedup: Speedups = _speedups("CLASS", "matmul", _class_name, "So do kernels of a class, such as matmul.")
     host_speedup: Speedups = _speedups(
-        "REGEX", "decode", parse_pattern, "So does host time in matching ranges or calls, else sampled functions."
+        "REGEX",
+        "decode",
+        parse_pattern,
+        "So does host time in matching ranges or calls, else functions, else of an idle cause.",
     )
     loader_speedup: float | None = option(
         _factor,

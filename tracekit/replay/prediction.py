@@ -109,7 +109,11 @@ def _assumed_by_changes(replays: Sequence[Replay]) -> list[str]:
     """What every sample assumed. Something that one of them lacks says nothing about the run."""
     shared = set.intersection(*(set(replay.scenario.assumptions) for replay in replays))
     middle = replays[len(replays) // 2].scenario
-    return [sentence for sentence in middle.assumptions if sentence in shared or "changes nothing" not in sentence]
+    return [
+        sentence
+        for sentence in dict.fromkeys(middle.assumptions)
+        if sentence in shared or "changes nothing" not in sentence
+    ]
 
 
 def _assumed_by_model(replay: Replay, path: CriticalPath) -> Iterator[str]:
@@ -136,6 +140,6 @@ def _assumed_by_model(replay: Replay, path: CriticalPath) -> Iterator[str]:
     if replay.schedule.was_circular:
         yield "Some timestamps contradict the order of the work. The earliest work goes first there."
     if ops.migration.any():
-        yield "Migrations are not replayed. Their cost stays in the kernels and gaps around them."
+        yield "Migrations are not scheduled. Their cost is part of the kernels and gaps around them."
     if analysis.dependencies.event_edges.inferred.any():
         yield workload.activity.trace.info.recorder.advise("Event waits are inferred from timing.", Topic.EVENT_RECORDS)

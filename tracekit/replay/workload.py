@@ -1,5 +1,7 @@
 """The stretch of a capture that is replayed: its operations, and what the host did meanwhile."""
 
+import re
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +12,12 @@ from tracekit.core.arrays import Floats, Ints, Mask, find, take
 from tracekit.core.intervals import Intervals, RunningTotal, union
 from tracekit.replay.graph import Dependency, Graph
 from tracekit.replay.sampling import Sample
+
+
+def names_with(pattern: str, names: Sequence[str]) -> Mask:
+    """Which names hold a match of a user's pattern."""
+    search = re.compile(pattern).search
+    return np.array([search(name) is not None for name in names], bool)
 
 
 class Workload:

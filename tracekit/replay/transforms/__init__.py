@@ -2,7 +2,7 @@
 
 from tracekit.options.changes import Changes
 from tracekit.replay.graph import Graph
-from tracekit.replay.transforms import copies, cuda_graph, loader, overlap, speedups
+from tracekit.replay.transforms import copies, cuda_graph, host, loader, operations, overlap
 from tracekit.replay.transforms.scenario import Scenario
 
 # A copy gets its rate before it is sped up, and the loader's pace follows from every change to the host's time.
@@ -10,8 +10,8 @@ _IN_ORDER = (
     loader.doubt_background_waits,
     copies.pin_memory,
     copies.set_bandwidths,
-    speedups.speed_up_operations,
-    speedups.speed_up_host,
+    operations.speed_up_operations,
+    host.speed_up_host,
     loader.speed_up_loader,
     loader.load_in_background,
     cuda_graph.launch_as_graphs,

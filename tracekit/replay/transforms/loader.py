@@ -5,8 +5,8 @@ from enum import Enum, auto
 import numpy as np
 
 from tracekit.replay.graph import Dependency, Graph, Stalls
+from tracekit.replay.transforms.host import shorten_leads
 from tracekit.replay.transforms.scenario import Scenario
-from tracekit.replay.transforms.speedups import shorten_leads
 from tracekit.trace.recorder import Topic
 
 _UNKNOWN_PAUSES = (

@@ -1,16 +1,16 @@
-"""Makes chosen operations, or chosen host work, take less time."""
+"""Makes chosen operations take less time."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from tracekit.core.arrays import Floats, Mask
 from tracekit.core.errors import UsageError
-from tracekit.core.intervals import Intervals, meeting, union
+from tracekit.core.intervals import RunningTotal, union
 from tracekit.replay.graph import Dependency, Graph
 from tracekit.replay.transforms.scenario import Scenario
-from tracekit.replay.workload import Workload
+from tracekit.replay.workload import names_with
 from tracekit.schema.vocabulary import KernelClass
 from tracekit.trace.kernel_names import short_name
 
@@ -23,9 +23,9 @@ _UNKNOWN_OVERHEAD = "Launches and staging shrink too if there are fewer operatio
 def speed_up_operations(graph: Graph, scenario: Scenario) -> Graph:
     tasks = graph.tasks
     scale = np.ones(len(tasks))
-    for name, chosen, factor in _chosen_operations(scenario):
-        scale[np.flatnonzero(chosen)] /= factor
-        if not chosen.any():
+    for name, shares, factor in _chosen_operations(scenario):
+        scale[: len(shares)] *= 1 - shares + shares / factor
+        if not shares.any():
             scenario.assume(f"'{name}' matches no work of the replayed units, so it changes nothing.")
     if np.all(scale == 1):
         return graph
@@ -59,17 +59,17 @@ def _shrink_overheads(graph: Graph, scenario: Scenario, scale: Floats) -> Graph:
     return graph
 
 
-def _chosen_operations(scenario: Scenario) -> Iterator[tuple[str, Mask, float]]:
-    """For each speed-up: its pattern or class, the workload's operations that it reaches, and its factor."""
+def _chosen_operations(scenario: Scenario) -> Iterator[tuple[str, Floats, float]]:
+    """For each speed-up: its pattern or class, the share of each operation that it reaches, and its factor."""
     analysis, rows, changes = scenario.workload.analysis, scenario.workload.rows, scenario.changes
     ops = analysis.activity.ops
     for pattern, factor in changes.speedup:
-        named = _matches(pattern, ops.names)
+        named = names_with(pattern, ops.names)
         if not named.any():
             longest = ", ".join(map(short_name, analysis.kernels["name"].head(_KERNELS_IN_A_HINT)))
             hint = f" The longest kernels are {longest}." if longest else ""
             raise UsageError(f"--speedup: '{pattern}' is found in no operation's name.{hint}")
-        yield pattern, named[ops.name[rows]], factor
+        yield pattern, np.maximum(named[ops.name[rows]], _stalled_by_migrations(scenario, named)), factor
     for pattern, factor in changes.range_speedup:
         tree = analysis.tree
         names = [name for name in {*tree.names, *tree.labels} if re.search(pattern, name)]
@@ -84,54 +84,14 @@ def _chosen_operations(scenario: Scenario) -> Iterator[tuple[str, Mask, float]]:
         yield name, analysis.classes.of(rows) == KernelClass[name.upper()], factor
 
 
-def _matches(pattern: str, names: Sequence[str]) -> Mask:
-    search = re.compile(pattern).search
-    return np.array([search(name) is not None for name in names], bool)
-
-
-def speed_up_host(graph: Graph, scenario: Scenario) -> Graph:
-    workload, tasks = scenario.workload, graph.tasks
-    for pattern, factor in scenario.changes.host_speedup:
-        cover = _host_time(workload, pattern)
-        graph = shorten_leads(graph, workload.share_of_leads(cover, graph), factor)
-        inside = workload.share_in(cover, tasks.thread, tasks.observed)
-        graph = graph.with_durations_scaled(1 - inside * (1 - 1 / factor))
-    if scenario.changes.host_speedup:
-        scenario.assume("Only the host's own time shrinks. A wait for the GPU within it is recomputed.")
-    return graph
-
-
-def shorten_leads(graph: Graph, shares: Floats, factor: float) -> Graph:
-    """The given share of each task's lead takes 1/factor of its time."""
-    return graph.with_tasks(lead=np.rint(graph.tasks.lead * (1 - shares * (1 - 1 / factor))).astype(np.int64))
-
-
-def _host_time(workload: Workload, pattern: str) -> Intervals:
-    """When threads are in matching ranges or calls or, if none matches, in matching functions."""
-    activity, host = workload.activity, workload.analysis.host
-    marked = (
-        (activity.ranges, host.ranges, workload.analysis.alignment.families.names.to_list()),
-        (activity.calls, host.calls, activity.calls.names),
-        (activity.os_calls, host.os_calls, activity.os_calls.names),
-        (activity.mpi_calls, host.mpi_calls, activity.mpi_calls.names),
-    )
-    for tables in (marked, [(activity.python_frames, host.python_frames, activity.python_frames.names)]):
-        parts = []
-        for events, index, names in tables:
-            named = _matches(pattern, names)
-            if named.any() and named[events.name].any():
-                during = index.during(workload.on_threads)
-                parts.append(during.spans[named[events.name[during.row]]])
-        if parts:
-            return union(*parts)
-    samples = host.samples
-    if len(samples.spans):
-        rows = meeting(samples.spans, workload.on_threads)
-        running = samples.running(rows)
-        named = _matches(pattern, samples.names)
-        if named.any():
-            return union(samples.spans[rows[np.append(named, False)[running]]])
-    raise UsageError(
-        f"--host-speedup: '{pattern}' is found in no {activity.trace.info.recorder.range_noun}, call or sampled "
-        "function. `tracekit inspect` lists the ranges."
-    )
+def _stalled_by_migrations(scenario: Scenario, named: Mask) -> Floats:
+    """By operation: how much of a kernel ran beside migrations with the chosen names, and so waited for them."""
+    workload, ops = scenario.workload, scenario.workload.activity.ops
+    migrations = np.flatnonzero(ops.migration)
+    migrations = migrations[named[ops.name[migrations]]]
+    shares = np.zeros(len(workload))
+    for device in np.unique(ops.device[migrations]):
+        moving = RunningTotal(union(ops.spans[migrations[ops.device[migrations] == device]]))
+        kernels = np.flatnonzero(ops.computes[workload.rows] & (ops.device[workload.rows] == device))
+        shares[kernels] = moving.within(workload.spans[kernels]) / np.maximum(workload.spans[kernels].lengths, 1)
+    return shares
