@@ -9,7 +9,7 @@ import time
 
 from tracekit import analyze, load
 from tracekit.analysis.analysis import Analysis
-from tracekit.core.blocks import share_one_heap
+from tracekit.core.heap import share_one_heap
 from tracekit.read.sqlite.database import Database
 from tracekit.summary import build
 

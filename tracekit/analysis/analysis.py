@@ -28,8 +28,8 @@ from tracekit.analysis.ranges.times import RangeTimes
 from tracekit.analysis.ranges.tree import RangeTree
 from tracekit.analysis.serving.outcomes import Population, Traffic
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask, median
-from tracekit.core.blocks import release_memory
 from tracekit.core.errors import UsageError
+from tracekit.core.heap import release_memory
 from tracekit.core.intervals import Intervals, Lanes, concat, gaps, intersect, union
 from tracekit.schema.vocabulary import Kind, Term, Truncation
 

@@ -5,6 +5,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
+from tracekit.core.blocks import block_slices, by_blocks
+
 Ints: TypeAlias = npt.NDArray[Any]
 Floats: TypeAlias = npt.NDArray[Any]
 Mask: TypeAlias = npt.NDArray[np.bool_]
@@ -61,7 +63,9 @@ def factorize(values: Ints) -> tuple[Ints, Ints]:
             offsets = np.subtract(values, low, dtype=np.int64)
         present = np.zeros(high - low + 1, bool)
         present[offsets] = True
-        return (np.flatnonzero(present) + low).astype(values.dtype), (np.cumsum(present, dtype=np.int32) - 1)[offsets]
+        return (np.flatnonzero(present) + low).astype(values.dtype), gather(
+            np.cumsum(present, dtype=np.int32) - 1, offsets
+        )
     # Event tables hold long runs of one id, so only the heads need sorting.
     heads = np.flatnonzero(run_heads(values))
     found, codes = np.unique(values[heads], return_inverse=True)
@@ -76,6 +80,10 @@ def distinct(values: Ints) -> Ints:
 
 def search(ordered: Ints, wanted: Ints, side: Literal["left", "right"] = "left") -> Ints:
     """`np.searchsorted`, twice as fast where neighbouring wanted values are close, as times in a trace are."""
+    return by_blocks(lambda block: _search(ordered, wanted[block], side), len(wanted))
+
+
+def _search(ordered: Ints, wanted: Ints, side: Literal["left", "right"]) -> Ints:
     if len(wanted) <= _SEARCH_BLOCK or len(ordered) <= _SEARCH_BLOCK:
         return np.searchsorted(ordered, wanted, side)
     heads = np.arange(0, len(wanted), _SEARCH_BLOCK)
@@ -98,13 +106,22 @@ def find(sorted_keys: Ints, wanted: Ints) -> Ints:
     return position
 
 
+def gather(values: Ints, rows: Ints) -> Ints:
+    """`values[rows]`, on several threads where there are many rows."""
+    return by_blocks(lambda block: values[rows[block]], len(rows))
+
+
 def take(values: Ints, rows: Ints, missing: int) -> Ints:
     """`values[rows]`, with `missing` where the row is -1."""
     if not len(values):
         return np.full(len(rows), missing, values.dtype)
-    taken = values[rows]
-    taken[rows < 0] = missing
-    return taken
+
+    def take_block(block: slice) -> Ints:
+        taken = values[rows[block]]
+        taken[rows[block] < 0] = missing
+        return taken
+
+    return by_blocks(take_block, len(rows))
 
 
 def expand(first: Ints, stop: Ints) -> tuple[Ints, Ints]:
@@ -123,23 +140,24 @@ def prefix_sums(values: Ints) -> Ints:
 
 def sum_by(group: Ints, values: Ints, count: int) -> Ints:
     """Exact integer sums, which `bincount` does not give."""
-    sums = np.zeros(count, np.int64)
-    np.add.at(sums, group, values.astype(np.int64, copy=False))
-    return sums
+    return _reduce_by(np.add, 0, group, values, count)
 
 
 def min_by(group: Ints, values: Ints, count: int) -> Ints:
     """The least value of each group, and AFTER_ALL for an empty one."""
-    least = np.full(count, AFTER_ALL)
-    np.minimum.at(least, group, values.astype(np.int64, copy=False))
-    return least
+    return _reduce_by(np.minimum, AFTER_ALL, group, values, count)
 
 
 def max_by(group: Ints, values: Ints, count: int) -> Ints:
     """The greatest value of each group, and BEFORE_ALL for an empty one."""
-    greatest = np.full(count, BEFORE_ALL)
-    np.maximum.at(greatest, group, values.astype(np.int64, copy=False))
-    return greatest
+    return _reduce_by(np.maximum, BEFORE_ALL, group, values, count)
+
+
+def _reduce_by(combine: np.ufunc, empty: int, group: Ints, values: Ints, count: int) -> Ints:
+    combined = np.full(count, empty, np.int64)
+    for block in block_slices(len(group)):
+        combine.at(combined, group[block], values[block].astype(np.int64, copy=False))
+    return combined
 
 
 def largest(values: Ints, limit: int) -> list[int]:
@@ -204,18 +222,22 @@ def last_above(values: Ints, upto: Ints, limits: Ints) -> Ints:
     of the distance, so deep nesting is as cheap as shallow.
     """
     levels = [values]
+    while len(upto) and len(levels[-1]) > 1:
+        levels.append(np.maximum(levels[-1][:-1:2], levels[-1][1::2]))
+    return by_blocks(lambda block: _last_above(levels, upto[block], limits[block]), len(upto))
+
+
+def _last_above(levels: list[Ints], upto: Ints, limits: Ints) -> Ints:
     # For each level: the queries that met their value on it, and at which place.
     met: list[tuple[Ints, Ints]] = []
     query = np.flatnonzero(upto >= 0)
     place = upto[query]
     while len(query):
-        level = levels[-1]
-        hit = level[place] > limits[query]
+        hit = levels[len(met)][place] > limits[query]
         met.append((query[hit], place[hit]))
         # The parent of the place to the left covers nothing beyond this place, which has just been ruled out.
         going_on = ~hit & (place > 0)
         query, place = query[going_on], (place[going_on] - 1) // 2
-        levels.append(np.maximum(level[:-1:2], level[1::2]))
 
     for height in reversed(range(len(met))):
         query, place = (np.concatenate(pair) for pair in zip((query, place), met[height], strict=True))

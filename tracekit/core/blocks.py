@@ -3,18 +3,23 @@
 Small temporaries stay in the cache and are reused by the allocator, where whole-table ones would be paged in afresh.
 """
 
-import ctypes
 import os
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from tracekit.core.heap import share_one_heap as share_one_heap
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
+Array: TypeAlias = np.ndarray[Any, Any]
 
 BLOCK_ROWS = 1 << 17
+# Work on fewer blocks than this is done at once. That includes all work inside a block.
+_FEWEST_BLOCKS = 4
 # Array work is limited by memory's speed, so more threads than this gain nothing.
 _MOST_THREADS = 4
 _THREADS = min(os.cpu_count() or 1, _MOST_THREADS)
@@ -52,23 +57,6 @@ def together(*tasks: Callable[[], Any]) -> list[Any]:
         return list(pool.map(lambda task: task(), tasks))
 
 
-def _call_glibc(function: str, *arguments: int) -> None:
-    if sys.platform == "linux" and (call := getattr(ctypes.CDLL(None), function, None)):
-        call(*arguments)
-
-
-def release_memory() -> None:
-    """glibc keeps what threads have freed, where the next stage's large arrays cannot reuse it."""
-    _call_glibc("malloc_trim", 0)
-
-
-def share_one_heap() -> None:
-    """Lets each thread reuse what the others have freed. It affects the whole process, so only commands call it."""
-    trim_threshold, mmap_threshold, arena_max = -1, -3, -8
-    for setting, value in ((arena_max, 1), (mmap_threshold, 1 << 25), (trim_threshold, 1 << 26)):
-        _call_glibc("mallopt", setting, value)
-
-
 def block_slices(count: int) -> list[slice]:
     """At least one, even for no rows."""
     return [slice(first, min(first + BLOCK_ROWS, count)) for first in range(0, count or 1, BLOCK_ROWS)]
@@ -76,3 +64,24 @@ def block_slices(count: int) -> list[slice]:
 
 def in_blocks(work: Callable[[slice], Output], count: int) -> list[Output]:
     return in_parallel(work, block_slices(count))
+
+
+def is_large(count: int) -> bool:
+    """Whether so many rows repay the cost of blocks and threads."""
+    return count > _FEWEST_BLOCKS * BLOCK_ROWS
+
+
+def by_blocks(work: Callable[[slice], Array], count: int) -> Array:
+    """`work(slice(0, count))`, for work that gives one value for each row and looks at no other row."""
+    if not is_large(count):
+        return work(slice(0, count))
+    first, *others = block_slices(count)
+    head = work(first)
+    whole = np.empty(count, head.dtype)
+    whole[first] = head
+
+    def fill(block: slice) -> None:
+        whole[block] = work(block)
+
+    in_parallel(fill, others)
+    return whole

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tracekit.core.arrays import Ints, Mask
+from tracekit.core.arrays import Ints, Mask, gather
 
 _FILLED: WeakValueDictionary[tuple[int, Any], Ints] = WeakValueDictionary()
 
@@ -50,9 +50,23 @@ def collapsed(values: Ints) -> Ints:
     return repeated(values[0], len(values), values.dtype)
 
 
+def narrowed(values: Ints) -> Ints:
+    """The same column in the narrowest signed type that holds it, if no row is negative but for nulls."""
+    if is_repeated(values) or not len(values):
+        return values
+    kind = np.min_scalar_type(-max(int(values.max()), 0) - 1)
+    if kind.itemsize == values.itemsize:
+        return values
+    if values.min() >= 0:
+        return values.astype(kind)
+    if np.count_nonzero(values < 0) != np.count_nonzero(is_null(values)):
+        return values
+    return np.maximum(values, null_of(kind), out=np.empty(len(values), kind), casting="unsafe")
+
+
 def pick(values: Ints, rows: Ints) -> Ints:
     """`values[rows]`, without giving memory to a column that has none."""
-    return repeated(values[0], len(rows), values.dtype) if is_repeated(values) else values[rows]
+    return repeated(values[0], len(rows), values.dtype) if is_repeated(values) else gather(values, rows)
 
 
 def concatenate(parts: list[dict[str, Ints]]) -> dict[str, Any]:
@@ -75,12 +89,12 @@ def coded(codes: Ints, labels: Sequence[str | None] | pa.Array) -> pa.Dictionary
     return pa.DictionaryArray.from_arrays(_integers(codes, -1), pa.array(labels, pa.string()), safe=False)
 
 
-def to_arrow(values: Any, kind: pa.DataType) -> pa.Array:
+def to_arrow(values: Any, kind: pa.DataType | None = None) -> pa.Array:
     if isinstance(values, list):
         return pa.array(values, kind)
     if isinstance(values, np.ndarray):
         values = _integers(values, null_of(values.dtype)) if values.dtype.kind == "i" else pa.array(values)
-    return values if values.type == kind else values.cast(kind)
+    return values if kind is None or values.type == kind else values.cast(kind)
 
 
 def _integers(values: Ints, greatest_null: int) -> pa.Array:

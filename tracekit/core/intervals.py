@@ -16,6 +16,7 @@ from tracekit.core.arrays import (
     Ints,
     Mask,
     expand,
+    gather,
     is_sorted,
     last_above,
     prefix_sums,
@@ -23,6 +24,7 @@ from tracekit.core.arrays import (
     run_tails,
     search,
 )
+from tracekit.core.blocks import by_blocks
 from tracekit.core.errors import InputError
 
 # Against a cover this many times as long, it pays to pick out the members that matter first.
@@ -43,6 +45,8 @@ class Intervals:
         return len(self.start)
 
     def __getitem__(self, rows: Any) -> "Intervals":
+        if isinstance(rows, np.ndarray) and rows.dtype.kind == "i" and rows.ndim == 1:
+            return Intervals(gather(self.start, rows), gather(self.end, rows))
         return Intervals(self.start[rows], self.end[rows])
 
     @property
@@ -51,7 +55,8 @@ class Intervals:
 
     @property
     def total(self) -> int:
-        return int(self.lengths.sum())
+        # Either sum may wrap around, and their difference is still exact.
+        return int(np.subtract(self.end.sum(keepdims=True), self.start.sum(keepdims=True))[0])
 
     def shift(self, by: Ints | int) -> "Intervals":
         return Intervals(self.start + by, self.end + by)
@@ -231,13 +236,21 @@ def parents(spans: Intervals) -> Ints:
 
 def enclosing(spans: Intervals, points: Ints) -> Ints:
     """For intervals sorted by start: the last one that holds each point, or -1."""
-    row = search(spans.start, points, "right") - 1
     if not len(spans):
+        return np.full(len(points), -1)
+    latest_end = spans.end if is_sorted(spans.end) else np.maximum.accumulate(spans.end)
+
+    def last_begun(block: slice) -> Ints:
+        row = search(spans.start, points[block], "right") - 1
+        row[latest_end[row] <= points[block]] = -1
         return row
-    row[np.maximum.accumulate(spans.end)[row] <= points] = -1
-    # The last interval to start before these points has ended, but an earlier one has not.
-    outer = np.flatnonzero((row >= 0) & (spans.end[row] <= points))
-    row[outer] = last_above(spans.end, row[outer] - 1, points[outer])
+
+    row = by_blocks(last_begun, len(points))
+    if latest_end is not spans.end:
+        # The last interval to start before these points has ended, but an earlier one has not.
+        ended = by_blocks(lambda block: (row[block] >= 0) & (spans.end[row[block]] <= points[block]), len(points))
+        outer = np.flatnonzero(ended)
+        row[outer] = last_above(spans.end, row[outer] - 1, points[outer])
     return row
 
 
@@ -287,7 +300,7 @@ class RunningTotal:
         return self._through[row] - (ahead if self._weights is None else ahead * self._weights[row])
 
     def within(self, spans: Intervals) -> Ints:
-        return self.before(spans.end) - self.before(spans.start)
+        return by_blocks(lambda block: self.before(spans.end[block]) - self.before(spans.start[block]), len(spans))
 
 
 class Lanes:
@@ -306,10 +319,12 @@ class Lanes:
         return Lanes(Intervals(np.full(count, low), np.full(count, high)))
 
     def place(self, lane: Ints, spans: Intervals) -> Intervals:
-        end = self.shift[lane]
-        start = spans.start + end
-        end += spans.end
-        return Intervals(start, end)
+        return Intervals(self.place_times(lane, spans.start), self.place_times(lane, spans.end))
+
+    def place_times(self, lane: Ints, times: Ints) -> Ints:
+        if np.ndim(lane) == 0:
+            return times + self.shift[lane]
+        return by_blocks(lambda block: times[block] + self.shift[lane[block]], len(times))
 
     def lane_of(self, positions: Ints) -> Ints:
         return search(self._origin, positions, "right") - 1

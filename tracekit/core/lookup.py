@@ -3,6 +3,7 @@
 import numpy as np
 
 from tracekit.core.arrays import Ints, distinct, find, take
+from tracekit.core.blocks import block_slices
 
 # A table with a slot for every possible pair answers without a search. It may be this many times the rows.
 _MOST_SLOTS_PER_ROW = 8
@@ -26,13 +27,16 @@ class PairLookup:
         if self._width > most_slots:
             self._seconds = distinct(second)
             self._width = len(self._seconds)
-        keys, slots = self.keys(first, second), len(self._firsts) * self._width
+        slots = len(self._firsts) * self._width
         self._sorted_keys: Ints | None = None
         if slots <= most_slots:
             self._rows = np.full(slots, _NO_ROW, np.int32)
-            np.minimum.at(self._rows, keys, np.arange(len(keys), dtype=np.int32))
+            for block in block_slices(len(first)):
+                rows = np.arange(block.start, block.stop, dtype=np.int32)
+                np.minimum.at(self._rows, self.keys(first[block], second[block]), rows)
             self._rows[self._rows == _NO_ROW] = -1
         else:
+            keys = self.keys(first, second)
             self._rows = np.argsort(keys, kind="stable").astype(np.int32)
             self._sorted_keys = keys[self._rows]
 

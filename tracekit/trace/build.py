@@ -6,8 +6,8 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tracekit.core.blocks import release_memory
 from tracekit.core.errors import InputError
+from tracekit.core.heap import release_memory
 from tracekit.core.units import counted
 from tracekit.schema.notices import Notice
 from tracekit.trace.logs import PowerLog
@@ -28,12 +28,12 @@ def build_trace(
     given_calls = tables.get("calls")
     call_count = len(given_calls["start_ns"]) if isinstance(given_calls, dict) else 0
     trace = Trace(info, tables, count=count, power=power)
-    if pc.all(trace.operations["damaged"]).as_py():
+    if pc.all(trace.stored("operations")["damaged"]).as_py():
         raise InputError(
             f"{info.path}: every kernel and copy in it has impossible timestamps, or no GPU. Record it again."
         )
     notices = info.notices
-    if (dropped := call_count - len(trace.calls)) > 0:
+    if (dropped := call_count - trace.row_count("calls")) > 0:
         notices += (Notice("damaged_records", f"Left out {counted(dropped, 'API call')} with no possible start time."),)
     start, end = _extent(trace)
     trace.info = replace(info, start_ns=start, end_ns=end, notices=notices)
@@ -46,6 +46,6 @@ def _extent(trace: Trace) -> tuple[int, int]:
     """From the first event to the last. With neither GPU work nor ranges, it is the whole recording."""
     first, last = trace.extent()
     duration = trace.info.duration_ns
-    if duration and not len(trace.operations) and not len(trace.ranges):
+    if duration and not trace.row_count("operations") and not len(trace.ranges):
         return 0, max(last, duration)
     return max(first, 0), last if last > first else duration or last

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tracekit.core.arrays import Ints, take
+from tracekit.core.arrays import Ints, gather, take
 from tracekit.core.columns import coded, is_blank, is_null, is_repeated, null_of, nulls, repeated, to_arrow
 
 UNNAMED = "(unnamed)"
@@ -126,7 +126,7 @@ def in_order_of_use(column: Column) -> Column:
     used = used[np.argsort(merged_first_row[used], kind="stable")]
     final_code = np.full(len(merged_first_row), -1, np.int32)
     final_code[used] = np.arange(len(used))
-    return Column(final_code[merged_code][codes], merged.dictionary.take(used))
+    return Column(gather(final_code[merged_code], codes), merged.dictionary.take(used))
 
 
 def has_nulls(column: Column) -> bool:
@@ -135,5 +135,5 @@ def has_nulls(column: Column) -> bool:
     return bool(column.values.min(initial=0) < 0)
 
 
-def encode(column: Column, kind: pa.DataType) -> pa.Array:
-    return to_arrow(column.values, kind) if column.texts is None else coded(column.values, column.texts)
+def encode(column: Column) -> pa.Array:
+    return to_arrow(column.values) if column.texts is None else coded(column.values, column.texts)

@@ -262,6 +262,15 @@ CHOICES = {
     ("diagnostics", "severity"): ["info", "warning", "error", "verbose"],
 }
 
+# Columns of the longest tables whose values are mostly far smaller than their type. They are stored as narrow as fits.
+NARROW = {
+    "operations": (
+        *("stream", "correlation", "bytes", "registers", "shared_bytes"),
+        *(f"{what}_{axis}" for what in ("grid", "block") for axis in "xyz"),
+    ),
+    "calls": ("correlation", "result"),
+}
+
 # The columns in which no row may be null. A row with no name is given one.
 _NAMED_ON_THREAD = ("name", "pid", "tid")
 REQUIRED = {

@@ -7,12 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from tracekit.core.arrays import Ints, factorize, is_sorted, run_heads
-from tracekit.core.blocks import BLOCK_ROWS, in_parallel
-from tracekit.core.columns import collapsed, is_null, pick
+from tracekit.core.columns import collapsed, is_null, narrowed, pick
 from tracekit.trace import encoding, repair
 from tracekit.trace.derived import add_derived
 from tracekit.trace.encoding import Column, ColumnError
-from tracekit.trace.schemas import CHOICES, ORDERS, REQUIRED, SCHEMAS, TEXT, Order
+from tracekit.trace.schemas import CHOICES, NARROW, ORDERS, REQUIRED, SCHEMAS, TEXT, Order
 
 # What a reader hands over: columns by name, in any row order. In a numpy column, the type's least value is null.
 Columns: TypeAlias = dict[str, Any]
@@ -25,7 +24,7 @@ class TableError(ValueError):
 def build_table(name: str, given: Columns | pa.Table, calls: Callable[[], pa.Table]) -> pa.Table:
     """Columns that are left out are null, or are derived from the others. `calls` places damaged operations.
 
-    A dict is emptied on the way, so that a large capture is never in memory twice.
+    The `NARROW` columns may come out narrower than the schema says. A dict is emptied on the way, to save memory.
     """
     schema, from_arrow = SCHEMAS[name], isinstance(given, pa.Table)
     columns = _decode(name, dict(zip(given.column_names, given.columns, strict=True)) if from_arrow else given)  # type: ignore[union-attr]
@@ -43,7 +42,17 @@ def build_table(name: str, given: Columns | pa.Table, calls: Callable[[], pa.Tab
     arrays = []
     for field in schema:
         column = columns.pop(field.name)
-        arrays.append(encoding.encode(encoding.in_order_of_use(column) if field.type == TEXT else column, field.type))
+        arrays.append(encoding.encode(encoding.in_order_of_use(column) if field.type == TEXT else column))
+    return pa.Table.from_arrays(arrays, names=schema.names)
+
+
+def widened(name: str, stored: pa.Table) -> pa.Table:
+    """A built table with exactly the types of its schema."""
+    schema = SCHEMAS[name]
+    arrays = [
+        column if column.type == field.type else column.cast(field.type)
+        for column, field in zip(stored.columns, schema, strict=True)
+    ]
     return pa.Table.from_arrays(arrays, schema=schema)
 
 
@@ -56,20 +65,16 @@ def _decode(name: str, given: Columns) -> dict[str, Column]:
         except ColumnError as error:
             raise TableError(f"the column {field.name} of the table {name} {error}") from None
         column.values = collapsed(column.values)
+        if field.name in NARROW.get(name, ()):
+            column.values = narrowed(column.values)
         is_name = field.name == "name" and field.name in REQUIRED.get(name, ())
         columns[field.name] = encoding.name_the_unnamed(column) if is_name else column
     return columns
 
 
 def _take_rows(columns: dict[str, Column], rows: Ints) -> None:
-    def take(column: Column) -> None:
+    for column in columns.values():
         column.values = pick(column.values, rows)
-
-    if len(rows) > BLOCK_ROWS:
-        in_parallel(take, columns.values())
-    else:
-        for column in columns.values():
-            take(column)
 
 
 def _row_order(columns: dict[str, Column], order: Order, keep_ties: bool) -> Ints | None:

@@ -12,7 +12,7 @@ from tracekit.schema.notices import Notice
 from tracekit.trace.logs import PowerLog
 from tracekit.trace.recorder import Recorder
 from tracekit.trace.schemas import SCHEMAS
-from tracekit.trace.tables import Columns, TableError, build_table
+from tracekit.trace.tables import Columns, TableError, build_table, widened
 
 # A user's `read` and `count` may know only the tables of the first release, so these must be given outright.
 _NEVER_ASKED_FOR = ("python_frames", "mpi_calls", "host_callbacks", "collectives")
@@ -50,7 +50,7 @@ class _Table:
         self._name = name
 
     def __get__(self, trace: "Trace | None", owner: type) -> pa.Table:
-        return self if trace is None else trace._table(self._name)
+        return self if trace is None else trace._public(self._name)
 
 
 class Trace:
@@ -93,20 +93,21 @@ class Trace:
         self.info, self.power_log = info, power
         self._given, self._read, self._count = dict(tables), read, count
         self._tables: dict[str, pa.Table] = {}
+        self._widened: dict[str, pa.Table] = {}
         # The longest table comes first, so that the others can share its columns of one value.
         for name in ("calls", *SCHEMAS):
             if name in tables and not callable(tables[name]):
-                self._table(name)
+                self.stored(name)
 
     def row_count(self, table: str) -> int:
         """The length of a table, without reading it where the format allows."""
         can_count = table not in self._tables and (table in self._given or table not in _NEVER_ASKED_FOR)
         known = self._count(table) if self._count and can_count else None
-        return len(self._table(table)) if known is None else known
+        return len(self.stored(table)) if known is None else known
 
     def extent(self) -> tuple[int, int]:
         """The first and the last time of the operations, calls and ranges."""
-        tables = (self.operations, self.calls, self.ranges)
+        tables = [self.stored(name) for name in ("operations", "calls", "ranges")]
         times = [pc.min(table["start_ns"]) for table in tables]
         times += [pc.max(table[column]) for table in tables for column in ("start_ns", "end_ns")]
         known = [time.as_py() for time in times if time.is_valid]
@@ -117,15 +118,22 @@ class Trace:
         changed = copy.copy(self)
         changed._given = self._given | {name: table}
         changed._tables = {other: kept for other, kept in self._tables.items() if other != name}
-        changed._table(name)
+        changed._widened = {}
+        changed.stored(name)
         first, last = changed.extent()
         changed.info = replace(self.info, start_ns=max(first, 0), end_ns=last)
         return changed
 
-    def _table(self, name: str) -> pa.Table:
+    def _public(self, name: str) -> pa.Table:
+        if name not in self._widened:
+            self._widened[name] = widened(name, self.stored(name))
+        return self._widened[name]
+
+    def stored(self, name: str) -> pa.Table:
+        """A table in which integer columns may be narrower than the schema says. It takes less memory."""
         if name not in self._tables:
             try:
-                self._tables[name] = build_table(name, self._fetch(name), lambda: self._table("calls"))
+                self._tables[name] = build_table(name, self._fetch(name), lambda: self.stored("calls"))
             except TableError as error:
                 raise InputError(f"{self.info.path}: {error}.") from None
         return self._tables[name]

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, factorize, run_heads, take
-from tracekit.core.blocks import in_blocks
+from tracekit.core.blocks import by_blocks
 from tracekit.core.columns import dictionary, numbers
 from tracekit.core.intervals import Intervals, Lanes, crowded
 from tracekit.core.lookup import PairLookup
@@ -21,6 +21,7 @@ from tracekit.schema.vocabulary import Kind, Memory, Record
 from tracekit.trace.kernel_classes import communicates
 from tracekit.trace.kernel_names import matching
 from tracekit.trace.roles import Role
+from tracekit.trace.schemas import SCHEMAS
 from tracekit.trace.trace import Trace
 
 _ON_DEVICE = (Memory.DEVICE, Memory.ARRAY, Memory.DEVICE_STATIC)
@@ -44,12 +45,12 @@ class Threads:
     process_axis: Lanes
 
     def __init__(self, trace: Trace) -> None:
-        ids = [np.column_stack(_thread_runs(table)[:2]) for table in (trace.calls, trace.ranges)]
+        ids = [np.column_stack(_thread_runs(table)[:2]) for table in (trace.stored("calls"), trace.ranges)]
         self.pid, self.tid = np.unique(np.concatenate(ids), axis=0).astype(np.int64).T
         self._lookup = PairLookup(self.pid, self.tid)
         self.pids, self.process = factorize(self.pid)
         self.first_ns, self.last_ns = trace.extent()
-        if not len(trace.operations) and not len(trace.ranges):
+        if not trace.row_count("operations") and not len(trace.ranges):
             self.first_ns = min(self.first_ns, trace.info.start_ns)
         self.last_ns = max(self.last_ns, trace.info.end_ns)
         self.axis = Lanes.alike(len(self), self.first_ns, self.last_ns)
@@ -119,7 +120,7 @@ class CallIndex:
     def find(self, table: pa.Table) -> Ints:
         """The call of each row of a table, or -1."""
         pid, correlation = numbers(table, "pid"), numbers(table, "correlation")
-        rows = np.concatenate(in_blocks(lambda block: self._lookup.find(pid[block], correlation[block]), len(table)))
+        rows = by_blocks(lambda block: self._lookup.find(pid[block], correlation[block]), len(table))
         if table["correlation"].null_count:
             rows[table["correlation"].is_null().to_numpy()] = -1
         return rows
@@ -128,6 +129,7 @@ class CallIndex:
 class Operations:
     """Device operations, sorted by device and then start. Every array has an entry for each operation."""
 
+    # As the trace stores it. `column` gives the schema's types.
     table: pa.Table
     # As recorded. Breakdowns of time use `own_spans`.
     spans: Intervals
@@ -218,7 +220,9 @@ class Operations:
         return x * y * z
 
     def column(self, name: str, rows: Ints, missing: int = -1) -> Ints:
-        return numbers(self.table.select([name]).take(rows), name, missing)
+        """Some rows of any column, in the type that the schema gives it."""
+        values, kind = self.table[name].take(rows), SCHEMAS["operations"].field(name).type
+        return numbers(pa.table({name: values if values.type == kind else values.cast(kind)}), name, missing)
 
     @cached_property
     def migration(self) -> Mask:
@@ -247,13 +251,13 @@ class Activity:
         """`communication` and `kernel_class` are the options of those names."""
         self.trace = trace
         self.threads = Threads(trace)
-        self.calls = HostEvents(trace.calls, self.threads)
+        self.calls = HostEvents(trace.stored("calls"), self.threads)
         self.ranges = HostEvents(trace.ranges, self.threads)
         self.call_index = CallIndex(self.calls)
-        self.ops = Operations(trace.operations, self.calls, self.call_index)
+        self.ops = Operations(trace.stored("operations"), self.calls, self.call_index)
         if communication or kernel_class:
             self.ops.kind = _kinds_by_user(self.ops, communication, kernel_class)
-        self.call_role = _true_roles(numbers(trace.calls, "role"), self.ops)
+        self.call_role = _true_roles(numbers(self.calls.table, "role"), self.ops)
 
     @cached_property
     def range_closed(self) -> Mask:

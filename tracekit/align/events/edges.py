@@ -4,6 +4,7 @@ import numpy as np
 
 from tracekit.align.events.activity import Activity
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, max_by, min_by
+from tracekit.core.blocks import by_blocks
 from tracekit.core.columns import numbers
 from tracekit.trace.roles import LAUNCHING, has_role
 
@@ -42,10 +43,12 @@ def _last_recorded_launch(activity: Activity) -> Ints:
     The earlier of the two counts. It is AFTER_ALL in a process that has no operations at all.
     """
     ops, threads = activity.ops, activity.threads
-    launched = np.flatnonzero(ops.call >= 0)
-    thread, submit, end = ops.thread[launched], ops.submit[launched], ops.spans.end[launched]
-    process = threads.process[thread]
-    ends_last = end == max_by(process, end, len(threads.pids))[process]
-    of_process = min_by(process[ends_last], submit[ends_last], len(threads.pids))
-    of_thread = max_by(thread, submit, len(threads))
+    # Operations with no call fall into a spare last group.
+    last_end = max_by(ops.thread, ops.spans.end, len(threads) + 1)[:-1]
+    of_process_end = np.append(max_by(threads.process, last_end, len(threads.pids))[threads.process], AFTER_ALL)
+    ends_last = np.flatnonzero(
+        by_blocks(lambda block: ops.spans.end[block] == of_process_end[ops.thread[block]], len(ops))
+    )
+    of_process = min_by(threads.process[ops.thread[ends_last]], ops.submit[ends_last], len(threads.pids))
+    of_thread = max_by(ops.thread, ops.submit, len(threads) + 1)[:-1]
     return np.minimum(of_process[threads.process], np.where(of_thread > BEFORE_ALL, of_thread, AFTER_ALL))

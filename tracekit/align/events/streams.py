@@ -6,6 +6,7 @@ import numpy as np
 
 from tracekit.align.events.activity import Activity
 from tracekit.core.arrays import Ints, Mask, factorize, run_heads, search, take
+from tracekit.core.blocks import by_blocks
 from tracekit.core.columns import holds, numbers
 from tracekit.core.intervals import Lanes
 from tracekit.core.lookup import PairLookup
@@ -77,9 +78,15 @@ class Streams:
     @cached_property
     def _submits(self) -> Ints:
         """By place: when the operation was submitted, on an axis that lays the streams end to end."""
-        placed = np.maximum(self._activity.ops.submit, self._low) + self._axis.shift[self.of_op]
+        submit = self._activity.ops.submit
+
+        def place(block: slice) -> Ints:
+            rows = self._queue[block]
+            return np.maximum(submit[rows], self._low) + self._axis.shift[self.of_op[rows]]
+
+        placed = by_blocks(place, len(submit))
         # Work runs in the order of submission, whatever a race between two threads' stamps suggests.
-        return np.maximum.accumulate(placed[self._queue])
+        return np.maximum.accumulate(placed, out=placed)
 
     def _place_of_time(self, stream: Ints, time: Ints) -> Ints:
         return search(self._submits, np.clip(time, self._low, self._high) + take(self._axis.shift, stream, 0))
