@@ -1,11 +1,17 @@
 """Text that is derived from the code. A test fails when the committed copy is out of date."""
 
+import contextlib
 import json
+import re
+import shlex
+import shutil
+import tempfile
 from pathlib import Path
 
 import click
 import msgspec
 import pyarrow as pa
+from click.testing import CliRunner
 
 import tracekit
 from tracekit.cli.main import main
@@ -53,6 +59,21 @@ def tables_page() -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def tutorial_page(samples: Path) -> str:
+    """The template, with each command followed by what it prints."""
+    template = (Path(__file__).parent / "tutorial.md.in").read_text(encoding="utf-8")
+
+    def with_output(command: re.Match[str]) -> str:
+        printed = CliRunner().invoke(main, shlex.split(command[1]), catch_exceptions=False).stdout
+        return f"{command[0]}\n{printed.rstrip()}"
+
+    with tempfile.TemporaryDirectory() as folder:
+        for name in ("before.sqlite", "after.sqlite"):
+            shutil.copy(samples / name, folder)
+        with contextlib.chdir(folder):
+            return f"{_NOTE}\n\n" + re.sub(r"(?m)^\$ tracekit (.*)", with_output, template)
+
+
 def summary_schema() -> str:
     return json.dumps(msgspec.json.schema(tracekit.Summary), indent=1) + "\n"
 
@@ -65,6 +86,7 @@ def generated_files(samples: Path) -> dict[str, str]:
     )
     return {
         "docs/commands.md": commands_page(),
+        "docs/tutorial.md": tutorial_page(samples),
         "docs/tables.md": tables_page(),
         "docs/summary.schema.json": summary_schema(),
         "reports/orchid.md": result.to_markdown(),

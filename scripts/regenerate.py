@@ -10,6 +10,8 @@ from playwright.sync_api import sync_playwright
 import tracekit
 from scripts.generated import generated_files
 from tests import needs, sketch
+from tracekit.simulate.export import capture_bytes
+from tracekit.simulate.faults import pipeline
 from tracekit.simulate.noisy import noisy_loop
 
 REPORTS, SAMPLES = Path("reports"), Path("sample_traces")
@@ -41,6 +43,8 @@ def main() -> None:
     shutil.rmtree(SAMPLES / "studies", ignore_errors=True)
     demo = ["demo", "--dir", SAMPLES, "-o", REPORTS / "orchid.html", "--json", REPORTS / "orchid.json"]
     subprocess.run([sys.executable, "-m", "tracekit", *demo], check=True, stdout=subprocess.DEVNULL)
+    (SAMPLES / "before.sqlite").write_bytes(capture_bytes(pipeline("pageable")))
+    (SAMPLES / "after.sqlite").write_bytes(capture_bytes(pipeline(seed=2)))
     for path, content in generated_files(SAMPLES).items():
         Path(path).write_text(content, encoding="utf-8")
     write_examples()

@@ -22,8 +22,13 @@ def blocks(page, language):
 
 
 def commands(page):
+    """All but `record`, which needs a program and has tests of its own."""
     lines = (line.split(" | ")[0] for block in blocks(page, "sh") for line in block.splitlines())
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("tracekit ")]
+    return [
+        shlex.split(line, comments=True)[1:]
+        for line in lines
+        if line.startswith("tracekit ") and " record " not in line
+    ]
 
 
 @pytest.fixture
@@ -44,6 +49,7 @@ def files(cli):
     Path("kernels.csv").write_text(NCU[0])
     for name in ("power.csv", "requests.csv"):
         shutil.copy(ROOT / "sample_traces" / f"orchid.{name}", name)
+    made.analyze().write_json("baseline.json")
 
 
 @pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
@@ -56,7 +62,7 @@ def test_every_command_runs(cli, files, page):
 def test_the_python_example_runs(files, capsys):
     (example,) = blocks(ROOT / "docs" / "python.md", "python")
     exec(example, {})
-    assert capsys.readouterr().out.startswith("kernel\n")
+    assert capsys.readouterr().out.startswith("UnitTime(kind=")
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "toml")], ids=lambda page: page.name)

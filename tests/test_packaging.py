@@ -17,4 +17,4 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
     assert run("-c", "import tracekit; print(tracekit.__file__)", env=environment).startswith(str(tmp_path))
     assert (tmp_path / "site" / "tracekit" / "py.typed").exists()
     run("-m", "tracekit", "demo", env=environment)
-    assert "Bound by kernel" in run("-m", "tracekit", "report", "tracekit-demo/orchid.sqlite", env=environment)
+    assert "kernel-bound" in run("-m", "tracekit", "report", "tracekit-demo/orchid.sqlite", env=environment)

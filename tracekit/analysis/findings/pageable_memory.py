@@ -43,7 +43,9 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     left_share = 1 - faster_ns / max(alone.spans.total, 1)
     hidden_ns = round(LIKELY_HIDDEN_SHARE * left_share * exposed.hideable_ns)
 
-    bound_ns = min(alone.spans.total, load.busy_ns - _least_copying_ns(evidence, scored)) + staging.total
+    # A host that is no longer held can overlap its pinned copies too.
+    freed_ns = sum(load.exclusive_ns[kind] for kind in TRANSFERS) if exposed.hideable_ns else alone.spans.total
+    bound_ns = min(freed_ns, load.busy_ns - _least_copying_ns(evidence, scored)) + staging.total
 
     moved = int(ops.sizes(copies).sum())
     lines = [

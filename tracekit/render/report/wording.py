@@ -125,4 +125,6 @@ def gain(finding: Finding) -> str:
     likely, most = finding.likely_gain_share, percent(finding.gain_share)
     if likely is None or percent(likely) == most:
         return f"saves up to {most} of {whole}"
+    if not likely:
+        return f"could save at most {most} of {whole}"
     return f"likely saves {percent(likely)} of {whole}, at most {most}"
