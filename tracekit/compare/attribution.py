@@ -90,8 +90,11 @@ def _detail(base: Runs, new: Runs, diff: Diff, term: str, sign: int) -> str | No
     if term in Kind.labels():
         of_kind = (operation for operation in diff.operations if operation.kind == term)
         moved = {operation.name: round(operation.time_per_request_ns.difference or 0) for operation in of_kind}
-    else:
+    elif len({run.method for run in (*base, *new)}) == 1:
         moved = _moves(base, new, named)
+    else:
+        # Another method may give the same host time another name.
+        return None
     name = max(moved, key=lambda name: sign * moved[name], default="")
     whole = sign * sum(moved.values())
     return name if name and whole > 0 and sign * moved[name] >= _MOSTLY * whole else None
