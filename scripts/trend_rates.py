@@ -1,7 +1,7 @@
 """Measures how often `trend` is wrong on simulated histories. Usage: python -m scripts.trend_rates [HISTORIES]
 
 Each run of a history is the summary of a simulated capture, drawn from a pool so that few need simulating. The loop's
-own noise makes its runs differ by about 1.5%; the script prints what it came to.
+own noise makes its runs differ by a little over 1.5%; the script prints what it came to.
 """
 
 import random

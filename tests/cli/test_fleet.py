@@ -92,18 +92,29 @@ tracekit.api.workers.analyze_file = missing
 
 
 @contextlib.contextmanager
-def cluster(folder, preload):
-    """A scheduler and two workers on the loopback address. Gives the address, and the worker that ran `preload`."""
+def cluster(folder, preload, alone=False):
+    """A scheduler and two workers on the loopback address. Gives the address, and the worker that ran `preload`.
+
+    With `alone` that is the only worker, and Dask restarts it when it dies.
+    """
     import distributed
 
     address_file = folder / "scheduler.json"
     (folder / "preload.py").write_text(preload)
     shared = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     shared += ["--scheduler-file", address_file]
-    worker = [sys.executable, "-m", "distributed.cli.dask_worker", *shared, "--no-nanny", "--nthreads", "1"]
+    worker = [
+        sys.executable,
+        "-m",
+        "distributed.cli.dask_worker",
+        *shared,
+        "--nanny" if alone else "--no-nanny",
+        "--nthreads",
+        "1",
+    ]
     commands = [
         [sys.executable, "-m", "distributed.cli.dask_scheduler", *shared, "--port", "0"],
-        worker,
+        *([] if alone else [worker]),
         [*worker, "--preload", "preload.py"],
     ]
     environment = os.environ | {"DASK_TEMPORARY_DIRECTORY": str(folder)}
@@ -115,11 +126,11 @@ def cluster(folder, preload):
         wait_until(lambda: address_file.exists() and address_file.read_text().rstrip().endswith("}"))
         address = json.loads(address_file.read_text())["address"]
         with distributed.Client(address) as client:
-            client.wait_for_workers(2, timeout=120)
-        yield address, processes[2]
+            client.wait_for_workers(len(processes) - 1, timeout=120)
+        yield address, processes[-1]
     finally:
-        for process in processes:
-            process.kill()
+        for process in reversed(processes):
+            process.terminate()
             process.wait()
 
 
@@ -135,6 +146,21 @@ def test_a_cluster_finishes_although_a_worker_dies(cli, ranks, tmp_path):
     with cluster(tmp_path, DYING.format(marker=str(marker))) as (address, dying):
         assert_finds_the_straggler(cli("fleet", ranks, "--scheduler", address, "--json", "-").stdout)
         assert marker.exists() and dying.wait(10) == 1
+
+
+def test_a_restarted_worker_takes_over_and_a_deadly_capture_costs_no_other(cli, ranks, tmp_path, monkeypatch):
+    deadly = """
+import os, tracekit.api.workers as workers
+from tracekit.api.report import analyze_file as analyze
+workers.analyze_file = lambda path, options: os._exit(1) if path.name == "rank1.sqlite" else analyze(path, options)
+"""
+    monkeypatch.setattr("tracekit.api.cluster._RESTART_TIMEOUT_S", 120)
+    with cluster(tmp_path, deadly, alone=True) as (address, _):
+        run = cli("fleet", ranks / "rank[1-3].sqlite", "--scheduler", address, "--json", "-")
+    assert run.exit_code == 0, run.stderr
+    fleet = json.loads(run.stdout)
+    assert [member["name"] for member in fleet["members"]] == ["rank2.sqlite", "rank3.sqlite"]
+    assert [failure["file"] for failure in fleet["failures"] if "died" in failure["message"]] == ["rank1.sqlite"]
 
 
 def test_an_idle_worker_does_not_steal_captures_that_it_lacks(cli, ranks, tmp_path):

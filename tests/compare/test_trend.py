@@ -114,7 +114,7 @@ def test_other_gpus_and_methods_are_kept_apart_and_bad_files_are_listed(tmp_path
     older = [msgspec.structs.replace(summary, method=1) for summary in slower]
     folder = save(tmp_path / "history", older * 2 + [run(2000 * US, gpu="Other")] * 6 + usual * 2)
     (folder / "cut.json").write_text((folder / "0.json").read_text()[:500])
-    found = tracekit.trend(folder, tmp_path / "nowhere.json").summary
+    found = tracekit.trend(folder, folder / "nowhere.json").summary
     assert [(len(history.runs), history.gpu == "Other", history.method == 1) for history in found.histories] == [
         (6, False, False),
         (6, True, False),

@@ -1,8 +1,9 @@
 """Analyses many captures on a Dask cluster, each on a worker that has it."""
 
 import contextlib
+import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,9 @@ from tracekit.options.options import Options
 from tracekit.read.listing import expand
 
 _CONNECT_TIMEOUT_S = 10
-# How often to look whether the workers that hold the remaining captures are still there.
+# Dask restarts a worker that died within a few seconds, under a new address.
+_RESTART_TIMEOUT_S = 15
+# How often to look whether the workers that hold the remaining captures are there.
 _POLL_S = 1
 
 
@@ -24,9 +27,8 @@ class _File(NamedTuple):
     modified_ns: int
 
 
-class _Task(NamedTuple):
-    name: str
-    holders: list[str]
+# For each worker's address: the files that it has for each pattern.
+Listings = Mapping[str, Mapping[str, Sequence[tuple[str, int, int]]]]
 
 
 def _list_files(patterns: Sequence[str]) -> dict[str, list[tuple[str, int, int]]]:
@@ -39,11 +41,19 @@ def _list_files(patterns: Sequence[str]) -> dict[str, list[tuple[str, int, int]]
     }
 
 
+def _holders(listings: Listings) -> dict[_File, list[str]]:
+    holders: dict[_File, list[str]] = {}
+    for worker, listing in listings.items():
+        for file in dict.fromkeys(_File(*file) for files in listing.values() for file in files):
+            holders.setdefault(file, []).append(worker)
+    return holders
+
+
 def on_cluster(patterns: Sequence[str], options: Options, scheduler: str) -> Iterator[Outcome]:
     """Each worker expands the patterns for itself, so captures may lie on a shared disk or on the workers' own."""
     absolute = [str(Path(pattern).absolute()) for pattern in patterns]
     with _connect(scheduler) as client:
-        listings = client.run(_list_files, absolute, on_error="ignore")
+        listings: Listings = client.run(_list_files, absolute, on_error="ignore")
         if not listings:
             raise UsageError(
                 f"--scheduler: {scheduler} has no worker that can import tracekit. Install it there, and start one."
@@ -51,18 +61,11 @@ def on_cluster(patterns: Sequence[str], options: Options, scheduler: str) -> Ite
         for pattern in absolute:
             if not any(listing[pattern] for listing in listings.values()):
                 yield pattern, "No worker has such a capture."
-        holders: dict[_File, list[str]] = {}
-        for worker, listing in listings.items():
-            for file in dict.fromkeys(_File(*file) for files in listing.values() for file in files):
-                holders.setdefault(file, []).append(worker)
+        holders = _holders(listings)
         files_at = Counter(file.path for file in holders)
-        tasks = {}
-        for file, workers in holders.items():
-            # Never allow_other_workers: it lets any idle worker steal the task, whether or not it has the file.
-            future = client.submit(analyse_member, file.path, options, workers=workers, pure=False)
-            host = workers[0].rpartition("/")[2]
-            tasks[future] = _Task(file.path if files_at[file.path] == 1 else f"{file.path} on {host}", workers)
-        yield from _gather(client, tasks)
+        for file, outcome in _analyse_all(client, holders, options):
+            worker = holders[file][0].rpartition("/")[2]
+            yield file.path if files_at[file.path] == 1 else f"{file.path} on {worker}", outcome
 
 
 def _connect(scheduler: str) -> Any:
@@ -78,18 +81,53 @@ def _connect(scheduler: str) -> Any:
         ) from None
 
 
-def _gather(client: Any, tasks: dict[Any, _Task]) -> Iterator[Outcome]:
-    """Dask would wait for ever for a task whose workers have all gone, so those are given up."""
+def _analyse_all(
+    client: Any, holders: Mapping[_File, list[str]], options: Options
+) -> Iterator[tuple[_File, bytes | str]]:
+    orphans = []
+    for file, outcome in _gather(client, holders, options):
+        if outcome is None:
+            orphans.append(file)
+        else:
+            yield file, outcome
+    # Restarted workers get these one at a time, so that a capture that kills its worker costs no other.
+    deadline = time.monotonic() + _RESTART_TIMEOUT_S
+    for file in orphans:
+        if workers := _await_holders(client, file, deadline):
+            ((_, outcome),) = _gather(client, {file: workers}, options)
+            deadline = time.monotonic() + _RESTART_TIMEOUT_S
+            yield file, outcome or DIED
+        else:
+            yield file, "No worker that has it is left. Restart the workers."
+
+
+def _await_holders(client: Any, file: _File, deadline: float) -> list[str]:
+    while True:
+        workers = _holders(client.run(_list_files, [file.path], on_error="ignore")).get(file, [])
+        if workers or time.monotonic() > deadline:
+            return workers
+        time.sleep(_POLL_S)
+
+
+def _gather(
+    client: Any, holders: Mapping[_File, list[str]], options: Options
+) -> Iterator[tuple[_File, bytes | str | None]]:
+    """Gives None for a file whose workers have all gone, for which Dask would wait for ever."""
     from distributed import wait
 
-    while tasks:
+    # Never allow_other_workers: it lets any idle worker steal the task, whether or not it has the file.
+    pending = {
+        client.submit(analyse_member, file.path, options, workers=workers, pure=False): file
+        for file, workers in holders.items()
+    }
+    while pending:
         with contextlib.suppress(TimeoutError):
-            wait(list(tasks), timeout=_POLL_S, return_when="FIRST_COMPLETED")
+            wait(list(pending), timeout=_POLL_S, return_when="FIRST_COMPLETED")
         alive = client.nthreads().keys()
-        for future, task in list(tasks.items()):
-            if alive.isdisjoint(task.holders):
-                yield tasks.pop(future).name, "No worker that has it is left. Restart the workers."
+        for future, file in list(pending.items()):
+            if alive.isdisjoint(holders[file]):
+                yield pending.pop(future), None
             elif future.status == "finished":
-                yield tasks.pop(future).name, future.result()
+                yield pending.pop(future), future.result()
             elif future.status in ("error", "cancelled"):
-                yield tasks.pop(future).name, DIED
+                yield pending.pop(future), DIED

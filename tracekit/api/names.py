@@ -1,5 +1,6 @@
 """Short names for many files, which tell them apart and show none of the user's own folders."""
 
+import itertools
 import os
 import re
 from collections.abc import Iterable
@@ -15,8 +16,15 @@ def natural_order(name: str) -> str:
 
 
 def short_names(paths: Iterable[str]) -> dict[str, str]:
-    """For each path, its last part, or as many more of them as it takes to tell all apart."""
-    parts = {path: Path(os.path.normpath(path)).parts for path in paths}
+    """Each path without the folder that all share.
+
+    Paths that share too little to hide the home folder keep only as many last parts as it takes to tell them apart.
+    """
+    parts = {path: Path(os.path.normpath(Path(path).absolute())).parts for path in paths}
+    levels = zip(*(own[:-1] for own in parts.values()), strict=False)
+    shared = [names[0] for names in itertools.takewhile(lambda names: len(set(names)) == 1, levels)]
+    if len(shared) > 1 and Path(*shared) not in Path.home().parents:
+        return {path: Path(*own[len(shared) :]).as_posix() for path, own in parts.items()}
     distinct = len(set(parts.values()))
     depth = 1
     while len({own[-depth:] for own in parts.values()}) < distinct:

@@ -174,7 +174,7 @@ def sections(diff: Diff) -> list[Section]:
         ),
         Section(
             "What moved",
-            f"Means per {diff.unit}. A range holds kernels and a class holds others, so do not add the rows.",
+            f"Means per {diff.unit}. A range holds kernels, and so does a class: do not add the rows.",
             listings=[moved.listing(diff.moved, diff.unit)],
             brief_rows=0,
         ),

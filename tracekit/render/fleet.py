@@ -9,7 +9,6 @@ from tracekit.render.document import Document, Listing, Section, Statement, name
 from tracekit.render.glossary import word
 from tracekit.render.report.tables import largest_terms
 from tracekit.schema.fleet import BETWEEN, Collectives, CollectiveTimes, FleetSummary, LateRank, Member
-from tracekit.trace.kernel_names import short_name
 
 _MOST_ROWS = 16
 _NAMED_STRAGGLERS = 3
@@ -43,9 +42,7 @@ def _communication(fleet: FleetSummary) -> Iterator[Statement]:
     shares = [member.exposed_communication_share for member in fleet.members]
     if not any(shares):
         return
-    evidence = (
-        f"With no kernel beside it, it takes {percent(min(shares))} to {percent(max(shares))} of a member's time."
-    )
+    evidence = f"It ranges from {percent(min(shares))} to {percent(max(shares))} of a member's time."
     if not fleet.collectives or not fleet.collectives.count:
         evidence += " The least is nearest to the true cost; more than that is mostly waiting for a slower rank."
     yield Statement("Communication", f"{percent(median(shares))} exposed at the median", evidence, "communication")
@@ -81,7 +78,7 @@ def _late_rank(late: LateRank, members: Sequence[CollectiveTimes], unit: str) ->
         _meanwhile(late, own.late_ns),
     ]
     if late.term:
-        names = moved.names(moved.explaining(late.excess, late.term_excess_ns))
+        names = moved.names(moved.explaining(late.excess, late.term_excess_ns), 1)
         most = f" It differs most in {names}." if names else ""
         sentences.append(f"Per {unit}, it spends {_excess(late.term, late.term_excess_ns)} than they do.{most}")
     return Statement("Waiting for", late.name, " ".join(sentences), "bad")
@@ -90,7 +87,7 @@ def _late_rank(late: LateRank, members: Sequence[CollectiveTimes], unit: str) ->
 def _meanwhile(late: LateRank, late_ns: int) -> str:
     def named(category: str) -> str:
         shares = (share for share in late.meanwhile if share.category == category)
-        return " and ".join(f"{short_name(share.name)} ({percent(share.time_ns, late_ns)})" for share in shares)
+        return " and ".join(f"{moved.shortened(share.name)} ({percent(share.time_ns, late_ns)})" for share in shares)
 
     operations, ranges = named("operation"), named("range")
     if late.host_late_ns < _MOSTLY * late_ns:
@@ -100,7 +97,11 @@ def _meanwhile(late: LateRank, late_ns: int) -> str:
     return f"{sentence} Its GPU runs {operations}." if operations else sentence
 
 
-def _members(members: Sequence[Member]) -> Listing:
+def _parts(member: Member, by_step: bool) -> dict[str, int]:
+    return member.step_parts_ns if by_step else member.terms_ns
+
+
+def _members(members: Sequence[Member], by_step: bool) -> Listing:
     in_steps = all(member.step_ns for member in members)
 
     def times(member: Member) -> list[int | None]:
@@ -113,12 +114,12 @@ def _members(members: Sequence[Member]) -> Listing:
             *map(duration, times(member)),
             duration(member.own_ns),
             percent(member.exposed_communication_share),
-            largest_terms(member.terms_ns),
+            largest_terms(_parts(member, by_step)),
         ]
         for member in sorted(members, key=lambda member: -member.own_ns)
     ]
     time_headers = [">step time"] if in_steps else [">latency p50", ">cycle p50"]
-    return Listing(["member", ">count", *time_headers, ">own time", ">communication", "largest terms"], rows)
+    return Listing(["member", ">count", *time_headers, ">own time", ">communication", "largest parts"], rows)
 
 
 def _waits(found: Collectives) -> list[Listing]:
@@ -144,17 +145,18 @@ def fleet_document(fleet: FleetSummary) -> Document:
     if fleet.collectives:
         statements += _collectives(fleet.collectives, unit, bool(missing))
     slow = {straggler.name for straggler in fleet.stragglers}
+    by_step = all(member.step_parts_ns for member in fleet.members)
     bars = [
-        (f"{member.name} (straggler)" if member.name in slow else member.name, member.terms_ns)
+        (f"{member.name} (straggler)" if member.name in slow else member.name, _parts(member, by_step))
         for member in fleet.members
     ]
     sections = [
         Section("Left out", lines=[("Left out", f"{failure.file}: {failure.message}") for failure in fleet.failures]),
-        Section(f"The mean {unit} of each", bars=bars),
+        Section(f"The mean {unit} of each" if by_step else "The mean latency of each", bars=bars),
         Section(
             "Figures",
             "Slowest first. Own time leaves out communication and queueing, and includes a rank's time between steps.",
-            listings=[_members(fleet.members)],
+            listings=[_members(fleet.members, by_step)],
             brief_rows=_MOST_ROWS,
         ),
         Section(

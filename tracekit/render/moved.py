@@ -15,8 +15,10 @@ _LONGEST_NAME = 60
 _LEAST_SHARE_IN_WORDS = 0.05
 
 
-def _name(move: Moved) -> str:
-    return move.name if len(move.name) <= _LONGEST_NAME else f"{move.name[: _LONGEST_NAME - 1]}\N{HORIZONTAL ELLIPSIS}"
+def shortened(name: str) -> str:
+    """Long names of one family differ at their ends, so the middle goes."""
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}\N{HORIZONTAL ELLIPSIS}{name[1 - half :]}"
 
 
 def explaining(moves: Sequence[Moved], difference_ns: float) -> list[Moved]:
@@ -24,34 +26,34 @@ def explaining(moves: Sequence[Moved], difference_ns: float) -> list[Moved]:
     return [move for move in moves if difference_ns and move.difference_ns / difference_ns >= _LEAST_SHARE_IN_WORDS]
 
 
-def names(moves: Sequence[Moved]) -> str:
+def names(moves: Sequence[Moved], most: int) -> str:
     """The first few, as in "gemm +1.20 ms, norm +310 µs"."""
-    return ", ".join(f"{_name(move)} {signed_duration(move.difference_ns)}" for move in moves[:_NAMED_OF_A_KIND])
+    return ", ".join(f"{shortened(move.name)} {signed_duration(move.difference_ns)}" for move in moves[:most])
 
 
-def sentences(moves: Sequence[Moved]) -> str:
+def sentences(moves: Sequence[Moved], most_of_a_kind: int = _NAMED_OF_A_KIND) -> str:
     """One for each kind, as in "By kernel: gemm +1.20 ms, norm +310 µs.", in the order of the moves."""
     by_kind: dict[str, list[Moved]] = {}
     for move in moves:
         by_kind.setdefault(move.kind, []).append(move)
-    return " ".join(f"{_KIND_LEADS[kind]}: {names(of_kind)}." for kind, of_kind in by_kind.items())
+    return " ".join(f"{_KIND_LEADS[kind]}: {names(of_kind, most_of_a_kind)}." for kind, of_kind in by_kind.items())
 
 
 def statements(moves: Sequence[Moved], difference_ns: float, unit: str, foremost_kind: str) -> Iterator[Statement]:
     if leading := explaining(moves, difference_ns):
         leading.sort(key=lambda move: move.kind != foremost_kind)
         first, *rest = leading
-        headline = f"{_name(first)}, {signed_duration(first.difference_ns)} per {unit}"
+        headline = f"{shortened(first.name)}, {signed_duration(first.difference_ns)} per {unit}"
         yield Statement("Moved", headline, sentences(leading) if rest else "")
 
 
-def listing(moves: Sequence[Moved], unit: str) -> Listing:
+def listing(moves: Sequence[Moved], unit: str, title: str = "what moved") -> Listing:
     rows: list[list[str]] = [
         [
-            Cell(_name(move), full=PATH_SEPARATOR.join(move.path) or move.name),
+            Cell(shortened(move.name), full=PATH_SEPARATOR.join(move.path) or move.name),
             _KIND_WORDS[move.kind],
             signed_duration(move.difference_ns),
         ]
         for move in moves
     ]
-    return Listing(["what moved", "kind", f">per {unit}"], rows)
+    return Listing([title, "kind", f">per {unit}"], rows)

@@ -28,7 +28,7 @@ def _place(history: History, file: str) -> int:
 
 def _when(history: History, change: TrendChange) -> str:
     first, last = (run_name(history.runs[_place(history, file)]) for file in (change.first_run, change.last_run))
-    return f"at {first}" if change.shape == "step" else f"gradually, from {first} to {last}"
+    return f"at {first}" if change.shape == "step" else f"between {first} and {last}"
 
 
 def _amount(history: History, change: TrendChange) -> str:
@@ -59,14 +59,19 @@ def _event_statement(history: History, event: list[TrendChange]) -> Statement:
     lead, *others = event
     course = _course(history, lead)
     show = UNITS[course.unit].show
-    evidence = [f"It goes from {show(lead.before)} to {show(lead.after)}."]
+    if lead.shape == "step":
+        headline = f"{_amount(history, lead)} {_when(history, lead)}"
+        evidence = [f"It goes from {show(lead.before)} to {show(lead.after)}."]
+    else:
+        runs = _place(history, lead.last_run) - _place(history, lead.first_run) + 1
+        headline = f"{_amount(history, lead)} over {counted(runs, 'run')}"
+        evidence = [f"It drifts from {show(lead.before)} to {show(lead.after)}, {_when(history, lead)}."]
     if others:
         evidence.append(f"With it: {', '.join(_amount(history, change) for change in others)}.")
     if lead.cause:
         evidence.append(f"The part that moved most is {word(lead.cause)}.")
     if course.unit == "ns":
-        evidence.append(moved.sentences(moved.explaining(lead.moved, lead.after - lead.before)))
-    headline = f"{_amount(history, lead)} {_when(history, lead)}"
+        evidence.append(moved.sentences(moved.explaining(lead.moved, lead.after - lead.before), 1))
     is_worse = lead.after > lead.before
     return Statement(
         "Worse" if is_worse else "Better",
@@ -114,9 +119,16 @@ def _changes(trend: Trend) -> Listing:
         history = trend.histories[change.history]
         course = _course(history, change)
         before, after = map(UNITS[course.unit].show, (change.before, change.after))
-        when = _when(history, change).removeprefix("at ")
-        rows.append([figure_words(history, course), when, before, after, signed(change.change)])
-    return Listing(["figure", "first run", ">before", ">after", ">change"], rows)
+        rows.append(
+            [
+                figure_words(history, course),
+                f"{change.shape} {_when(history, change)}",
+                before,
+                after,
+                signed(change.change),
+            ]
+        )
+    return Listing(["figure", "when", ">before", ">after", ">change"], rows)
 
 
 def _described(history: History) -> str:
@@ -138,10 +150,15 @@ def _history_section(trend: Trend, number: int) -> Section:
 
 
 def trend_document(trend: Trend) -> Document:
-    told = [
-        _event_statement(history, event)
+    events = [
+        (history, event)
         for number, history in enumerate(trend.histories)
         for event in reversed(_events(history, [change for change in trend.changes if change.history == number]))
+    ]
+    told = [_event_statement(history, event) for history, event in events]
+    explained = [
+        moved.listing(lead.moved, history.unit, f"what moved {_when(history, lead)}")
+        for history, (lead, *_) in events[:_MOST_STATEMENTS]
     ]
     skipped = Listing(["skipped", "why"], [[failure.file, failure.message] for failure in trend.skipped])
     return Document(
@@ -151,6 +168,12 @@ def trend_document(trend: Trend) -> Document:
         [
             Section("Changes", listings=[_changes(trend)], brief_rows=_BRIEF_ROWS),
             *(_history_section(trend, number) for number in range(len(trend.histories))),
+            Section(
+                "What moved",
+                "A range holds kernels, and so does a class: do not add the rows.",
+                listings=explained,
+                brief_rows=0,
+            ),
             Section("Skipped files", listings=[skipped], brief_rows=_BRIEF_ROWS),
         ],
         trend.warnings,

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from msgspec import field
+
 from tracekit.schema.diff import Moved
 from tracekit.schema.notices import Notice
 from tracekit.schema.records import METHOD, Distribution, Record, Share
@@ -13,7 +15,8 @@ class Member(Record):
     """One rank or run. `terms_ns` are means per request, and `own_ns` is their sum without communication and queue.
 
     Where it communicates, `own_ns` also holds `between_ns`, the time from one step to the next, such as data loading.
-    `step_ns` is the step time, and null for requests. `rank` is null where the capture does not state it.
+    `step_ns` is the step time, and null for requests. `step_parts_ns` sum to it, and are empty for ranks that share a
+    capture. `rank` is null where the capture does not state it.
     """
 
     name: str
@@ -28,6 +31,7 @@ class Member(Record):
     throughput_bound_by: str | None
     top_finding: str | None
     step_ns: int | None = None
+    step_parts_ns: dict[str, int] = field(default_factory=dict)
     rank: int | None = None
 
 

@@ -33,6 +33,8 @@ def sources_in(name: str, analysed: Analysed) -> Iterator[Source]:
     if not requests.ranks:
         member = _member(name, summary, requests.count, requests.latency_ns, requests.terms_ns)
         member.rank = analysed.rank
+        if member.step_ns and summary.headline:
+            member.step_parts_ns = summary.headline.parts_ns
         yield Source(member, summary, analysed.tables)
         return
     for rank in requests.ranks.each:

@@ -66,7 +66,7 @@ def follow_figures(points: Sequence[Point]) -> Iterator[Followed]:
 
 
 def _leading(kind: FigureKind, ledgers: Sequence[Ledger | None], least_ns: float) -> list[NamePath]:
-    """Outer ranges come before the ones inside them, but a range around everything says nothing."""
+    """Largest first. Outer ranges are preferred, but a range around everything says nothing."""
     peaks: dict[NamePath, float] = {}
     for ledger in filter(None, ledgers):
         for path, time in ledger.times.items():
@@ -74,7 +74,8 @@ def _leading(kind: FigureKind, ledgers: Sequence[Ledger | None], least_ns: float
                 peaks[path] = time
     around_all = wrappers(peaks) if kind == "range" else set()
     ranked = sorted(peaks.keys() - around_all, key=lambda path: (len(path), -peaks[path], path))
-    return ranked if kind == "term" else ranked[:_MOST_PARTS_OF_A_KIND]
+    chosen = ranked if kind == "term" else ranked[:_MOST_PARTS_OF_A_KIND]
+    return sorted(chosen, key=lambda path: -peaks[path])
 
 
 def _time_of(path: NamePath, ledger: Ledger | None) -> float | None:
