@@ -18,8 +18,7 @@ from benchmarks.measure import Unavailable
 from tests.needs import CAPTURES, SHARED
 from tests.sketch import Sketch
 from tracekit.simulate.continuous import continuous_batcher
-from tracekit.simulate.export import START_EPOCH_NS, write_capture
-from tracekit.simulate.noisy import noisy_loop
+from tracekit.simulate.export import write_capture
 
 FOLDER = Path(tempfile.gettempdir(), "tracekit-bench")
 # The ids that tie a PyTorch trace's events together, which each copy needs its own of.
@@ -165,24 +164,15 @@ def nested(depth: int) -> Path:
 
 
 def summaries(count: int) -> Path:
-    """A folder of simulated runs, an hour apart. They repeat a few distinct ones, and slow down half-way."""
+    """Copies of one real run's summary. A history with no change is the slowest to search."""
 
     def make(out: Path) -> None:
         out.mkdir()
-        halves = [[_summary(seed, slower) for seed in range(10)] for slower in (None, "kernel")]
+        text = tracekit.analyze(tiled("nccl-ddp-dali", 1)).to_json()
         for number in range(count):
-            half = halves[2 * number // count]
-            summary = half[number % len(half)]
-            summary["capture"]["start_epoch_ns"] = START_EPOCH_NS + number * 3600 * 10**9
-            (out / f"run{number:04}.json").write_text(json.dumps(summary))
+            (out / f"{number}.json").write_text(text)
 
     return cached(f"summaries-{count}", make)
-
-
-def _summary(seed: int, slower: str | None) -> dict:
-    with tempfile.TemporaryDirectory() as scratch:
-        write_capture(noisy_loop(seed, slower), path := Path(scratch, "run.sqlite"))
-        return json.loads(tracekit.analyze(path).to_json())
 
 
 def row_count(capture: Path) -> int:

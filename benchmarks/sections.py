@@ -146,8 +146,8 @@ def fleet(bench: Bench) -> None:
 
 
 def trend(bench: Bench) -> None:
-    (runs,) = bench.interleaved((*TRACEKIT, "trend", inputs.summaries(1000)))
-    bench.at_most("`tracekit trend` on 1,000 summaries (simulated)", runs.seconds, 10, "s")
+    (runs,) = bench.interleaved((*TRACEKIT, "trend", inputs.summaries(1000), "-o", "trend.html"))
+    bench.at_most("`tracekit trend` on 1,000 summaries", runs.seconds, 10, "s")
 
 
 def page(bench: Bench) -> None:

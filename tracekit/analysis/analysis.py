@@ -22,14 +22,15 @@ from tracekit.analysis.latency.cadence import cycles
 from tracekit.analysis.latency.details import Details
 from tracekit.analysis.latency.groups import form_groups, queued_behind
 from tracekit.analysis.latency.request_terms import charging_for
+from tracekit.analysis.latency.segments import Segments
 from tracekit.analysis.latency.sweep import sweep
 from tracekit.analysis.ranges.counted import counted_host_time, counted_operations
 from tracekit.analysis.ranges.times import RangeTimes
 from tracekit.analysis.ranges.tree import RangeTree
 from tracekit.analysis.serving.outcomes import Population, Traffic
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask, median
+from tracekit.core.blocks import is_large
 from tracekit.core.errors import UsageError
-from tracekit.core.heap import release_memory
 from tracekit.core.intervals import Intervals, Lanes, concat, gaps, intersect, union
 from tracekit.schema.vocabulary import Kind, Term, Truncation
 
@@ -45,16 +46,35 @@ class Analysis:
         self.devices = Devices(alignment)
         self.host = HostView(alignment, self.details)
         self.module_loads = module_loads(self.activity)
-        axis = Lanes(alignment.owners.spans)
-        self.charging = charging_for(alignment, axis)
-        self.segments = sweep(alignment, axis, self.host, self.devices, union(self.module_loads[0]), self.charging.cuts)
-        release_memory()
+        # The owners' spans, laid end to end.
+        self.axis = Lanes(alignment.owners.spans)
+        self.charging = charging_for(alignment, self.axis)
+        # Nanoseconds by owner and term, and by request and term.
+        self.owner_terms = self.segments.totals
         self.terms = self.charging.terms(self.segments)
         self._details_by_group: dict[str, list[Ints]] = {}
         self._ahead_by_group: dict[str, Ints] = {}
         self.latency = self.requests.spans.lengths
         self.cycle = cycles(self.requests.lane, self.requests.beat, self.requests.counted)
         self.groups = form_groups(self.latency, self.requests.counted)
+
+    def forget(self, *names: str) -> None:
+        """Frees some of the analyses below, on a large capture. They are computed again if anything asks for them."""
+        if is_large(len(self.activity.ops)):
+            for name in names:
+                vars(self).pop(name, None)
+
+    @cached_property
+    def segments(self) -> Segments:
+        return self._sweep(np.ones(len(self.alignment.owners), bool))
+
+    def segments_of(self, owners: Mask) -> Segments:
+        """Segments that hold those of the chosen owners, and maybe more."""
+        return self.segments if "segments" in vars(self) else self._sweep(owners)
+
+    def _sweep(self, owners: Mask) -> Segments:
+        loads = union(self.module_loads[0])
+        return sweep(self.alignment, owners, self.axis, self.host, self.devices, loads, self.charging.cuts)
 
     def details_of(self, group: str) -> list[Ints]:
         """For each term, a group's nanoseconds by detail."""

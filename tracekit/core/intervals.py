@@ -127,8 +127,7 @@ def reach(spans: Intervals, cover: Intervals) -> tuple[Ints, Ints]:
 
 
 def touches(spans: Intervals, cover: Intervals) -> Mask:
-    first, stop = reach(spans, cover)
-    return stop > first
+    return by_blocks(lambda block: np.less(*reach(spans[block], cover)), len(spans))
 
 
 def meeting(spans: Intervals, cover: Intervals) -> Ints:

@@ -39,7 +39,7 @@ from tracekit.schema.energy import PowerSummary
 from tracekit.schema.kernels import CopyTiming, Timing
 from tracekit.schema.notices import Notice
 from tracekit.schema.records import LONGEST_NAME, METHOD, SCHEMA
-from tracekit.schema.requests import Requests
+from tracekit.schema.series import Series
 from tracekit.schema.summary import Summary, Verdict
 from tracekit.summary.findings import summarize_findings
 from tracekit.trace.counters import Counted
@@ -49,12 +49,21 @@ _MOST_BACKGROUND = 10
 
 
 def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Counted] = ()) -> Summary:
-    def totals() -> tuple[Requests, Capture, pl.DataFrame, pl.DataFrame]:
-        return summarize_requests(analysis), summarize_capture(analysis), analysis.kernels, analysis.calls
-
-    (requests, capture, _, calls), _ = together(totals, lambda: analysis.loads)
-    notices = [*request_notices(analysis), *capture_notices(analysis.activity, analysis.chosen_operations)]
     options = analysis.alignment.options
+    # The stages that need most memory come one after another, and each frees what the next does not need.
+    requests, _ = together(lambda: summarize_requests(analysis), lambda: analysis.loads)
+    outcomes = (
+        summarize_outcomes(analysis.traffic, options, account)
+        if analysis.logs.requests or options.hourly_cost
+        else None
+    )
+    gpu_activity, offload = summarize_gpu_activity(analysis), offload_candidates(analysis)
+    analysis.forget("segments")
+    _, (capture, series) = together(lambda: analysis.classes, lambda: _totals(analysis, account))
+    range_tree = summarize_ranges(analysis)
+    analysis.forget("range_times")
+
+    notices = [*request_notices(analysis), *capture_notices(analysis.activity, analysis.chosen_operations)]
     traffic = analysis.traffic.since(analysis.turn_begins)
     energy, energy_notices = (
         summarize_energy(account, analysis.logs, traffic, analysis.offered) if account else (None, [])
@@ -95,24 +104,28 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
         requests=requests,
         devices=[summarize_device(load) for load in analysis.loads],
         kernels=summarize_kernels(analysis),
-        range_tree=summarize_ranges(analysis),
+        range_tree=range_tree,
         copies=msgspec.convert(analysis.copies.to_dicts(), list[CopyTiming]),
-        calls=msgspec.convert(_rows(calls, _MOST_CALLS), list[Timing]),
+        calls=msgspec.convert(_rows(analysis.calls, _MOST_CALLS), list[Timing]),
         background=shares((("range", name, time) for name, time in background), sum(analysis.background.values())),
         pipeline=summarize_pipeline(analysis),
         host_sites=[summarize_site(site) for site in evidence.sites] if evidence else [],
         findings=findings,
         minor_findings=minor_findings,
-        outcomes=summarize_outcomes(analysis.traffic, options, account)
-        if analysis.logs.requests or options.hourly_cost
-        else None,
+        outcomes=outcomes,
         energy=energy,
         warnings=notices + roofline_warnings,
-        series=summarize_series(analysis, account),
+        series=series,
         roofline=roofline,
-        gpu_activity=summarize_gpu_activity(analysis),
-        offload_candidates=offload_candidates(analysis),
+        gpu_activity=gpu_activity,
+        offload_candidates=offload,
     )
+
+
+def _totals(analysis: Analysis, account: Account | None) -> tuple[Capture, Series]:
+    """Also works out the totals by name, which the analysis keeps."""
+    _ = analysis.kernels, analysis.calls
+    return summarize_capture(analysis), summarize_series(analysis, account)
 
 
 def report_command(analysis: Analysis, options: Options) -> str:

@@ -33,7 +33,7 @@ def summarize_pipeline(analysis: Analysis) -> Pipeline | None:
         kind.label: median(_busy(analysis, load, kind)[batches])
         for kind in (Kind.TRANSFER_IN, Kind.KERNEL, Kind.TRANSFER_OUT)
     }
-    stages["launch"] = median(analysis.segments.totals[batches, Term.LAUNCH])
+    stages["launch"] = median(analysis.owner_terms[batches, Term.LAUNCH])
     if runs_in_closed_loop(analysis):
         # The scored time is that of these batches alone, as in the headline.
         count = float(np.count_nonzero(batches))
@@ -86,9 +86,9 @@ def _queued_ahead(analysis: Analysis, load: DeviceLoad) -> int:
 
 def _busy(analysis: Analysis, load: DeviceLoad, kind: Kind) -> Ints:
     """How long each owner keeps one stage of the device busy."""
-    ops, owners, axis = analysis.activity.ops, analysis.alignment.owners, analysis.segments.axis
+    ops, owners, axis = analysis.activity.ops, analysis.alignment.owners, analysis.axis
     if kind == Kind.KERNEL and len(ops.on_device) == 1:
-        return analysis.segments.totals[:, Term.KERNEL]
+        return analysis.owner_terms[:, Term.KERNEL]
     on_device = load.timeline.rows
     rows = np.flatnonzero((ops.kind[on_device] == kind) & (owners.of_op[on_device] >= 0)) + on_device.start
     owner = owners.of_op[rows]

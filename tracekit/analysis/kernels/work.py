@@ -11,7 +11,8 @@ from tracekit.analysis.device.throughput import DeviceLoad
 from tracekit.analysis.kernels.stack import Stack, stack_of
 from tracekit.analysis.ranges.tree import NO_RANGE_NODE
 from tracekit.core.arrays import Floats, Ints, Mask, largest, run_heads, sum_by, take
-from tracekit.core.intervals import union
+from tracekit.core.blocks import by_blocks
+from tracekit.core.intervals import Intervals, union
 from tracekit.core.units import percent
 from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, IdleCause, KernelClass, Kind
@@ -45,8 +46,8 @@ class KernelWork:
             computes &= analysis.counted_operations[load.rows]
         self.rows: Ints = np.flatnonzero(computes).astype(np.int32) + load.rows.start
         self.variant: Ints = self.classes.variant[self.rows]
-        self.spans = ops.own_spans[self.rows]
-        self.time: Ints = self.spans.lengths
+        self._own_spans = ops.own_spans
+        self.time: Ints = by_blocks(lambda block: ops.own_spans[self.rows[block]].lengths, len(self.rows))
         running = load.exclusive(Kind.KERNEL)
         self.pace: Ints = self._by_kernel(running.row, running.spans.lengths)
         self.time_by_variant = sum_by(self.variant, self.time, len(self.classes))
@@ -56,6 +57,10 @@ class KernelWork:
         on_device = self._load.timeline.rows
         by_operation = sum_by(operation - on_device.start, time, on_device.stop - on_device.start)
         return by_operation[self.rows - on_device.start]
+
+    @cached_property
+    def spans(self) -> Intervals:
+        return self._own_spans[self.rows]
 
     @cached_property
     def stack(self) -> Stack:
@@ -100,7 +105,7 @@ class KernelWork:
         """The most that a fix to these kernels could save: all the time in which any of them runs."""
         time = int(self.time @ kernels)
         overlaps_nothing = time == int(self.pace @ kernels)
-        return time if overlaps_nothing else self._load.time_in(union(self.spans[kernels]))
+        return time if overlaps_nothing else self._load.time_in(union(self._own_spans[self.rows[kernels]]))
 
     def share(self, nanoseconds: int) -> str:
         return f"{percent(nanoseconds, self.total_ns)} of the compute kernels' time"
@@ -154,5 +159,5 @@ class KernelWork:
 
     def place(self, kernels: Mask) -> tuple[int, int]:
         """The start and end of the longest of these kernels."""
-        longest = int(np.argmax(self.time * kernels))
-        return int(self.spans.start[longest]), int(self.spans.end[longest])
+        longest = self.rows[np.argmax(self.time * kernels)]
+        return int(self._own_spans.start[longest]), int(self._own_spans.end[longest])

@@ -140,7 +140,7 @@ def _phases(analysis: Analysis) -> list[Phase]:
             name,
             len(chosen),
             distribution(alignment.owners.spans[chosen].lengths),
-            by_term(analysis.segments.totals[chosen].sum(axis=0)),
+            by_term(analysis.owner_terms[chosen].sum(axis=0)),
             int(members[:, mask].sum()),
         )
         for name, mask in (("prefill", prefill & ~decode), ("decode", decode & ~prefill), ("mixed", prefill & decode))
@@ -154,7 +154,7 @@ def _ranks(analysis: Analysis) -> Ranks | None:
     if not steps.any_ranks:
         return None
     ranked = alignment.counted_owners & (steps.ranks > 1)
-    totals, slowest = analysis.segments.totals, steps.slowest(owners)
+    totals, slowest = analysis.owner_terms, steps.slowest(owners)
     each = []
     for pid in factorize(owners.pid[ranked])[0].tolist():
         own = ranked & (owners.pid == pid)

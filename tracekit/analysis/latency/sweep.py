@@ -10,7 +10,7 @@ from tracekit.analysis.latency.host_terms import add_host_time
 from tracekit.analysis.latency.segments import Collector, Queueing, Segments, joined
 from tracekit.analysis.latency.waits import WaitClock, by_device
 from tracekit.core import blocks
-from tracekit.core.arrays import Ints, is_sorted, take
+from tracekit.core.arrays import Ints, Mask, is_sorted, take
 from tracekit.core.intervals import (
     Intervals,
     Lanes,
@@ -28,12 +28,12 @@ from tracekit.schema.vocabulary import TERM_OF_KIND, Kind, Term
 
 
 def sweep(
-    alignment: Alignment, axis: Lanes, host: HostView, devices: Devices, loads: Intervals, cuts: Ints
+    alignment: Alignment, chosen: Mask, axis: Lanes, host: HostView, devices: Devices, loads: Intervals, cuts: Ints
 ) -> Segments:
-    """`cuts` are positions on the axis that no packed wait may straddle."""
+    """The segments of the `chosen` owners. `cuts` are positions on the axis that no packed wait may straddle."""
     ops, owners, details = alignment.activity.ops, alignment.owners, host.details
     name_base = details.base("operation", len(ops.names), ops.names.__getitem__)
-    rows = np.flatnonzero(owners.of_op >= 0).astype(np.int32)
+    rows = np.flatnonzero(take(chosen, owners.of_op, False)).astype(np.int32)
     owner = owners.of_op[rows]
     if not is_sorted(owner):
         order = np.argsort(owner, kind="stable")
@@ -48,7 +48,11 @@ def sweep(
     def sweep_block(block: int) -> _DeviceRules:
         extents = axis.extents[edges[block] : edges[block + 1]]
         rules = _DeviceRules(alignment, axis, rows[firsts[block] : firsts[block + 1]], name_base)
-        rules.apply(extents, clocks, cuts[slice(*np.searchsorted(cuts, [extents.start[0], extents.end[-1]]))])
+        rules.apply(
+            extents[chosen[edges[block] : edges[block + 1]]],
+            clocks,
+            cuts[slice(*np.searchsorted(cuts, [extents.start[0], extents.end[-1]]))],
+        )
         return rules
 
     swept = blocks.in_parallel(sweep_block, range(len(edges) - 1))

@@ -12,6 +12,7 @@ from tracekit.analysis.device.throughput import DeviceLoad
 from tracekit.analysis.ranges.scopes import LOADER_THREAD, Scopes, on_leader
 from tracekit.analysis.ranges.tree import NO_RANGE_NODE, RangeTree
 from tracekit.core.arrays import Ints, Mask, max_by, sum_by, take
+from tracekit.core.blocks import by_blocks
 from tracekit.core.intervals import Intervals, RunningTotal, concat, innermost, outside, overlaps, touches, union
 from tracekit.schema.vocabulary import IdleCause
 
@@ -44,7 +45,7 @@ class RangeTimes:
         own_idle[:-1] *= counts
 
         # The scopes that count, each with its node.
-        self._rows = rows = np.flatnonzero(counts)
+        self._rows = rows = np.flatnonzero(counts).astype(np.int32)
         self._node = tree.of_scope[rows]
         self._host = host[rows]
         self._own_kernel = own_kernel[:-1]
@@ -102,7 +103,10 @@ def _host_time(alignment: Alignment, scopes: Scopes, host_time: Intervals) -> In
     """How much of each scope lies in the counted units' host time."""
     threads = alignment.activity.threads
     to_process = threads.process_axis.shift[threads.process] - threads.axis.shift
-    return RunningTotal(host_time).within(scopes.spans.shift(to_process[scopes.thread]))
+    counted = RunningTotal(host_time)
+    return by_blocks(
+        lambda rows: counted.within(scopes.spans[rows].shift(to_process[scopes.thread[rows]])), len(scopes)
+    )
 
 
 def _counting_scopes(scopes: Scopes, counted_ops: Mask, host: Ints) -> Mask:
