@@ -19,7 +19,7 @@ _SPACERS = "'\u2019 \u00a0\u202f"
 _NUMBER_AND_UNIT = rf"^([-+]?[\d.,](?:[\d.,{_SPACERS}]*\d)?[.,]?(?:[eE][-+]?\d+)?)\s*([A-Za-zµ°%]*)$"
 # How tools and scripts say that they have no value.
 _NO_VALUE = r"(?i)^(|-+|\[.*\]|<.*>|n/?a\b.*|[-+]?nan|nat|none|null|na)$"
-# Sums and squares of anything smaller stay finite.
+# Sums, products and ratios of numbers between this and its inverse stay finite.
 _LARGEST = 1e30
 _LONGEST_QUOTE = 40
 
@@ -108,7 +108,8 @@ def read_numbers(
     unit = pl.col("unit").str.to_lowercase().str.replace("µ", "u")
     scale = unit.replace_strict(units, default=None, return_dtype=pl.Float64) if units else pl.lit(None, pl.Float64)
     understood = (unit == "") | scale.is_not_null() if units else pl.lit(True)
-    found = readings.with_columns(value=pl.when(understood, value.abs() < _LARGEST).then(value), scale=scale)
+    in_range = (value == 0) | value.abs().is_between(1 / _LARGEST, _LARGEST)
+    found = readings.with_columns(value=pl.when(understood, in_range).then(value), scale=scale)
     return Numbers(_spread(cells, distinct, found["value"]), _spread(cells, distinct, found["scale"]))
 
 

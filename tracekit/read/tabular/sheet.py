@@ -113,6 +113,7 @@ def _delimited(path: Path, text: bytes) -> Sheet:
         raise InputError(f"{path}: no row of numbers was found. Check that this is the log, and that the logger ran.")
     width = Counter(map(len, with_values[-_TYPICAL_ROWS:])).most_common(1)[0][0]
     _check_width(path, width)
+    with_values = [row for row in with_values if len(row) == width]
     # A title may have as many cells as a row, but most of them are empty.
     filled = min(sum(map(bool, row)) for row in with_values[len(with_values) // 2 :][:5])
     first = next(
