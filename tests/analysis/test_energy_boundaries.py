@@ -92,5 +92,5 @@ def test_requests_that_leave_no_gap_leave_no_dust(logs):
 
 def test_the_page_names_the_gpu_that_used_most_and_tells_the_log_from_the_requests(logs):
     text = run(logs, "smi.csv").to_markdown()
-    assert "GPU 1, with 1.71 kJ" in text and "peaked at 191 W, 4.00 s into the run" in text
+    assert "GPU 1, with 1.71 kJ" in text and "peaked at 191 W, 4.00 s into the counted interval" in text
     assert all(words in text for words in ("during requests", "whole log", "1.90 kJ"))

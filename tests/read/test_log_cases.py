@@ -78,6 +78,7 @@ def test_the_gpus_column_wins_and_the_others_can_be_asked_for():
     result = power("jetson-mw.csv")
     assert (result.summary.energy.total_j, result.summary.energy.boundary) == (pytest.approx(28.05), "gpu")
     assert "milliwatts" in said(result, "assumed_unit") and "--boundary system" in said(result, "sensor_guessed")
+    assert "can only be milliwatts" in said(power("jetson-mw.csv", boundary="host"), "assumed_unit")
     assert power("jetson-mw.csv", boundary="system", power_unit="mW").summary.energy.total_j == pytest.approx(43)
 
 

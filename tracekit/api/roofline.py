@@ -12,14 +12,14 @@ from tracekit.api.settings import options_of
 from tracekit.core.errors import UsageError
 from tracekit.options.options import Options, input_paths
 from tracekit.read.capture import open_capture
-from tracekit.render.roofline import recording_hint, roofline_document
+from tracekit.render.roofline import RECORDING_HINT, roofline_document
 from tracekit.schema.roofline import RooflineSummary
 from tracekit.trace.recorder import Topic
 
 
 def run_roofline(capture: Path | None, options: Options) -> Report[RooflineSummary]:
     if not options.ncu and not capture:
-        raise UsageError(f"a roofline needs an ncu export, or --capture. Record an export with: {recording_hint()}")
+        raise UsageError(f"a roofline needs an ncu export, or --capture. Record an export with: {RECORDING_HINT}")
     profiled = read_profiles(options)
     analysis = Analysis(align(open_capture(capture, options.window), options)) if capture else None
     summary = roofline_summary(profiled, options, analysis)

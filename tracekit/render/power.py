@@ -47,7 +47,7 @@ def _name(sensor: Sensor) -> str:
     return sensor_name(sensor.id, sensor.boundary)
 
 
-def statements(found: Energy | None, _outcomes: object = None) -> Iterator[Statement]:
+def statements(found: Energy | None) -> Iterator[Statement]:
     if found is None:
         return
     if found.total_j is None:
@@ -61,13 +61,13 @@ def statements(found: Energy | None, _outcomes: object = None) -> Iterator[State
     headline = energy(found.total_j)
     sentences = [f"That is {whole}."]
     if found.active_j is not None:
-        sentences = [f"While the requests ran, {energy(found.total_j)} were used: {whole}."]
+        sentences = [f"The total while the requests ran is {energy(found.total_j)}: {whole}."]
     if found.per_success_j is not None:
         headline = f"{energy(found.per_success_j)} per success"
     if found.parts_j:
         sentences.insert(0, _parts(found))
     if found.per_token_j:
-        sentences.append(f"That is {energy(found.per_token_j)} per output token.")
+        sentences.append(f"Each output token takes {energy(found.per_token_j)}.")
     if found.boundary == "unknown":
         sentences.append("The log does not say what it measures: state that with --boundary gpu, host or system.")
     yield Statement("Energy", f"{headline} ({BOUNDARY_NAMES[found.boundary]})", " ".join(sentences), "queue")
@@ -104,21 +104,21 @@ def _heaviest(found: Energy) -> Iterator[tuple[str, str]]:
         return
     most = max(rivals, key=lambda sensor: sensor.interval_j or 0)
     amounts = [sensor.interval_j or 0 for sensor in rivals]
-    peak = f"peaked at {figure(most.max_w, ' W')}, {_moment(most.peak_ns or 0, found)}."
-    if len(rivals) == 1:
-        yield "Peak", f"{_name(most)[0].upper()}{_name(most)[1:]} {peak}"
-        return
-    share = f"{energy(most.interval_j)}, or {percent(max(amounts), sum(amounts))} of the {len(rivals)}"
-    alike = " The others used about as much." if min(amounts) >= (1 - _ALIKE_SHARE) * max(amounts) else ""
-    yield "Used most", f"{_name(most)}, with {share}. It {peak}{alike}"
-
-
-def _moment(time_ns: int, found: Energy) -> str:
-    if time_ns < found.start_ns:
-        return f"{duration(found.start_ns - time_ns)} before the counted interval"
-    if time_ns > found.end_ns:
-        return f"{duration(time_ns - found.end_ns)} after the counted interval"
-    return f"{duration(time_ns - found.start_ns)} into the run" if time_ns > found.start_ns else "at the start"
+    name = _name(most)[0].upper() + _name(most)[1:]
+    peak = ""
+    if most.peak_ns is not None:
+        after = most.peak_ns - found.start_ns
+        moment = f"{duration(after)} into the counted interval" if after else "at the start"
+        peak = f"peaked at {figure(most.peak_w, ' W')}, {moment}."
+    if len(rivals) > 1:
+        whose = "GPUs'" if most.boundary == "gpu" else "sensors'"
+        share = percent(max(amounts), sum(amounts))
+        sentences = [f"{name}, with {energy(most.interval_j)}: {share} of the {len(rivals)} {whose} energy."]
+        sentences += [f"It {peak}"] if peak else []
+        sentences += ["The others used about as much."] if min(amounts) >= (1 - _ALIKE_SHARE) * max(amounts) else []
+        yield "Used most", " ".join(sentences)
+    elif peak:
+        yield "Peak", f"{name} {peak}"
 
 
 def _sensor_notes(sensor: Sensor, span: int) -> Iterator[str]:
@@ -150,15 +150,27 @@ def _sensors(found: Energy) -> Listing:
         for sensor in found.sensors
     ]
     counted = "during requests" if found.active_j is not None else "in the interval"
-    energies = [f">{counted}", ">whole log", ">log length", ">log mean"] if differs else [">energy", ">length", ">mean"]
-    return Listing(["sensor", *energies, ">peak", ">readings", "notes"], rows)
+    headers = [">energy", ">length", ">mean", ">peak"]
+    if differs:
+        headers = [f">{counted}", ">whole log", ">log length", ">log mean", ">log peak"]
+    return Listing(["sensor", *headers, ">readings", "notes"], rows)
+
+
+def _without_empty_columns(listing: Listing) -> Listing:
+    kept = [
+        column for column in range(len(listing.headers)) if any(row[column] not in ("", "n/a") for row in listing.rows)
+    ]
+    return Listing(
+        [listing.headers[column] for column in kept], [[row[column] for column in kept] for row in listing.rows]
+    )
 
 
 def _listings(found: Energy) -> Iterator[Listing]:
-    yield _sensors(found)
+    yield _without_empty_columns(_sensors(found))
     if found.sustained and found.sustained.before and found.sustained.after:
         rows = [_stretch("before settling", found.sustained.before), _stretch("settled", found.sustained.after)]
-        yield Listing(["", ">length", ">power", ">temperature", ">clock", ">goodput", ">per success"], rows)
+        headers = ["", ">length", ">power", ">temperature", ">clock", ">goodput", ">per success"]
+        yield _without_empty_columns(Listing(headers, rows))
 
 
 def _stretch(name: str, stretch: Stretch) -> list[str]:
@@ -166,7 +178,7 @@ def _stretch(name: str, stretch: Stretch) -> list[str]:
         name,
         duration(stretch.end_ns - stretch.start_ns),
         figure(stretch.mean_w, " W"),
-        figure(stretch.temperature_c, " C"),
+        figure(stretch.temperature_c, " \N{DEGREE SIGN}C"),
         figure(stretch.clock_mhz, " MHz"),
         figure(stretch.goodput_per_s, "/s"),
         energy(stretch.per_success_j),
@@ -203,12 +215,12 @@ def _power_chart(account: Account, found: Energy) -> Chart:
     return Chart(caption, traces, layout | (charts.LEGEND if len(traces) > 1 else {}))
 
 
-def section(account: Account | None, found: Energy | None, _outcomes: object = None) -> Section:
+def section(account: Account | None, found: Energy | None) -> Section:
     if found is None:
         return Section("Energy", absent=_HOW_TO_RECORD)
     return Section(
         "Energy",
-        f"The sensors resolve {duration(found.resolution_ns)}." if found.resolution_ns else "",
+        f"The readings blur anything shorter than {duration(found.resolution_ns)}." if found.resolution_ns else "",
         lines=list(_lines(found)),
         charts=[_power_chart(account, found)] if account and found.total_j is not None else [],
         listings=list(_listings(found)),

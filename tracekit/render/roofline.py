@@ -2,19 +2,15 @@
 
 import math
 import re
-import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from tracekit.analysis.formulas import LATENCY_BOUND_BELOW
 from tracekit.core.ratios import per_second
 from tracekit.core.units import SECOND_NS, bandwidth, counted, duration, figure, operations, percent
 from tracekit.render.document import Cell, Chart, Document, Listing, Section, Statement, name_cell
-from tracekit.render.roof_chart import BOUND_COLOURS as BOUND_COLOURS
-from tracekit.render.roof_chart import Dot as Dot
-from tracekit.render.roof_chart import roof_chart as roof_chart
-from tracekit.schema.kernels import KernelTiming
+from tracekit.render.roof_chart import BOUND_COLOURS, Dot, roof_chart
 from tracekit.schema.roofline import FromShapes, KernelRoof, Roofline, RooflineSummary
-from tracekit.trace.kernel_names import short_name, signature
+from tracekit.trace.kernel_names import short_name
 
 _MOST_ROOFS = 4
 _MOST_NOTES = 6
@@ -24,17 +20,8 @@ _BRIEF_OPERATORS = 5
 # A kernel whose distance from its roof is less of a request is not worth tuning.
 _NEGLIGIBLE_SHARE = 0.01
 _LEAST_STATED_SHARE = 0.2
+RECORDING_HINT = "ncu --set roofline -c 50 --csv --page raw --log-file kernels.csv ./your-program"
 _COUNTS = {"measured": "measured by ncu", "declared": "declared", "shapes": "derived from shapes"}
-
-
-def recording_hint(kernels: Sequence[KernelTiming] = ()) -> str:
-    names = dict.fromkeys(
-        re.escape(signature(kernel.name)[0][:32])
-        for kernel in kernels[:3]
-        if kernel.kind == "kernel" and not kernel.graph
-    )
-    chosen = f" -k {shlex.quote('regex:' + '|'.join(names))}" if names else ""
-    return f"ncu --set roofline{chosen} -c 50 --csv --page raw --log-file kernels.csv ./your-program"
 
 
 def _label(kernel: KernelRoof, limit: int = 40) -> str:
@@ -119,7 +106,7 @@ def _worth(kernel: KernelRoof, unit: str) -> Iterator[str]:
 def _obstacles(kernels: list[KernelRoof]) -> Iterator[str]:
     kernel = max(kernels, key=_weight, default=None)
     if kernel is None:
-        yield f"No kernel has counts. Declare them with --counts, or record them with: {recording_hint()}"
+        yield f"No kernel has counts. Declare them with --counts, or record them with: {RECORDING_HINT}"
         return
     yield f"{short_name(kernel.name)} lacks {', '.join(kernel.missing)}." if kernel.missing else " ".join(kernel.notes)
     if kernel.intensity:
@@ -127,7 +114,7 @@ def _obstacles(kernels: list[KernelRoof]) -> Iterator[str]:
     if kernel.bytes_per_s and kernel.peak_bytes_per_s:
         yield f"It uses {percent(kernel.bytes_per_s, kernel.peak_bytes_per_s)} of the memory's bandwidth."
     if any("--counts" not in lacking for lacking in kernel.missing) and "bytes (--counts)" not in kernel.missing:
-        yield f"Declare what is missing, or record it with: {recording_hint()}"
+        yield f"Declare what is missing, or record it with: {RECORDING_HINT}"
     elif kernel.missing:
         yield "Declare what is missing, as in --counts 'NAME=36Gop,3.6GB' --peak-bandwidth 200GB/s."
 
@@ -145,7 +132,7 @@ def _shapes_statement(found: Roofline, sums: FromShapes, unit: str) -> Statement
     saving, worst = max(savings, key=lambda pair: pair[0], default=(0, None))
     if saving and worst:
         sentences.append(
-            f"The largest gap is in {_label(worst)}, {_standing(worst)}. Closing it would save at most "
+            f"The largest gap is in {_label(worst)}: it is {_standing(worst)}. Closing it would save at most "
             f"{duration(saving)} per {unit}."
         )
     elif not any(kernel.peak_operations_per_s for kernel in found.kernels):
@@ -180,6 +167,9 @@ def _lines(found: Roofline, ranked: list[KernelRoof]) -> Iterator[tuple[str, str
 
 def _charts(found: Roofline, ranked: list[KernelRoof]) -> Iterator[Chart]:
     drawn = [kernel for kernel in ranked if kernel.intensity and kernel.operations_per_s]
+    # A tiny operator would stretch the axes for nothing.
+    longest = max(map(_total_ns, drawn), default=0)
+    drawn = [kernel for kernel in drawn if not kernel.operator or _total_ns(kernel) >= _NEGLIGIBLE_SHARE * longest]
     joined = any(kernel.capture for kernel in drawn)
     whole = sum(map(_total_ns, drawn)) or 1
 
@@ -191,7 +181,7 @@ def _charts(found: Roofline, ranked: list[KernelRoof]) -> Iterator[Chart]:
 
     dots = [
         Dot(
-            _label(kernel, 30),
+            _kind(kernel.operator) if kernel.operator else _label(kernel, 30),
             kernel.intensity or 0,
             kernel.operations_per_s or 0,
             BOUND_COLOURS[kernel.bound],
@@ -244,8 +234,8 @@ def section(found: Roofline, unit: str) -> Section:
     if found.from_shapes:
         what = "Operators by their shapes, with the fewest bytes that each must move."
     note = (
-        f"{what} With an arithmetic intensity below the ridge one is memory-bound, above it compute-bound, and under "
-        f"{LATENCY_BOUND_BELOW:.0%} of its roof latency-bound."
+        f"{what} Work is memory-bound where its arithmetic intensity is below the ridge, and compute-bound above it. "
+        f"Under {LATENCY_BOUND_BELOW:.0%} of its roof, neither peak holds it, and it is latency-bound."
     )
     return Section(
         "Roofline",

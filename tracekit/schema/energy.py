@@ -5,7 +5,6 @@ from typing import Literal
 from msgspec import field
 
 from tracekit.schema.notices import Notice
-from tracekit.schema.outcomes import Outage as Outage
 from tracekit.schema.outcomes import Outcomes as Outcomes
 from tracekit.schema.outcomes import Tally as Tally
 from tracekit.schema.records import Record
@@ -14,7 +13,7 @@ Boundary = Literal["gpu", "host", "gpu_and_host", "module", "system", "unknown"]
 BOUNDARY_NAMES = {
     "gpu": "GPU board only",
     "host": "host CPU and memory only",
-    "gpu_and_host": "GPU board plus host CPU and memory",
+    "gpu_and_host": "GPU and host",
     "module": "whole module",
     "system": "whole system",
     "unknown": "boundary unknown",
@@ -22,9 +21,9 @@ BOUNDARY_NAMES = {
 
 
 class Sensor(Record):
-    """Figures are over the sensor's whole log. Only `interval_j` and the throttle and cap times are over the interval.
+    """Over the sensor's whole log, but `capped_ns` and the fields after it are over the interval.
 
-    `peak_ns` is when it first read `max_w`.
+    `peak_w` is its highest reading there, first seen at `peak_ns`.
     """
 
     id: str
@@ -47,6 +46,7 @@ class Sensor(Record):
     capped_ns: int | None
     throttle_ns: dict[str, int] | None
     interval_j: float | None = None
+    peak_w: float | None = None
     peak_ns: int | None = None
 
 

@@ -109,6 +109,8 @@ def _sensor(meter: Meter, account: Account) -> Sensor:
     lasting = meter.end - meter.start
     joules = meter.total_j if lasting and meter.track.credible else None
     circuit = next((circuit for circuit in account.circuits if meter in circuit.meters), None)
+    first, stop = np.searchsorted(meter.times, [account.start, account.end + 1])
+    peak = first + meter.watts[first:stop].argmax() if joules is not None and stop > first else None
     return Sensor(
         id=meter.sensor.id,
         file=meter.track.file,
@@ -128,7 +130,8 @@ def _sensor(meter: Meter, account: Account) -> Sensor:
         mean_w=ratio(joules, lasting / SECOND_NS),
         min_w=float(meter.watts.min()),
         max_w=float(meter.watts.max()),
-        peak_ns=int(meter.times[meter.watts.argmax()]),
+        peak_w=None if peak is None else float(meter.watts[peak]),
+        peak_ns=None if peak is None else int(meter.times[peak]),
         capped_ns=capped_time(meter, account.start, account.end),
         throttle_ns=throttle_times(meter, account.start, account.end),
     )

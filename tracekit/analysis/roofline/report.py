@@ -30,7 +30,7 @@ _MOST_IN_A_REPORT = 50
 def report_roofline(analysis: Analysis, profiled: Sequence[Counted]) -> tuple[Roofline | None, list[Notice]]:
     """The kernels that matter most to requests, so that the summary stays small. None if nothing gives counts."""
     options = analysis.alignment.options
-    found, warnings = summarize_roofline(profiled, options, analysis)
+    found, warnings = _roofline(profiled, options, analysis)
     if not (found.kernels or profiled or options.counts):
         return None, []
     # What the user profiled or declared comes first.
@@ -43,7 +43,7 @@ def report_roofline(analysis: Analysis, profiled: Sequence[Counted]) -> tuple[Ro
 
 
 def roofline_summary(profiled: Sequence[Counted], options: Options, analysis: Analysis | None) -> RooflineSummary:
-    found, warnings = summarize_roofline(profiled, options, analysis)
+    found, warnings = _roofline(profiled, options, analysis)
     info = analysis.activity.trace.info if analysis else None
     capture = ["--capture", info.path] if info else []
     flags = dataclasses.replace(options, ncu=()).flags()
@@ -60,7 +60,7 @@ def roofline_summary(profiled: Sequence[Counted], options: Options, analysis: An
     )
 
 
-def summarize_roofline(
+def _roofline(
     profiled: Sequence[Counted], options: Options, analysis: Analysis | None
 ) -> tuple[Roofline, list[Notice]]:
     joined = join_kernels(profiled, options.counts, analysis)

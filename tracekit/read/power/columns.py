@@ -11,10 +11,10 @@ from tracekit.core.units import significant
 from tracekit.options.options import Options
 from tracekit.read.power.layout import Channel, Column, Layout, find_layout
 from tracekit.read.power.readings import ROW_LEFT_OUT, Readings
-from tracekit.read.power.titles import JOULES, WATTS, Place, Title, place_of
+from tracekit.read.power.titles import JOULES, WATTS, Place, Title, place_of, read_title
 from tracekit.read.tabular.cells import Numbers, by_distinct, read_numbers, unreadable_notices
 from tracekit.read.tabular.sheet import Sheet, words_of
-from tracekit.read.tabular.stamps import Stamps, read_stamps, unit_in
+from tracekit.read.tabular.stamps import Stamps, as_floats, read_stamps, unit_in
 from tracekit.schema.notices import Notice
 from tracekit.trace.logs import MOST_GPU_WATTS
 
@@ -151,6 +151,7 @@ class _Table:
         high = float(values.quantile(_HIGH_QUANTILE, "lower") or 0)
         is_jetson_rail = re.search(r"\b(vdd|vin|pom)\b", words_of(title.text)) is not None
         if high <= (_MOST_JETSON_WATTS if is_jetson_rail else MOST_GPU_WATTS):
+            self._notices += self._doubt_watts(title)
             return 1
         one_chip = is_jetson_rail or (title.place in (Place.GPU, Place.CPU, Place.MEMORY) and not title.is_total)
         like_nvml = title.place is not Place.SYSTEM and (values.quantile(0.5) or 0) >= _LEAST_MILLIWATTS
@@ -166,6 +167,24 @@ class _Table:
         )
         self._notices.append(Notice("assumed_unit", message))
         return WATTS[unit]
+
+    def _doubt_watts(self, title: Title) -> Iterator[Notice]:
+        """A column that could be watts may well be milliwatts, if a GPU's or a CPU's beside it must be."""
+        for position, text in enumerate(self._sheet.titles):
+            other = read_title(text)
+            if (
+                other
+                and other.place in (Place.GPU, Place.CPU)
+                and not (other.scale or other.is_energy or other.is_total)
+            ):
+                values = as_floats(pl.Series([row[position] for row in self._sheet.sample], dtype=pl.String))
+                if (values.quantile(0.5) or 0) > MOST_GPU_WATTS:
+                    yield Notice(
+                        "assumed_unit",
+                        f"{self._path.name}: {title.text} is taken as watts, though {text} can only be milliwatts. "
+                        "If both are, give --power-unit mW.",
+                    )
+                    return
 
     def _joules(self, column: Column, is_only_source: bool) -> pl.Series:
         cells, title = self._cells[column.position], column.title
@@ -183,6 +202,10 @@ class _Table:
     def _identified(self, channel: Channel, rows: pl.DataFrame) -> pl.DataFrame:
         """Adds `sensor`, where a title or a column tells the sensors apart."""
         title = channel.main.title
+        hosts = self._role("host")
+        if hosts is not None and hosts.n_unique() > 1:
+            # Host names stay out of reports.
+            rows = rows.with_columns(host="host" + hosts.str.strip_chars().rank("dense").cast(pl.String))
         ids = self._ids_in_rows(title, len(rows))
         if ids is not None:
             rows = _with_labelled_places(rows.with_columns(sensor=ids))
@@ -192,12 +215,10 @@ class _Table:
             facts = {"uuid": title.labels.get("uuid", title.labels.get("gpu_uuid"))}
             facts |= {"name": title.labels.get("modelname"), "bus_id": title.labels.get("pci_bus_id")}
             rows = rows.with_columns(**{fact: pl.lit(value, pl.String) for fact, value in facts.items()})
-        hosts = self._role("host")
-        if hosts is not None and hosts.n_unique() > 1 and len(hosts) == len(rows):
-            # Host names stay out of reports.
-            numbered = "host" + hosts.str.strip_chars().rank("dense").cast(pl.String)
+        if "host" in rows.columns:
+            numbered = rows["host"]
             rows = rows.with_columns(sensor=numbered + ":" + rows["sensor"] if "sensor" in rows.columns else numbered)
-        return rows.filter(pl.col("boundary") != Place.PART.boundary)
+        return rows
 
     def _ids_in_rows(self, title: Title, row_count: int) -> pl.Series | None:
         cells = self._role("sensor")
@@ -280,7 +301,11 @@ def _with_labelled_places(rows: pl.DataFrame) -> pl.DataFrame:
         place = place_of(words_of(label))
         return None if place is Place.UNKNOWN else place.boundary
 
-    return rows.with_columns(boundary=by_distinct(rows["sensor"], boundary, pl.String).fill_null(rows["boundary"]))
+    labelled = {label: place for label in rows["sensor"].drop_nulls().unique() if (place := boundary(label))}
+    if not labelled:
+        return rows
+    own = pl.col("sensor").replace_strict(labelled, default=pl.col("boundary"))
+    return rows.with_columns(boundary=own).filter(pl.col("boundary") != Place.PART.boundary)
 
 
 def _sensor_id(text: str) -> str | None:

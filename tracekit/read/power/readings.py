@@ -63,15 +63,15 @@ def finish(path: Path, readings: Readings, options: Options) -> PowerLog:
         rows = rows.with_columns(time_ns=pl.int_range(pl.len()).over("sensor") * (options.interval or 0))
 
     has_power = pl.col("watts").count().over("sensor") > 0
-    value = pl.when(has_power).then("watts").otherwise("counter_j")
+    value = pl.when(has_power).then("watts").otherwise("counter_j") if rows["counter_j"].count() else pl.col("watts")
     usable = rows.filter(value.is_not_null(), pl.col("sensor").is_not_null())
     _refuse_wrong_columns(path, usable, options)
     skipped = readings.skipped + len(readings.rows) - len(usable)
     if skipped:
         notices.append(_skipped_notice(path, skipped, rows["sensor"], usable["sensor"]))
-    usable = pl.concat(
-        [_with_power(path, own, notices) for own in usable.partition_by("sensor")], how="vertical_relaxed"
-    )
+    if usable["counter_j"].count():
+        by_sensor = [_with_power(path, own, notices) for own in usable.partition_by("sensor")]
+        usable = pl.concat(by_sensor, how="vertical_relaxed")
     sensors = tuple(
         Sensor(
             row["sensor"],
@@ -80,7 +80,7 @@ def finish(path: Path, readings: Readings, options: Options) -> PowerLog:
             is_sum=bool(row.get("is_sum")),
             **{fact: row.get(fact) for fact in _FACTS},
         )
-        for row in usable.group_by("sensor", maintain_order=True).first().iter_rows(named=True)
+        for row in usable.filter(pl.col("sensor").is_first_distinct()).iter_rows(named=True)
     )
     table = _as_table(usable, [sensor.id for sensor in sensors])
     return PowerLog(

@@ -2,9 +2,10 @@
 
 import re
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
-from tracekit.read.tabular.sheet import words_of
+from tracekit.read.tabular.sheet import MOST_COLUMNS, words_of
 
 _PREFIXES = {"": 1.0, "k": 1e3, "kilo": 1e3, "m": 1e-3, "milli": 1e-3, "u": 1e-6, "micro": 1e-6}
 WATTS = {prefix + unit: scale for prefix, scale in _PREFIXES.items() for unit in ("w", "watt", "watts")}
@@ -91,6 +92,7 @@ def mentions_gpu(words: str) -> bool:
     return re.search(rf"\b({_GPU}|vram|sm|gfx|pstate|local rank)\b", words) is not None
 
 
+@lru_cache(maxsize=MOST_COLUMNS)
 def read_title(text: str) -> Title | None:
     """None for a column that holds neither power nor energy."""
     name, _, label_text = text.partition("{")
