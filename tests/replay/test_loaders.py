@@ -114,7 +114,7 @@ def test_work_between_steps_keeps_its_length_beside_faster_kernels():
 @pytest.mark.parametrize(
     "run",
     [
-        {"wait_ms": [30] * 21, "os_call": "poll"},
+        {"wait_ms": [30] * 21, "os_call": "poll", "loader_range": "Data loading"},
         {"wait_ms": [30] * 21, "loader_range": "enumerate(DataLoader)#_MultiProcessingDataLoaderIter.__next__"},
         {"wait_ms": [60, 0] * 10 + [60]},
     ],
@@ -124,6 +124,20 @@ def test_faster_kernels_only_wait_longer_for_workers_that_set_the_pace(run):
     prediction = stalling(**run).whatif(speedup={"model": 2})
     assert prediction.observed_ns - prediction.predicted_ns == pytest.approx(5 * MS, rel=0.01)
     assert prediction.observed_ns - prediction.predicted_range_ns[0] == pytest.approx(21 * 5 * MS, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        {"wait_ms": [30] * 21, "os_call": "pthread_cond_wait"},
+        {"wait_ms": [2] * 21, "loader_range": "enumerate(DataLoader)#_MultiProcessingDataLoaderIter.__next__"},
+    ],
+    ids=["it may be a call to another thread", "it may be the cost of taking a batch"],
+)
+def test_a_wait_that_proves_no_loader_only_widens_the_range(run):
+    prediction = stalling(**run).whatif(speedup={"model": 2})
+    assert prediction.observed_ns - prediction.predicted_ns == pytest.approx(21 * 5 * MS, rel=0.01)
+    assert prediction.observed_ns - prediction.predicted_range_ns[1] == pytest.approx(5 * MS, rel=0.01)
 
 
 def test_a_rare_pause_is_not_taken_for_the_loaders_pace():

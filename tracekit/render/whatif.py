@@ -6,11 +6,9 @@ from tracekit.core.units import change, counted, duration, plural, significant
 from tracekit.render import glossary
 from tracekit.render.document import Document, Listing, Section, Statement
 from tracekit.render.report.critical_path import path_sentence
-from tracekit.schema.whatif import Outcome, WhatIf
+from tracekit.schema.whatif import WhatIf
 
 _PERCENTILES = ("p50", "p95", "p99")
-# Idle time has no one cause here, and takes the colour of the gaps in a request.
-_IDLE_COLOUR = "host_gap"
 
 
 def whatif_document(result: WhatIf) -> Document:
@@ -67,13 +65,10 @@ def _steps(result: WhatIf) -> Section:
     if result.count > 1:
         rows.append(_row(f"all {counted(result.count, result.unit)}", result.observed_ns, result.predicted_ns))
 
-    def bar(outcome: Outcome) -> dict[str, int]:
-        return {_IDLE_COLOUR if part == "idle" else part: time for part, time in outcome.step_parts_ns.items()}
-
     return Section(
         "Before and after",
         f"The bars show the GPU's time in a {noun}.",
-        bars=[("observed", bar(before)), ("modelled", bar(after))],
+        bars=[("observed", before.step_parts_ns), ("modelled", after.step_parts_ns)],
         listings=[Listing(["", ">observed", ">modelled", ">change"], rows)],
     )
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tracekit.analysis.headline import runs_in_closed_loop
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, largest, run_heads, run_tails, sum_by, take
 from tracekit.core.intervals import Intervals, RunningTotal, overlaps, union
 from tracekit.replay.builder.device import UNEXPLAINED_NS
@@ -161,13 +162,22 @@ def _ranges(replay: Replay, path: Path) -> list[PathRange]:
     ]
 
 
+def _typical_time(replay: Replay) -> tuple[int, int]:
+    """The span of the typical request. A step's time runs from the end of the step before it instead."""
+    analysis, spans = replay.workload.analysis, replay.after
+    typical = min(int(np.searchsorted(replay.workload.sample.requests, analysis.groups.typical or 0)), len(spans) - 1)
+    end = int(spans.end[typical])
+    start = int(spans.start[typical])
+    if runs_in_closed_loop(analysis) and np.any(spans.end < end):
+        start = int(spans.end[spans.end < end].max())
+    return start, end
+
+
 def _stretches(replay: Replay, path: Path) -> list[PathStretch]:
     """The path through the typical unit. A short piece takes the part of its neighbour on the same stream or thread."""
     workload, tasks = replay.workload, replay.schedule.graph.tasks
     ops, threads = workload.activity.ops, workload.activity.threads
-    sample = workload.sample.requests
-    unit = replay.after[[min(int(np.searchsorted(sample, workload.analysis.groups.typical or 0)), len(sample) - 1)]]
-    spans = path.spans.clip(int(unit.start[0]), int(unit.end[0]))
+    spans = path.spans.clip(*_typical_time(replay))
     pieces = np.flatnonzero(spans.lengths > 0)
     if not len(pieces):
         return []

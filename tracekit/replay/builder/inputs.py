@@ -24,6 +24,9 @@ _LEAST_STALLS = 3
 _READY_SHARE = 0.1
 # A pause that comes in fewer units than this may be a checkpoint or a log line.
 _FREQUENT_SHARE = 1 / 3
+# Stalls for less of the time than these may only be the cost of taking over batches that were ready.
+_SUGGESTIVE_SHARE = 0.05
+_CONVINCING_SHARE = 0.2
 
 
 def find_input(graph: Graph, workload: Workload) -> Graph:
@@ -101,14 +104,18 @@ def _stalls(graph: Graph, workload: Workload, input_share: Floats, named_share: 
     units = np.flatnonzero(workload.owners)
     by_unit = np.bincount(tasks.owner + 1, waited, len(workload.owners) + 1)[units + 1]
     bursty = np.count_nonzero(by_unit < _READY_SHARE * np.median(waited[stalls])) >= _LEAST_STALLS
+    frequent = len(stalls) >= _FREQUENT_SHARE * len(units)
+    named = named_share[stalls].mean() > 1 / 2
     with_workers = _share_in_ranges(graph, workload, lambda name: _WORKER_RANGE in name)[stalls].mean() > 1 / 2
-    waits = bursty or recorded[stalls].all()
-    recurs = named_share[stalls].mean() > 1 / 2 or len(stalls) >= _FREQUENT_SHARE * len(units)
+    waits = with_workers or bursty or recorded[stalls].all()
     # Between requests a server waits for its clients, and they for it.
     serves = analysis.alignment.source.unit == "request" or analysis.alignment.source.continuous
+    suggested = waits and (named or not serves)
+    proven = suggested and (named or (bursty and frequent))
+    share = np.bincount(tasks.thread[stalls], waited[stalls]).max() / (workload.end - workload.start)
     return Stalls(
         task=stalls,
         waiting_share=waiting_share[stalls],
-        suggest_loader=bool(with_workers or (waits and not serves)),
-        prove_loader=bool(with_workers or (waits and recurs and not serves)),
+        suggest_loader=bool(suggested and share > _SUGGESTIVE_SHARE),
+        prove_loader=bool(proven and share > _CONVINCING_SHARE),
     )

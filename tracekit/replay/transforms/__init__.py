@@ -11,6 +11,7 @@ _IN_ORDER = (
     copies.pin_memory,
     copies.set_bandwidths,
     operations.speed_up_operations,
+    operations.speed_up_migrations,
     host.speed_up_host,
     loader.speed_up_loader,
     loader.load_in_background,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tracekit.core.arrays import Floats, take
+from tracekit.core.arrays import Floats, run_heads, take
 from tracekit.core.errors import UsageError
 from tracekit.core.intervals import Intervals, meeting, subtract, union
 from tracekit.replay.graph import Dependency, Graph
@@ -88,7 +88,11 @@ def _skip_waits(graph: Graph, scenario: Scenario, factor: float) -> Graph:
     waiting = np.zeros(len(tasks), bool)
     waiting[edges.target[waits]] = True
     steps = tasks.in_thread_order(waiting)
-    turn = np.arange(len(steps)) - np.searchsorted(tasks.thread[steps], tasks.thread[steps])
+    # Waits with no kernel launch between them are for one result.
+    launches = np.sort(tasks.call[: len(workload)][workload.activity.ops.computes[workload.rows]])
+    first_for_result = run_heads(tasks.thread[steps], np.searchsorted(launches, tasks.call[steps]))
+    result = np.cumsum(first_for_result | (tasks.call[steps] < 0))
+    turn = result - result[np.searchsorted(tasks.thread[steps], tasks.thread[steps])]
     skipped = np.zeros(len(tasks), bool)
     skipped[steps] = (turn + 1) // factor == turn // factor
     return graph.with_tasks(lead=np.where(skipped, 0, tasks.lead)).without(waits & skipped[edges.target])

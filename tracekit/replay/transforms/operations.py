@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.core.arrays import Floats, Mask
+from tracekit.core.arrays import Floats, Ints, Mask, take
 from tracekit.core.errors import UsageError
-from tracekit.core.intervals import RunningTotal, union
+from tracekit.core.intervals import Intervals, RunningTotal, union
 from tracekit.replay.graph import Dependency, Graph
+from tracekit.replay.transforms.host import shorten_leads
 from tracekit.replay.transforms.scenario import Scenario
 from tracekit.replay.workload import names_with
 from tracekit.schema.vocabulary import KernelClass
@@ -23,9 +24,9 @@ _UNKNOWN_OVERHEAD = "Launches and staging shrink too if there are fewer operatio
 def speed_up_operations(graph: Graph, scenario: Scenario) -> Graph:
     tasks = graph.tasks
     scale = np.ones(len(tasks))
-    for name, shares, factor in _chosen_operations(scenario):
-        scale[: len(shares)] *= 1 - shares + shares / factor
-        if not shares.any():
+    for name, chosen, factor in _chosen_operations(scenario):
+        scale[np.flatnonzero(chosen)] /= factor
+        if not chosen.any() and not len(_migrations(scenario, name)):
             scenario.assume(f"'{name}' matches no work of the replayed units, so it changes nothing.")
     if np.all(scale == 1):
         return graph
@@ -59,8 +60,8 @@ def _shrink_overheads(graph: Graph, scenario: Scenario, scale: Floats) -> Graph:
     return graph
 
 
-def _chosen_operations(scenario: Scenario) -> Iterator[tuple[str, Floats, float]]:
-    """For each speed-up: its pattern or class, the share of each operation that it reaches, and its factor."""
+def _chosen_operations(scenario: Scenario) -> Iterator[tuple[str, Mask, float]]:
+    """For each speed-up: its pattern or class, the workload's operations that it reaches, and its factor."""
     analysis, rows, changes = scenario.workload.analysis, scenario.workload.rows, scenario.changes
     ops = analysis.activity.ops
     for pattern, factor in changes.speedup:
@@ -69,7 +70,7 @@ def _chosen_operations(scenario: Scenario) -> Iterator[tuple[str, Floats, float]
             longest = ", ".join(map(short_name, analysis.kernels["name"].head(_KERNELS_IN_A_HINT)))
             hint = f" The longest kernels are {longest}." if longest else ""
             raise UsageError(f"--speedup: '{pattern}' is found in no operation's name.{hint}")
-        yield pattern, np.maximum(named[ops.name[rows]], _stalled_by_migrations(scenario, named)), factor
+        yield pattern, named[ops.name[rows]], factor
     for pattern, factor in changes.range_speedup:
         tree = analysis.tree
         names = [name for name in {*tree.names, *tree.labels} if re.search(pattern, name)]
@@ -84,14 +85,24 @@ def _chosen_operations(scenario: Scenario) -> Iterator[tuple[str, Floats, float]
         yield name, analysis.classes.of(rows) == KernelClass[name.upper()], factor
 
 
-def _stalled_by_migrations(scenario: Scenario, named: Mask) -> Floats:
-    """By operation: how much of a kernel ran beside migrations with the chosen names, and so waited for them."""
-    workload, ops = scenario.workload, scenario.workload.activity.ops
-    migrations = np.flatnonzero(ops.migration)
-    migrations = migrations[named[ops.name[migrations]]]
-    shares = np.zeros(len(workload))
-    for device in np.unique(ops.device[migrations]):
-        moving = RunningTotal(union(ops.spans[migrations[ops.device[migrations] == device]]))
-        kernels = np.flatnonzero(ops.computes[workload.rows] & (ops.device[workload.rows] == device))
-        shares[kernels] = moving.within(workload.spans[kernels]) / np.maximum(workload.spans[kernels].lengths, 1)
-    return shares
+def speed_up_migrations(graph: Graph, scenario: Scenario) -> Graph:
+    """Migrations are not tasks. A kernel or host code that ran beside one waited for it, and shrinks in its place."""
+    workload, tasks, ops = scenario.workload, graph.tasks, scenario.workload.activity.ops
+    for pattern, factor in scenario.changes.speedup:
+        migrations = _migrations(scenario, pattern)
+        if not len(migrations):
+            continue
+        moving = RunningTotal(union(ops.spans[migrations]))
+        is_kernel = take(ops.computes[workload.rows], tasks.operation, False)
+        stalled = moving.within(tasks.observed) / np.maximum(tasks.observed.lengths, 1) * is_kernel
+        leads = Intervals(tasks.observed_begin, tasks.observed.start)
+        graph = shorten_leads(graph, moving.within(leads) / np.maximum(leads.lengths, 1), factor)
+        graph = graph.with_durations_scaled(1 - stalled + stalled / factor)
+    return graph
+
+
+def _migrations(scenario: Scenario, pattern: str) -> Ints:
+    """The rows of the migrations whose name holds a match."""
+    ops = scenario.workload.activity.ops
+    rows = np.flatnonzero(ops.migration)
+    return rows[names_with(pattern, ops.names)[ops.name[rows]]] if len(rows) else rows
