@@ -208,3 +208,10 @@ def test_faster_migrations_shorten_the_kernels_that_wait_for_them():
     sketch.kernel(0, 1, 10 * MS)
     sketch.operation("migration", IN, None, 1 * MS, 7 * MS, size=10**6)
     assert sketch.analyze().whatif(speedup={"unified": 3}).predicted_ns == pytest.approx(6 * MS, rel=0.001)
+
+
+def test_the_parts_of_a_run_of_minutes_do_not_overflow():
+    sketch = Sketch()
+    sketch.kernel(0, 1, 200_000 * MS)
+    parts = sketch.analyze().whatif(speedup={"k": 2}).after.step_parts_ns
+    assert parts["kernel"] == pytest.approx(100_000 * MS)

@@ -13,7 +13,7 @@ _PERCENTILES = ("p50", "p95", "p99")
 
 def whatif_document(result: WhatIf) -> Document:
     statements = [_answer(result)]
-    if result.critical_path and result.changes:
+    if result.changes and result.critical_path and result.critical_path.parts_ns:
         statements.append(Statement("Then", *path_sentence(result.critical_path)))
     lines = [("Unknown", line) for line in result.unknowns] + [("Assumes", line) for line in result.assumptions]
     sections = [_steps(result) if result.after.step_ns else _requests(result), Section("Assumptions", lines=lines)]

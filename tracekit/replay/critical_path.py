@@ -58,10 +58,7 @@ def _chain(replay: Replay) -> Ints:
     schedule = replay.schedule
     by_edge = take(schedule.graph.edges.source, schedule.binding_edge, -1)
     behind = np.where(schedule.queued_behind >= 0, schedule.queued_behind, by_edge).tolist()
-    counted = np.append(replay.workload.owners, False)[replay.members]
-    if replay.workload.sample.window:
-        counted &= ~schedule.graph.tasks.on_host
-    task = int(np.where(counted, schedule.spans.end, BEFORE_ALL).argmax())
+    task = int(np.where(replay.may_end, schedule.spans.end, BEFORE_ALL).argmax())
     chain: dict[int, None] = {}
     while task >= 0 and task not in chain:
         chain[task] = None

@@ -83,7 +83,7 @@ def _add_step_times(analysis: Analysis, replays: Sequence[Replay], before: Outco
     new = np.sum([_busy_by_kind(replay, device, replay.operations, replay.after) for replay in replays], axis=0)
     busy = np.array([headline.parts_ns[kind.label] for kind in Kind])
     # A kind that was hidden before has no time to scale, and takes its share of the replayed time.
-    busy_after = np.where(old > 0, busy * new / np.maximum(old, 1), new * headline.time_ns / counted_ns)
+    busy_after = np.where(old > 0, busy * (new / np.maximum(old, 1)), headline.time_ns * (new / counted_ns))
     for outcome, step_ns, times in (
         (before, headline.time_ns, busy),
         (after, round(headline.time_ns * ratio), busy_after),

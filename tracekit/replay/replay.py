@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from tracekit.analysis.analysis import Analysis
-from tracekit.core.arrays import AFTER_ALL, Ints, factorize, max_by, min_by, take
+from tracekit.core.arrays import AFTER_ALL, Ints, Mask, factorize, max_by, min_by, take
 from tracekit.core.intervals import Intervals, union
 from tracekit.options.changes import Changes
 from tracekit.replay.graph import Graph, Step
@@ -47,19 +47,19 @@ class Replay:
         """The span of every owner. Those outside the workload are empty."""
         workload, tasks = self.workload, self.schedule.graph.tasks
         observed = workload.analysis.alignment.owners.spans
-        old, new = self._extents(tasks.observed), self._extents(self.schedule.spans)
-        moved = workload.owners & (old.start < AFTER_ALL)
         start, end = observed.start.copy(), observed.end.copy()
         if workload.sample.window:
-            start[moved], end[moved] = workload.start, new.end[moved]
+            start[workload.owners], end[workload.owners] = self.after.start[0], self.after.end[0]
         else:
             # What the graph leaves out at an owner's edges, such as a migration, keeps its length.
+            old, new = self._extents(tasks.observed), self._extents(self.schedule.spans)
+            moved = workload.owners & (old.start < AFTER_ALL)
             start[moved] += new.start[moved] - old.start[moved]
             end[moved] += new.end[moved] - old.end[moved]
         return Intervals(start, np.where(workload.owners, np.maximum(end, start), start))
 
     @cached_property
-    def members(self) -> Ints:
+    def _members(self) -> Ints:
         """By task: the owner whose span it is part of, or -1. That is its range's edges, its launches and its work."""
         workload, tasks = self.workload, self.schedule.graph.tasks
         owner = np.where(tasks.are(Step.OPEN, Step.CLOSE), tasks.owner, -1)
@@ -72,7 +72,7 @@ class Replay:
         count = len(self.workload.owners) + 1
         # A launch counts from its start. Its return can come after its work has ended.
         end = np.where(self.schedule.graph.tasks.on_host, spans.start, spans.end)
-        return Intervals(min_by(self.members, spans.start, count), max_by(self.members, end, count))[:-1]
+        return Intervals(min_by(self._members, spans.start, count), max_by(self._members, end, count))[:-1]
 
     @cached_property
     def before(self) -> Intervals:
@@ -109,8 +109,16 @@ class Replay:
         start, end = min_by(stretch, requests.start, len(present)), max_by(stretch, requests.end, len(present))
         return union(Intervals(start, end))
 
+    @cached_property
+    def may_end(self) -> Mask:
+        """By task: whether the replayed time lasts until it ends. In a part of a request, any counted work does."""
+        workload, tasks = self.workload, self.schedule.graph.tasks
+        if workload.sample.window:
+            return take(workload.analysis.alignment.counted_owners, self._members, False) & ~tasks.on_host
+        return take(workload.owners, self._members, False)
+
     def _part(self, spans: Intervals) -> Intervals:
-        """From the start of the sample's window to the end of the last operation in it."""
-        count = len(self.workload)
-        owned = np.append(self.workload.owners, False)[self.members[:count]]
-        return Intervals.of((self.workload.start, int(spans.end[:count].max(initial=self.workload.start, where=owned))))
+        """From the start of the sample's window to the end of its last operation or, without any, to its own end."""
+        workload = self.workload
+        end = int(spans.end[self.may_end].max()) if self.may_end.any() else workload.end
+        return Intervals.of((workload.start, max(end, workload.start + 1)))
