@@ -9,7 +9,7 @@ from tracekit.compare.budgets import Budget, Budgets
 from tracekit.compare.diff import diff_runs
 from tracekit.compare.figures import DEPEND_ON_DEADLINE, FIGURES, Deadlines, comes_from_logs, count_of, tally_of
 from tracekit.compare.named_times import NAMED_TIMES, Reading, Undecided
-from tracekit.compare.trust import has_warning, why_failed, why_untrusted
+from tracekit.compare.trust import why_failed, why_kernels_are_hidden, why_untrusted, with_remedy
 from tracekit.core.units import counted, percent
 from tracekit.core.version import VERSION
 from tracekit.options.gate import Gate
@@ -18,6 +18,7 @@ from tracekit.schema.diff import Change, Diff
 from tracekit.schema.findings import LEAST_REQUESTS_OF_RULE
 from tracekit.schema.records import SCHEMA
 from tracekit.schema.summary import AnyRun, Summary
+from tracekit.trace.recorder import Topic
 
 # These rules look at single kernels, which a whole-graph launch hides.
 _HIDDEN_BY_GRAPHS = (
@@ -187,10 +188,10 @@ def _why_rule_is_blind(run: Summary, rule: str) -> str | None:
     """Why a rule's silence proves nothing."""
     if run.method < _FIRST_METHOD_OF_RULE.get(rule, 1):
         return "The tracekit that saved this summary had no such rule. Save it again."
-    if rule in _HIDDEN_BY_GRAPHS and has_warning(run, "opaque_graphs"):
-        return "Graphs hide the kernels. Record with --cuda-graph-trace=node."
+    if rule in _HIDDEN_BY_GRAPHS and (reason := why_kernels_are_hidden(run)):
+        return reason
     if rule == "memory_growth" and not run.capture.counts.memory_events:
-        return "Record with --cuda-memory-usage=true."
+        return with_remedy("The capture has no allocations.", run, Topic.MEMORY_EVENTS)
     if run.requests.count < (least := LEAST_REQUESTS_OF_RULE.get(rule, 0)):
         return f"This run has {counted(run.requests.count, run.requests.unit)}, and this needs {least}."
     return None

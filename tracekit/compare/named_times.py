@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tracekit.compare.ledgers import kernel_times, unit_count
 from tracekit.compare.operations import identity
-from tracekit.compare.trust import has_warning
+from tracekit.compare.trust import why_kernels_are_hidden
 from tracekit.schema.kernels import FoldedRange, RangeNode
 from tracekit.schema.summary import Summary
 from tracekit.schema.vocabulary import KernelClass
@@ -72,8 +72,8 @@ def _class_time(run: Summary, name: str, whose: str) -> Reading:
     units = _units(run, whose)
     if not run.devices:
         raise Undecided(f"{whose} has no GPU work.")
-    if name != KernelClass.GRAPH.label and has_warning(run, "opaque_graphs"):
-        raise Undecided("Graphs hide the kernels. Record with --cuda-graph-trace=node.")
+    if name != KernelClass.GRAPH.label and (reason := why_kernels_are_hidden(run)):
+        raise Undecided(reason)
     return Reading(sum(timing.counted_ns for timing in run.kernels.classes if timing.name == name) / units)
 
 

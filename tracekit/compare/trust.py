@@ -2,6 +2,7 @@
 
 from tracekit.core.units import counted
 from tracekit.schema.summary import AnyRun, Summary
+from tracekit.trace.recorder import Topic
 
 # Percentiles and intervals from fewer units than this mean little.
 LEAST_REQUESTS = 10
@@ -11,6 +12,17 @@ _MOST_DAMAGED_SHARE = 0.01
 
 def has_warning(run: AnyRun, code: str) -> bool:
     return any(warning.code == code for warning in run.warnings)
+
+
+def with_remedy(problem: str, run: Summary, topic: Topic) -> str:
+    """The problem, then how the run's own profiler would record what is missing."""
+    return f"{problem} {run.capture.how_to_record.get(topic, '')}".strip()
+
+
+def why_kernels_are_hidden(run: Summary) -> str | None:
+    if has_warning(run, "opaque_graphs"):
+        return with_remedy("Graphs hide the kernels.", run, Topic.GRAPH_NODES)
+    return None
 
 
 def left_out(run: Summary, *reasons: str) -> int:

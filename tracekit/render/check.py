@@ -73,4 +73,6 @@ def check_document(check: Check) -> Document:
         statements += _against_baseline(check, check.diff)
         sections += [replace(section, brief_rows=0) for section in diff.sections(check.diff)]
     basis = "simulated" if check.simulated else None
-    return Document(check.file, check.command, statements, sections, check.warnings, basis)
+    cautions = [warning for warning in check.warnings if warning.code in diff.CAUTIONS]
+    warnings = [warning for warning in check.warnings if warning not in cautions]
+    return Document(check.file, check.command, statements, sections, warnings, basis, cautions=cautions)

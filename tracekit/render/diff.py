@@ -7,13 +7,15 @@ from tracekit.compare.diff import HEADLINES, figure_name
 from tracekit.core.units import counted, duration, energy, figure, percent, signed, signed_duration, size
 from tracekit.render import charts, moved
 from tracekit.render.diff_charts import distributions, waterfall
-from tracekit.render.document import Document, Listing, Section, Statement, name_cell
+from tracekit.render.document import Cell, Document, Listing, Section, Statement, name_cell
 from tracekit.render.glossary import PART_MEANINGS, TERM_MEANINGS, word
 from tracekit.schema.diff import Cause, Change, Diff, Headline, OperationChange, Run
 from tracekit.schema.vocabulary import Kind
 from tracekit.trace.kernel_names import short_name
 
 _COLOURS = {"regression": "bad", "improvement": "good", "inconclusive": "unsure"}
+# The warnings that change how a verdict should be read.
+CAUTIONS = ("damaged_records", "clock_offset", "gpu_differs", "selection_differs", "options_not_applied", "too_noisy")
 _MOST_OPERATIONS = 100
 _BRIEF_ROWS = 4
 # People suspect kernels first, so it is worth saying when they hold less than this share of a change.
@@ -57,7 +59,9 @@ def verdict(diff: Diff) -> Statement:
         evidence = " ".join(diff.reasons)
     elif deciding := _deciding(diff):
         title += f": {leading_change(diff)}"
-        evidence = " ".join(headline_sentence(diff, name) for name in deciding)
+        # Beside a step time, any other time would read as a second one. The table has them all.
+        told = deciding[:1] if diff.in_steps else deciding
+        evidence = " ".join(headline_sentence(diff, name) for name in told)
     else:
         gating = [name for name in HEADLINES if getattr(diff, name).gates]
         listed = ", ".join(f"{figure_name(diff, name)} {signed(getattr(diff, name).change)}" for name in gating)
@@ -77,9 +81,7 @@ def causes(diff: Diff) -> Iterator[Statement]:
 def _cause(diff: Diff, cause: Cause) -> Statement:
     whole = sum(cause.parts_ns.values())
     meaning = (PART_MEANINGS | TERM_MEANINGS).get(cause.term, word(cause.term))
-    evidence = (
-        f"Of {signed_duration(whole)} per {diff.unit}, {signed_duration(cause.difference_ns)} comes from {meaning}"
-    )
+    evidence = f"{signed_duration(cause.difference_ns)} per {diff.unit} comes from {meaning}"
     evidence += f", mostly in {short_name(cause.detail)}." if cause.detail else "."
     parts = {"cycle": diff.cycle_parts_ns, "cycle_mean": {}}.get(cause.figure, diff.terms_ns)
     if (part := parts.get(cause.term) or parts.get("host")) and part.could_be_noise:
@@ -97,6 +99,14 @@ def _row(name: str, change: Change, show: Callable[[Any], str]) -> list[str]:
     return [name, *sides, signed(change.change), _interval(change)]
 
 
+def _status(name: str, headline: Headline) -> str:
+    if not headline.gates:
+        return f"does not gate: {headline.why_not}"
+    if not headline.counts:
+        return "no clear change"
+    return "worse" if HEADLINES[name] * (headline.change or 0) > 0 else "better"
+
+
 def _headlines(diff: Diff) -> Listing:
     rows = []
     for name in ("cycle", "cycle_mean", "latency_p50", "latency_p95", "latency_mean", "correct_share"):
@@ -105,10 +115,7 @@ def _headlines(diff: Diff) -> Listing:
         is_secondary = name.endswith("_mean") or (diff.in_steps and name.startswith("latency"))
         if (headline.base is None and headline.new is None) or (is_secondary and not headline.gates):
             continue
-        status = "counts" if headline.counts else "too small or too noisy to count"
-        if not headline.gates:
-            status = f"does not gate: {headline.why_not}"
-        rows.append([*_row(figure_name(diff, name), headline, _shower(name)), status])
+        rows.append([*_row(figure_name(diff, name), headline, _shower(name)), _status(name, headline)])
     others: list[tuple[str, Change, Callable[[Any], str]]] = [
         ("energy per success", diff.energy_per_success_j, energy),
         *((f"{word(kind)} bytes", change, size) for kind, change in diff.bytes_per_request.items() if change.counts),
@@ -120,7 +127,7 @@ def _headlines(diff: Diff) -> Listing:
 def _parts(title: str, parts: dict[str, Change]) -> Listing:
     rows: list[list[str]] = [
         [
-            word(name),
+            Cell(word(name), colour=charts.colour_of(name)),
             duration(part.base),
             duration(part.new),
             signed_duration(part.difference),
@@ -160,14 +167,14 @@ def sections(diff: Diff) -> list[Section]:
     return [
         Section(
             "Headline figures",
-            f"{_side(diff.base, diff.unit)} against {_side(diff.new, diff.unit)}. A change counts when it reaches "
+            f"{_side(diff.base, diff.unit)} against {_side(diff.new, diff.unit)}. A change is clear when it reaches "
             f"{100 * diff.threshold:g}% and its interval excludes zero. The {cycle} here is the typical one, which a "
             "single pause cannot sway; a report gives the mean.",
             listings=[_headlines(diff)],
         ),
         Section(
             f"Parts of the {cycle}",
-            f"What the busiest GPU did from the end of one {diff.unit} to the end of the next.",
+            f"What the busiest GPU did from the end of one {diff.unit} to the next, as means over typical ones.",
             charts=list(waterfall(f"From the base's {cycle} to the new one", diff.cycle_parts_ns)),
             listings=[_parts(f"part of the {cycle}", diff.cycle_parts_ns)],
             brief_rows=brief_rows if by_cycle else 0,
@@ -215,6 +222,7 @@ def diff_document(diff: Diff) -> Document:
         diff.command,
         statements,
         sections(diff),
-        [warning for warning in diff.warnings if warning not in outside],
+        [warning for warning in diff.warnings if warning not in outside and warning.code not in CAUTIONS],
         "simulated" if any(run.simulated for run in (*diff.base, *diff.new)) else None,
+        cautions=[warning for warning in diff.warnings if warning.code in CAUTIONS],
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tracekit.core.units import duration, signed_duration
+from tracekit.core.units import signed_duration
 from tracekit.render import charts
 from tracekit.render.document import Chart
 from tracekit.render.glossary import word
@@ -25,12 +25,12 @@ def waterfall(caption: str, parts: dict[str, Change]) -> Iterator[Chart]:
         return
     scale, axis = charts.time_axis(max(level, last))
     least_step = _LEAST_STEP_SHARE * level
-    bars = [("base", 0.0, level, "range", duration(level))]
+    bars = [("base", 0.0, level, "range", "")]
     for name, part in parts.items():
         if part.difference and abs(part.difference) > least_step:
             bars.append((word(name), level, part.difference, charts.colour_of(name), signed_duration(part.difference)))
             level += part.difference
-    bars.append(("new", 0, last, "range", duration(last)))
+    bars.append(("new", 0, last, "range", ""))
     names, bases, lengths, colours, texts = zip(*bars, strict=True)
     trace = {
         "type": "bar",

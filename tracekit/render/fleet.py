@@ -139,11 +139,10 @@ def _waits(found: Collectives) -> list[Listing]:
 
 def fleet_document(fleet: FleetSummary) -> Document:
     unit = fleet.members[0].unit
-    missing = [warning for warning in fleet.warnings if warning.code == "missing_ranks"]
-    statements = [Statement("Incomplete", "Ranks are missing", warning.message, "unsure") for warning in missing]
-    statements += [_stragglers(fleet, bool(missing)), *_communication(fleet)]
+    are_missing = any(warning.code == "missing_ranks" for warning in fleet.warnings)
+    statements = [_stragglers(fleet, are_missing), *_communication(fleet)]
     if fleet.collectives:
-        statements += _collectives(fleet.collectives, unit, bool(missing))
+        statements += _collectives(fleet.collectives, unit, are_missing)
     slow = {straggler.name for straggler in fleet.stragglers}
     by_step = all(member.step_parts_ns for member in fleet.members)
     bars = [
@@ -171,6 +170,6 @@ def fleet_document(fleet: FleetSummary) -> Document:
         fleet.command,
         statements,
         sections,
-        [warning for warning in fleet.warnings if warning not in missing],
-        "simulated" if fleet.simulated else None,
+        basis="simulated" if fleet.simulated else None,
+        cautions=fleet.warnings,
     )

@@ -9,6 +9,7 @@ from tracekit.render import moved
 from tracekit.render.document import Document, Listing, Section, Statement
 from tracekit.render.glossary import word
 from tracekit.render.trend_charts import figure_words, history_charts, run_name
+from tracekit.schema.records import METHOD
 from tracekit.schema.trend import Course, History, Trend, TrendChange
 
 # The first screen tells of the latest few changes. The table has them all.
@@ -132,8 +133,10 @@ def _changes(trend: Trend) -> Listing:
 
 
 def _described(history: History) -> str:
-    gpu = f" on {history.gpu}" if history.gpu else ""
-    return f"{counted(len(history.runs), 'run')}{gpu}, by {history.unit_of_work} (method {history.method})"
+    models = dict.fromkeys((history.gpu or "unnamed").split(" + "))
+    gpu = "" if "unnamed" in models else f" on {' and '.join(models)}"
+    older = "" if history.method == METHOD else ", saved by another version of tracekit"
+    return f"{counted(len(history.runs), 'run')}{gpu}{older}. The unit of work is {history.unit_of_work}."
 
 
 def _history_section(trend: Trend, number: int) -> Section:
@@ -141,9 +144,10 @@ def _history_section(trend: Trend, number: int) -> Section:
     odd = list(
         dict.fromkeys(file for course in history.figures if course.kind == "headline" for file in course.outliers)
     )
+    legend = "Each dot is a run, oldest first, and each line is the fitted level."
     return Section(
         f"History {number + 1}" if len(trend.histories) > 1 else "History",
-        f"{_described(history)}. Each dot is a run, oldest first, and each line is the fitted level.",
+        f"{_described(history)} {legend}" if len(trend.histories) > 1 else legend,
         lines=[("Outliers", f"These stand alone, and the fit ignores them: {', '.join(odd)}.")] if odd else [],
         charts=list(history_charts(history)),
     )

@@ -81,6 +81,6 @@ def history_charts(history: History) -> Iterator[Chart]:
                 words = figure_words(history, course)
                 yield _chart(words[0].upper() + words[1:], history, [course], ["queue"])
         else:
-            own = [charts.colour_of(course.figure.removesuffix("_mean")) for course in courses]
-            colours = own if kind == "term" else charts.PALETTE
+            own = [charts.colour_of(course.figure.removesuffix("_mean").removeprefix("class ")) for course in courses]
+            colours = charts.PALETTE if kind == "range" else own
             yield _chart(f"{_CAPTIONS[kind]}, per {history.unit}", history, courses, colours)

@@ -75,7 +75,7 @@ def _unit(run: AnyRun, chosen: StudyRun) -> Claim:
     if not isinstance(run, Summary) or run.requests.source == "log":
         return Claim("unit of work", "supported", f"{counted(chosen.count, 'request')} from a log.")
     if run.requests.source in ("period", "capture"):
-        return _missing("unit of work", "It is only inferred. Mark each request with NVTX, or give a request log.")
+        return _missing("unit of work", "It is only inferred. Mark each request with a range, or give a request log.")
     return Claim("unit of work", "supported", f"{counted(chosen.count, run.requests.unit)}: {unit_of(run)}.")
 
 
