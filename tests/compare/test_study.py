@@ -118,7 +118,7 @@ def test_a_cpu_log_against_a_saved_summary(folder, tmp_path):
         ("goodput =", "godput =", "objective: there is no option 'godput'. Did you mean 'goodput'"),
         ("request_log =", "requests_log =", "run 1: .* Did you mean 'request_log'"),
         ("= 200", "= 150", "of its own"),
-        ("cap-200.requests", "none", "none.csv.gz: cannot read"),
+        ("cap-200.requests", "none", "none.csv.gz: no such file"),
         ("simulated = true", 'vary = "cap"', "power_cap_w"),
     ],
 )

@@ -120,7 +120,7 @@ def _meanwhile(own: pl.DataFrame, tables: Sequence[RankTables]) -> list[Share]:
         on_gpu.update(_time_by_name(tables[rank].operations, union(Intervals(wait_start, arrival))))
         on_host.update(_time_by_name(tables[rank].ranges, union(unlaunched.nonempty())))
         range_lengths |= {name: spans.lengths.mean() for name, spans in _by_name(tables[rank].ranges).items()}
-    least_ns = _LEAST_SHARE_OF_WAITS * own["late_ns"].sum()
+    least_ns = _LEAST_SHARE_OF_WAITS * int(own["late_ns"].sum())
     shares = [Share(name, "operation", time) for name, time in on_gpu.most_common(_MOST_MEANWHILE) if time >= least_ns]
     # Outer ranges hold the waits too. The shortest is the most exact.
     if ranges := [
