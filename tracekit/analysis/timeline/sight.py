@@ -27,6 +27,9 @@ class Sight:
         self._analysis = analysis
         self._mpi_calls = EventIndex(analysis.activity.mpi_calls)
         self._python_frames = EventIndex(analysis.activity.python_frames)
+        # A profiler that counts in microseconds gives short calls no length, and an index does not find those.
+        calls = analysis.activity.calls.spans
+        self._instant_calls = np.flatnonzero(calls.start == calls.end)
         # For the first row of each device: its operations, each with the latest end so far.
         self._reach = {}
         for load in analysis.loads:
@@ -39,13 +42,14 @@ class Sight:
         threads = activity.threads
         near = [meeting(reach, regions) + first_row for first_row, reach in self._reach.items()]
         operations = np.sort(np.concatenate([np.zeros(0, np.int64), *near]))
-        operations = operations[touches(activity.ops.spans[operations], regions)]
+        operations = operations[touches(_widened(activity.ops.spans[operations]), regions)]
 
         inside = regions.clip(threads.first_ns, threads.last_ns).nonempty()
         thread, region = (grid.ravel() for grid in np.indices((len(threads), len(inside))))
         cover = threads.axis.place(thread, inside[region])
         launches = activity.ops.call[operations]
-        calls = np.union1d(host.calls.during(cover).row, launches[launches >= 0])
+        instants = self._instant_calls[touches(_widened(activity.calls.spans[self._instant_calls]), regions)]
+        calls = np.unique(np.concatenate([host.calls.during(cover).row, launches[launches >= 0], instants]))
         indexes = (host.ranges, host.os_calls, self._mpi_calls, self._python_frames)
         return Events(operations, calls, *(index.during(cover).row for index in indexes))
 
@@ -63,6 +67,11 @@ class Sight:
             spans = table.spans[_first_of_each(table.name, missing, chosen)]
             places += zip(spans.start.tolist(), spans.end.tolist(), strict=True)
         return places
+
+
+def _widened(spans: Intervals) -> Intervals:
+    """An empty interval touches nothing, so it gets one nanosecond."""
+    return Intervals(spans.start, np.maximum(spans.end, spans.start + 1))
 
 
 def _first_of_each(code: Ints, wanted: Mask, chosen: Mask) -> Ints:

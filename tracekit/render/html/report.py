@@ -33,8 +33,7 @@ def report_page(
     """`requests` is the request table. `window_command` makes the same report, once a `--window` is added."""
     looks = Looks(timeline.listed)
     drawing = timeline_data(timeline, looks, requests, account)
-    links = looks.links()
-    tree = TreeView(summary, timeline, links)
+    tree = TreeView(summary, timeline)
     has_points = len(timeline.points.rows) > 1 and not timeline.points.parts.is_empty()
     units = UnitViews(summary, timeline.points, requests) if has_points else None
 
@@ -64,7 +63,7 @@ def report_page(
         "report.html",
         document,
         [*plain[:1], *own, *plain[1:], *map(PageSection, totals.sections(summary, timeline.kernel_names))],
-        links=links,
+        links=looks.links(),
         heavy=bars > _LIGHT_BARS,
         data=data,
         tree=tree,

@@ -1,7 +1,8 @@
 """The range tree as rows that open, and as the data of its flame graph."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from tracekit.analysis.timeline.timeline import Timeline
 from tracekit.core.units import counted
@@ -25,9 +26,8 @@ class Row(NamedTuple):
 
 
 class TreeView:
-    def __init__(self, summary: Summary, timeline: Timeline, links: Mapping[str, str]) -> None:
-        """`links` lead from an event's name to the timeline."""
-        self._nodes, self._links = summary.range_tree, links
+    def __init__(self, summary: Summary, timeline: Timeline) -> None:
+        self._nodes = summary.range_tree
         self._drawn = set(timeline.nodes["listed"])
         roots = [node for node in self._nodes if len(node.path) == 1]
         self.units = summary.kernels.units or 1
@@ -63,7 +63,7 @@ class TreeView:
                 yield Row(
                     depth + 1, f"{counted(node.names, 'name')} in one{cut}", None, open=False, shown=bool(is_open)
                 )
-                yield from (Row(depth + 2, name.name, name, self._links.get(name.name)) for name in node.folded)
+                yield from (Row(depth + 2, name.name, name, f"#find={quote(name.name)}") for name in node.folded)
 
     @property
     def data(self) -> dict[str, list[Any]]:

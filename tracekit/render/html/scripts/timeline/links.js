@@ -23,7 +23,9 @@ function subjectIn(timeline, keys) {
 }
 
 // A set of events, as the name and the tests for a search.
-function eventsIn({ model, ranges }, keys) {
+function eventsIn({ model, ranges, search }, keys) {
+  const text = keys.get("find");
+  if (text) return [text, search.testFor(text)];
   const position = parseInt(keys.get("node"));
   if (DATA.tree?.label[position] !== undefined) {
     const { finds, holds } = ranges.testsFor(position);
