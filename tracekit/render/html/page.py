@@ -1,5 +1,6 @@
 """Builds self-contained HTML pages from the templates, scripts and styles beside this file."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
@@ -7,15 +8,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from tracekit.core import units
 from tracekit.core.version import VERSION
 from tracekit.render import glossary
-from tracekit.render.document import LEADING_ADVICE, Cell, Document, Section
+from tracekit.render.document import LEADING_ADVICE, Cell, Document, Listing, Section
 from tracekit.render.html.colours import is_hatched
 
 _HERE = Path(__file__).parent
+_QUANTITY = re.compile(r"\d (?:[n\N{MICRO SIGN}m]?s|[kMGT]?[BJW])\b")
 
 
 class PageSection(NamedTuple):
@@ -46,6 +48,19 @@ def _plotly() -> Markup:
     return Markup((Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8"))
 
 
+def _unbroken(text: str) -> Markup:
+    """Text in which no line ends between a number and its unit."""
+    return Markup(_QUANTITY.sub(r'<span class="term">\g<0></span>', str(escape(text))))
+
+
+def _filled(listing: Listing) -> Listing:
+    """A table less its empty columns."""
+    kept = [column for column in range(len(listing.headers)) if any(row[column] for row in listing.rows)]
+    return Listing(
+        [listing.headers[column] for column in kept], [[row[column] for column in kept] for row in listing.rows]
+    )
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -62,6 +77,8 @@ def _environment() -> jinja2.Environment:
         "percent": units.percent,
         "significant": units.significant,
         "word": glossary.word,
+        "unbroken": _unbroken,
+        "filled": _filled,
     }
     environment.tests |= {"hatched": is_hatched, "cell": lambda text: isinstance(text, Cell)}
     environment.globals |= {"asset": _asset, "version": VERSION, "plotly": _plotly, "leading": LEADING_ADVICE}
