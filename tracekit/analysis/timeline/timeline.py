@@ -109,12 +109,16 @@ def _places(analysis: Analysis, points: Points) -> list[Place]:
     typical, spans = analysis.groups.typical, analysis.requests.spans
     if typical is None:
         return []
-    places = {typical: Place("Typical", typical, int(spans.start[typical]), int(spans.end[typical]))}
-    for label, percent in (("Slowest", 100), ("p99", 99)) if len(points.rows) else ():
-        point = points.at_percentile(percent)
-        row = int(points.rows[point])
-        start = min(int(spans.start[row]), int(points.spans.start[point]))
-        places.setdefault(row, Place(label, row, start, int(spans.end[row])))
+    rows = {"Typical": typical}
+    if len(points.rows):
+        rows["Slowest"] = int(points.rows[points.at_percentile(100)])
+        rows["p99"] = int(points.rows[points.at_percentile(99)])
+    # A step's time may begin before its first launch, as when the GPU waits for its input.
+    starts = spans.start.copy()
+    starts[points.rows] = np.minimum(starts[points.rows], points.spans.start)
+    places: dict[int, Place] = {}
+    for label, row in rows.items():
+        places.setdefault(row, Place(label, row, int(starts[row]), int(spans.end[row])))
     return list(places.values())
 
 

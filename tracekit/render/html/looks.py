@@ -1,6 +1,7 @@
 """The words and colours of the timeline's bars."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from tracekit.analysis.timeline.lanes import Look
@@ -8,6 +9,7 @@ from tracekit.analysis.timeline.timeline import Timeline
 from tracekit.render import glossary
 from tracekit.render.html.colours import is_hatched
 from tracekit.schema.records import LONGEST_NAME
+from tracekit.schema.summary import Summary
 from tracekit.schema.vocabulary import CopyCause, IdleCause, KernelClass, Term
 from tracekit.trace.kernel_names import short_name
 
@@ -32,11 +34,19 @@ _MEANINGS = {"idle": glossary.IDLE_MEANINGS, "exposed copy": glossary.COPY_MEANI
 _LEGEND = {"term": Term, "idle": IdleCause, "exposed copy": CopyCause}
 
 
+def term_words(summary: Summary) -> dict[str, str]:
+    """What people read for each term. With no GPU work, there is no launch for the host's time to be before or after."""
+    words = {term: glossary.word(term) for term in Term.labels()}
+    host_only = {"host_pre": "host time", "host_gap": "host time between batches", "host_post": "host time afterwards"}
+    return words if summary.devices else words | host_only
+
+
 class Looks:
     """Numbers the distinct looks. Those with a `listed` name, which a table links to, always stay exact."""
 
-    def __init__(self, listed: set[str]) -> None:
+    def __init__(self, listed: set[str], words: Mapping[str, str]) -> None:
         self._listed = listed
+        self._words = words
         self._numbers: dict[Look, int] = {}
         self._characters = 0
 
@@ -60,7 +70,7 @@ class Looks:
             "key": keys,
             "hatched": [int(is_hatched(key)) for key in keys],
             "name": [look.name for look in looks],
-            "label": ["" if (label := _label(look)) == look.name else label for look in looks],
+            "label": ["" if (label := _label(look, self._words)) == look.name else label for look in looks],
             "meaning": [_MEANINGS.get(look.category, {}).get(look.key, "") for look in looks],
             "kernel_class": [look.kernel_class for look in looks],
         }
@@ -74,9 +84,9 @@ class Looks:
         return {name[:LONGEST_NAME]: link for name, link in by_name.items()} | by_name | by_class
 
 
-def _label(look: Look) -> str:
+def _label(look: Look, words: Mapping[str, str]) -> str:
     if look.category == "term":
-        word = glossary.word(look.key)
+        word = words[look.key]
         return f"{word}: {short_name(look.name)}" if look.name else word
     if look.category == "path":
         return f"{glossary.word(look.key)} on {look.name}" if look.name else glossary.word(look.key)
@@ -87,13 +97,13 @@ def _label(look: Look) -> str:
     return short_name(look.name, _LONGEST_LABEL) if look.category == "operation" else look.name[:_LONGEST_LABEL]
 
 
-def legend(timeline: Timeline) -> list[tuple[str, str]]:
+def legend(timeline: Timeline, words: Mapping[str, str]) -> list[tuple[str, str]]:
     """The key and the label of each term and cause that appears."""
     shown = [look for lane in timeline.lanes for look in lane.looks]
     shown += [look for strip in timeline.strips for look, bins in strip.shares.items() if bins.any()]
     present = {("term" if look.category == "operation" else look.category, look.key) for look in shown}
     return [
-        (key, _label(Look(category, key)))
+        (key, _label(Look(category, key), words))
         for category, keys in _LEGEND.items()
         for key in keys.labels()
         if (category, key) in present

@@ -75,7 +75,6 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "duration": units.duration,
         "percent": units.percent,
-        "significant": units.significant,
         "word": glossary.word,
         "unbroken": _unbroken,
         "filled": _filled,
@@ -86,8 +85,11 @@ def _environment() -> jinja2.Environment:
 
 
 def page_html(template: str, document: Document, sections: Sequence[PageSection], **values: Any) -> str:
-    """Lays out a document with these sections. `links` may lead from names in its tables to places in the page."""
-    values = {"links": {}, "heavy": False} | values
+    """Lays out a document with these sections.
+
+    `links` may lead from names in its tables to places in the page, and `words` may rename the parts of its bars.
+    """
+    values = {"links": {}, "words": {}, "heavy": False} | values
     shown = [entry for entry in sections if not entry.is_empty]
     absent = [entry.section for entry in sections if entry.is_empty and entry.section.absent]
     return _environment().get_template(template).render(document=document, sections=shown, absent=absent, **values)

@@ -4,17 +4,15 @@ import polars as pl
 
 from tracekit.analysis.energy.account import Account
 from tracekit.analysis.timeline.timeline import Timeline
-from tracekit.render import glossary
 from tracekit.render.document import Document, Section
 from tracekit.render.html import totals
-from tracekit.render.html.looks import Looks, class_legend, legend
+from tracekit.render.html.looks import Looks, class_legend, legend, term_words
 from tracekit.render.html.page import PageSection, page_html
 from tracekit.render.html.timeline import omissions, timeline_data
 from tracekit.render.html.tree import TreeView
 from tracekit.render.html.units import UnitViews
 from tracekit.render.report import wording
 from tracekit.schema.summary import Summary
-from tracekit.schema.vocabulary import Term
 
 # A page with more bars than this starts plotly only when a chart comes into sight.
 _LIGHT_BARS = 120_000
@@ -31,7 +29,8 @@ def report_page(
     window_command: str,
 ) -> str:
     """`requests` is the request table. `window_command` makes the same report, once a `--window` is added."""
-    looks = Looks(timeline.listed)
+    words = term_words(summary)
+    looks = Looks(timeline.listed, words)
     drawing = timeline_data(timeline, looks, requests, account)
     tree = TreeView(summary, timeline)
     has_points = len(timeline.points.rows) > 1 and not timeline.points.parts.is_empty()
@@ -54,7 +53,7 @@ def report_page(
     data = {
         "unit": wording.unit_noun(summary.requests),
         "steps": timeline.points.are_steps,
-        "words": {term: glossary.word(term) for term in Term.labels()} | (units.words if units else {}),
+        "words": words | (units.words if units else {}),
         "points": units.data if units else None,
         "tree": tree.data if tree.has_ranges else None,
         "timeline": drawing,
@@ -69,7 +68,8 @@ def report_page(
         tree=tree,
         units=units,
         places=timeline.places,
-        legend=legend(timeline),
+        words=words,
+        legend=legend(timeline, words),
         class_legend=class_legend(timeline),
         omissions=omissions(timeline),
         window_command=window_command,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tracekit.core.units import bandwidth, counted, duration, percent, size
 from tracekit.render import glossary
 from tracekit.render.document import Cell, Listing, Section, name_cell
+from tracekit.render.html.looks import term_words
 from tracekit.render.report import wording
 from tracekit.schema.kernels import Timing
 from tracekit.schema.summary import Summary
@@ -77,6 +78,7 @@ def _copies(summary: Summary) -> Section:
 def term_details(summary: Summary) -> Section:
     """The kernels, ranges and calls inside each term of the latency."""
     requests = summary.requests
+    words = term_words(summary)
     everyone = requests.groups.all
     held = [(term, share, "") for term, shares in everyone.details.items() if term != "queue" for share in shares]
     held += [("queue", share, "ran ahead of it") for share in everyone.queued_behind]
@@ -84,7 +86,7 @@ def term_details(summary: Summary) -> Section:
         [
             name_cell(share.name),
             role or glossary.CATEGORIES.get(share.category, ""),
-            Cell(glossary.word(term), colour=term),
+            Cell(words[term], colour=term),
             _share(share.time_ns, everyone.latency_ns, term),
             duration(share.time_ns / everyone.count),
         ]

@@ -7,9 +7,9 @@ import polars as pl
 
 from tracekit.analysis.timeline.points import Points
 from tracekit.core.units import duration, plural
-from tracekit.render import glossary
 from tracekit.render.charts import LEGEND, rule, time_axis, titled
 from tracekit.render.document import Chart, Section
+from tracekit.render.html.looks import term_words
 from tracekit.render.report import steps, wording
 from tracekit.schema.summary import Summary
 
@@ -72,8 +72,8 @@ class UnitViews:
     @property
     def words(self) -> dict[str, str]:
         """What people read for each part."""
-        label_of = steps.label_of if self._are_steps else glossary.word
-        return {key: label_of(key) for key in self._points.parts.columns}
+        terms = term_words(self._summary)
+        return {key: steps.label_of(key) if self._are_steps else terms[key] for key in self._points.parts.columns}
 
     @property
     def data(self) -> dict[str, list[Any]]:
