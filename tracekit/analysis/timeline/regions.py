@@ -14,6 +14,8 @@ from tracekit.core.intervals import Intervals, union
 _ALL_EVENTS = 160_000
 # In a larger one, each set of places shares this many events.
 _SOME_EVENTS = 30_000
+# The examples of rare names share this many.
+_EXAMPLE_EVENTS = 10_000
 # A place that is larger than its share may grow to this many shares, and is then cut short.
 _MOST_SHARES = 3
 # At least this part of a share goes to the place's surroundings.
@@ -46,9 +48,17 @@ class EventClock:
     def fits_whole(self) -> bool:
         return len(self._ticks) * self._stride <= _ALL_EVENTS
 
-    def around(self, places: Sequence[tuple[int, int]], events: int | None = None) -> Intervals:
+    def around(self, places: Sequence[tuple[int, int]]) -> Intervals:
+        """A cover in which the places can be studied."""
+        return self._cover(places, _SOME_EVENTS)
+
+    def glimpses(self, places: Sequence[tuple[int, int]]) -> Intervals:
+        """A cover with little more than the start of each place."""
+        return self._cover(places, _EXAMPLE_EVENTS)
+
+    def _cover(self, places: Sequence[tuple[int, int]], events: int) -> Intervals:
         """A cover around the places, which holds about so many events in all."""
-        share = max((events or _SOME_EVENTS) // self._stride // max(len(places), 1), 1)
+        share = max(events // self._stride // max(len(places), 1), 1)
         wanted = Intervals.of(*places)
         head = np.searchsorted(self._ticks, wanted.start)
         tail = np.searchsorted(self._ticks, wanted.end, "right")

@@ -26,8 +26,6 @@ from tracekit.schema.summary import Summary
 # The overview has about one bin for each pixel of a wide screen.
 _BINS = 1500
 _MOST_BARS = 350_000
-# The examples of rare names share this many events.
-_EXAMPLE_EVENTS = 10_000
 
 
 class Place(NamedTuple):
@@ -137,7 +135,7 @@ def _regions(
     regions = union(clock.around(leading or [extent]), clock.around(cited))
     seen = sight.events_in(regions)
     examples = [*sight.examples(seen, listed), *_range_examples(analysis, summary, seen)]
-    return union(regions, clock.around(examples, _EXAMPLE_EVENTS))
+    return union(regions, clock.glimpses(examples))
 
 
 def _range_examples(analysis: Analysis, summary: Summary, seen: Events) -> list[tuple[int, int]]:

@@ -35,9 +35,13 @@ _LEGEND = {"term": Term, "idle": IdleCause, "exposed copy": CopyCause}
 
 
 def term_words(summary: Summary) -> dict[str, str]:
-    """What people read for each term. With no GPU work, there is no launch for the host's time to be before or after."""
+    """What people read for each term. With no GPU work there is no launch to be before or after."""
     words = {term: glossary.word(term) for term in Term.labels()}
-    host_only = {"host_pre": "host time", "host_gap": "host time between batches", "host_post": "host time afterwards"}
+    host_only = {
+        "host_pre": "host time",
+        "host_gap": "host time after the first batch",
+        "host_post": "host time at the end",
+    }
     return words if summary.devices else words | host_only
 
 

@@ -17,7 +17,7 @@ from tracekit.render.document import LEADING_ADVICE, Cell, Document, Listing, Se
 from tracekit.render.html.colours import is_hatched
 
 _HERE = Path(__file__).parent
-_QUANTITY = re.compile(r"\d (?:[n\N{MICRO SIGN}m]?s|[kMGT]?[BJW])\b")
+_UNBREAKABLE = re.compile(r"\d (?:[n\N{MICRO SIGN}m]?s|[kMGT]?[BJW])\b|--\w[\w-]{0,24}")
 
 
 class PageSection(NamedTuple):
@@ -49,8 +49,8 @@ def _plotly() -> Markup:
 
 
 def _unbroken(text: str) -> Markup:
-    """Text in which no line ends between a number and its unit."""
-    return Markup(_QUANTITY.sub(r'<span class="term">\g<0></span>', str(escape(text))))
+    """Text in which no line ends between a number and its unit, or inside a flag."""
+    return Markup(_UNBREAKABLE.sub(r'<span class="term">\g<0></span>', str(escape(text))))
 
 
 def _filled(listing: Listing) -> Listing:

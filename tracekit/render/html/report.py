@@ -62,7 +62,7 @@ def report_page(
         "report.html",
         document,
         [*plain[:1], *own, *plain[1:], *map(PageSection, totals.sections(summary, timeline.kernel_names))],
-        links=looks.links(),
+        links=tree.links() | looks.links(),
         heavy=bars > _LIGHT_BARS,
         data=data,
         tree=tree,

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from tracekit.analysis.timeline.timeline import Timeline
 from tracekit.core.units import counted
 from tracekit.render.report.wording import unit_noun
-from tracekit.schema.kernels import NO_RANGE, FoldedRange, RangeNode
+from tracekit.schema.kernels import NO_RANGE, PATH_SEPARATOR, FoldedRange, RangeNode
 from tracekit.schema.summary import Summary
 
 # A node starts open if one of its children has this share of the tree's GPU time or, with no GPU, of its host time.
@@ -33,14 +33,17 @@ class TreeView:
         self.units = summary.kernels.units or 1
         self.unit = "batch" if summary.requests.batches else unit_noun(summary.requests)
         self.kernel_ns = sum(node.kernel_ns for node in roots)
-        self._heavy_ns = _OPENING_SHARE * sum(self._weight(node) for node in roots)
+        self._gpu_ns = sum(node.kernel_ns + node.idle_ns for node in roots)
+        self._host_ns = sum(node.host_ns for node in roots)
 
     @property
     def has_ranges(self) -> bool:
         return any(node.path != [NO_RANGE] for node in self._nodes)
 
-    def _weight(self, node: RangeNode) -> int:
-        return node.kernel_ns + node.idle_ns if self.kernel_ns else node.host_ns
+    def _is_heavy(self, node: RangeNode) -> bool:
+        if not self.kernel_ns:
+            return node.host_ns >= _OPENING_SHARE * self._host_ns
+        return node.kernel_ns >= _OPENING_SHARE * self.kernel_ns or node.idle_ns >= _OPENING_SHARE * self._gpu_ns
 
     def _link(self, position: int) -> str | None:
         if position in self._drawn:
@@ -48,9 +51,18 @@ class TreeView:
         example = self._nodes[position].example_ns
         return f"#mark={example[0]}:{example[1]}" if example else None
 
+    def links(self) -> dict[str, str]:
+        """For each node's path, and for each label's first node, the fragment that shows its events."""
+        links: dict[str, str] = {}
+        for position, node in enumerate(self._nodes):
+            if link := self._link(position):
+                links.setdefault(PATH_SEPARATOR.join(node.path), link)
+                links.setdefault(node.path[-1], link)
+        return links
+
     def rows(self) -> Iterator[Row]:
         parents = {tuple(node.path[:-1]) for node in self._nodes}
-        heavy = (node for node in self._nodes if self._weight(node) >= self._heavy_ns)
+        heavy = (node for node in self._nodes if self._is_heavy(node))
         opened = {tuple(node.path[:depth]) for node in heavy for depth in range(min(len(node.path), _MOST_OPEN_DEPTH))}
         for position, node in enumerate(self._nodes):
             path, depth = tuple(node.path), len(node.path) - 1
