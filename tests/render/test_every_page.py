@@ -14,7 +14,7 @@ from tracekit.simulate.logs import long_run
 
 MARKUP = "<img src=x onerror=alert(1)><a href='x'>[b](x)|\x1b[2J"
 SEEN = "<img src=x"
-KINDS = ["report", "diff", "check", "roofline", "study", "power", "model"]
+KINDS = ["report", "diff", "check", "roofline", "study", "power", "trend", "model"]
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +41,7 @@ def results(tmp_path_factory):
         "roofline": tracekit.roofline(capture=base, **counts),
         "study": tracekit.study(folder / "s.toml"),
         "power": tracekit.analyze_power(folder / "p.csv"),
+        "trend": tracekit.trend([tracekit.analyze(base).summary] * 3 + [tracekit.analyze(new).summary] * 3),
         "model": tracekit.model(
             "roofline", operations="1Gop", bytes="1GB", peak_compute="1Top/s", peak_bandwidth="1TB/s"
         ),

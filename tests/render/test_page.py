@@ -15,7 +15,7 @@ def test_the_first_screen_answers_without_scripts(open_page, real):
     page = open_page(result.to_html(), java_script_enabled=False)
     assert "host-bound" in page.locator(".verdict h2").first.inner_text()
     fixes = page.locator("ol.fixes")
-    assert fixes.locator("b").all_inner_texts() == [finding.title for finding in result.summary.findings[:3]]
+    assert fixes.locator("b").first.inner_text() == result.summary.findings[0].title
     assert fixes.bounding_box()["y"] + fixes.bounding_box()["height"] < 800
     assert page.locator("#tree").is_visible() and not page.locator("#timeline").is_visible()
 

@@ -67,10 +67,11 @@ def add_requests(sheet: Sheet, analysis: Analysis, regions: Intervals) -> Mask:
 
 
 def _segments(analysis: Analysis, owners: Mask, regions: Intervals) -> _Bars:
+    segments = analysis.segments_of(owners)
     parts = []
-    for term, block in zip(Term, analysis.segments.blocks, strict=True):
+    for term, block in zip(Term, segments.blocks, strict=True):
         rows = np.flatnonzero(owners[block.owner])
-        spans = block.spans[rows].shift(-analysis.segments.axis.shift[block.owner[rows]])
+        spans = block.spans[rows].shift(-segments.axis.shift[block.owner[rows]])
         near = touches(spans, regions)
         code = (block.detail[rows[near]].astype(np.int64) + 1) * len(Term) + term
         parts.append(_Bars(spans[near], code, block.owner[rows[near]]))
