@@ -199,6 +199,15 @@ def test_a_first_step_that_tunes_its_kernels_is_not_the_run():
     assert steps_of(program.summary()) == (6, len(TRAIN))
 
 
+@pytest.mark.parametrize("ranges", [None, "step"])
+def test_a_long_barrier_before_the_steps_is_not_the_run(ranges):
+    program = Program().run("ncclBarrier:900000")
+    for _ in range(8):
+        program.run(*TRAIN, within=ranges)
+    summary = program.summary()
+    assert (summary.requests.count, summary.requests.pattern, summary.verdict.throughput) == (8, ranges, "kernel")
+
+
 def test_a_graphs_nodes_are_one_launch_in_whatever_order_they_ran():
     sketch, draw = Sketch(), random.Random(1)
     for at in range(0, 2000, 100):

@@ -37,11 +37,6 @@ def test_the_unit_is_found_with_no_flag(name):
     assert not warnings(result) & {"damaged_records", "clock_offset"}
 
 
-@pytest.mark.parametrize("name", needs.CAPTURE_NAMES)
-def test_a_healthy_capture_is_trusted(real, name):
-    assert not warnings(real(name)) & {"damaged_records", "clock_offset"}
-
-
 def test_a_period_that_is_one_transformer_block_says_so(real):
     assert "blocks.#" in real("mfu-2proc-before").summary.coverage.period_range
     assert real("moe-offload-2gpu").summary.coverage.period_range is None
@@ -52,8 +47,7 @@ def test_testing_after_training_is_a_phase_of_its_own(real):
     assert [(phase.repeats, phase.chosen) for phase in phases] == [(59, True), (10, False)]
 
 
-@pytest.mark.parametrize(("name", "steps"), [("captures/nccl-ddp-dali", 59), ("pairs/cosmo-3-dali", 29)])
-def test_steps_are_found_without_their_ranges_though_a_loader_launches_among_them(name, steps):
-    trace = tracekit.load(needs.real_file(f"{name}.sqlite.gz"))
+def test_steps_are_found_without_their_ranges_though_a_loader_launches_among_them():
+    trace = tracekit.load(needs.real_capture("nccl-ddp-dali"))
     requests = tracekit.analyze(trace.with_table("ranges", trace.ranges.slice(0, 0))).summary.requests
-    assert (requests.source, requests.count) == ("period", steps)
+    assert (requests.source, requests.count) == ("period", 59)

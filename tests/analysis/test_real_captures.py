@@ -19,6 +19,7 @@ def expected(name):
 @pytest.mark.parametrize("name", needs.CAPTURE_NAMES)
 def test_device_time_and_request_terms(real, name):
     wanted = expected(name)
+    assert not warnings(real(name)) & {"damaged_records", "clock_offset"}
     assert {str(device.id): device.time_ns for device in real(name).summary.devices} == wanted["device_time_ns"]
     if requests := wanted.get("requests"):
         table = real(name, request=requests["pattern"], scope="range", attribution="thread").requests

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from tracekit.align.events.activity import Activity
-from tracekit.core.arrays import AFTER_ALL, Ints, Mask, factorize, latest_by_key, search, take
+from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, factorize, latest_by_key, search, take
 from tracekit.core.columns import numbers
 from tracekit.trace.roles import Role
 from tracekit.trace.trace import Trace
@@ -35,25 +35,27 @@ class Mending(NamedTuple):
 def check_stamps(activity: Activity) -> Mending:
     ops = activity.ops
     checkable = (ops.call >= 0) & ~ops.damaged
-    lead = np.where(checkable, ops.spans.start - ops.submit, AFTER_ALL)
-    early = np.flatnonzero(lead < -_TOLERANCE_NS)
-    overrun = _Overruns(activity, checkable, certain_only=not len(early))
-    late = overrun.rows[overrun.by_ns > _TOLERANCE_NS]
-    if not len(early) and not len(late):
-        return Mending(0, late)
-
-    # The stamps may move forward by no less than `least`, and by no more than `most`.
+    lead = ops.spans.start - ops.submit
+    early = np.flatnonzero(checkable & (lead < -_TOLERANCE_NS))
     strays = early[_out_of_turn(activity, early)]
-    lead[strays] = AFTER_ALL
+    checkable[strays] = False
     early = np.setdiff1d(early, strays)
-    least = -int(lead.min())
-    most = -int(overrun.by_ns.max(initial=-AFTER_ALL))
+    waited_for, overrun = _overruns(activity, checkable, late_only=not len(early))
+    late = waited_for[overrun > _TOLERANCE_NS]
+    if not len(early) and not len(late):
+        return Mending(0, strays)
+
+    # The stamps must move forward by at least `least`, and may move by at most `most`. Either can be negative.
+    least = -int(lead[checkable].min())
+    most = -int(overrun.max(initial=BEFORE_ALL))
+    margin = int(np.clip((most - least) // 2, 0, _USUAL_LEAD_NS))
     fits_one_clock = least <= most + _TOLERANCE_NS
+    # A clock that drifts fits no one shift, and still makes many operations early.
     if len(early) and (fits_one_clock or not _are_few(len(early), int(np.count_nonzero(checkable)))):
-        return Mending(least + int(np.clip((most - least) // 2, 0, _USUAL_LEAD_NS)), strays)
-    if len(late) and not _are_few(overrun.broken_waits, overrun.wait_count):
-        return Mending(max(most, least) if not len(early) else 0, np.union1d(strays, early))
-    return Mending(0, np.union1d(np.union1d(strays, early), late))
+        return Mending(least + margin, strays)
+    if fits_one_clock:
+        return Mending(most - margin, strays)
+    return Mending(0, np.unique(np.concatenate([strays, early, late])))
 
 
 def _are_few(count: int, of: int) -> bool:
@@ -67,7 +69,11 @@ def _out_of_turn(activity: Activity, rows: Ints) -> Mask:
         return np.zeros(0, bool)
     stream = _stream_keys(ops.pid, ops.stream)
     previous = latest_by_key(stream, ops.submit, stream[rows], ops.submit[rows] - 1)
-    return (previous >= 0) & (ops.call[previous] >= 0) & (ops.spans.start[rows] < ops.spans.start[previous] - _TOLERANCE_NS)
+    return (
+        (previous >= 0)
+        & (ops.call[previous] >= 0)
+        & (ops.spans.start[rows] < ops.spans.start[previous] - _TOLERANCE_NS)
+    )
 
 
 def _stream_keys(pid: Ints, stream: Ints) -> Ints:
@@ -75,29 +81,24 @@ def _stream_keys(pid: Ints, stream: Ints) -> Ints:
     return factorize(pid)[1].astype(np.int64) * len(streams) + code
 
 
-class _Overruns:
-    """For each of `rows`, how long after its thread's next synchronisation returned it ends, if that waited for it.
+def _overruns(activity: Activity, checkable: Mask, late_only: bool) -> tuple[Ints, Ints]:
+    """The operations that their thread's next synchronisation waits for, and how long after it returned each ends.
 
-    With `certain_only`, the operations that end in time are left out, which spares reading what the calls waited for.
+    `late_only` leaves out those that end in time, which usually spares reading what each call waited for.
     """
-
-    def __init__(self, activity: Activity, checkable: Mask, certain_only: bool) -> None:
-        ops, calls, role = activity.ops, activity.calls, activity.call_role
-        waits = np.flatnonzero((role == Role.DEVICE_SYNC) | (role == Role.STREAM_SYNC))
-        waits = waits[numbers(calls.table, "result", missing=0)[waits] == 0]
-        self.rows = self.by_ns = np.zeros(0, np.int64)
-        self.wait_count, self.broken_waits = len(waits), 0
-        if not len(waits):
-            return
-        # Calls are sorted by thread and then time, so the next row that waits is the thread's next wait.
-        wait = waits[np.minimum(search(waits, ops.call, "right"), len(waits) - 1)]
-        overrun = ops.spans.end - calls.spans.end[wait]
-        rows = np.flatnonzero(checkable & (overrun > _TOLERANCE_NS) if certain_only else checkable)
-        rows = rows[(wait[rows] > ops.call[rows]) & (calls.thread[wait[rows]] == ops.thread[rows])]
-        if len(rows):
-            rows = rows[_waits_for(activity, wait[rows], rows, overrun[rows] > _TOLERANCE_NS, len(waits))]
-        self.rows, self.by_ns = rows, overrun[rows]
-        self.broken_waits = len(np.unique(wait[rows[self.by_ns > _TOLERANCE_NS]]))
+    ops, calls, role = activity.ops, activity.calls, activity.call_role
+    waits = np.flatnonzero((role == Role.DEVICE_SYNC) | (role == Role.STREAM_SYNC))
+    waits = waits[numbers(calls.table.select(["result"]).take(waits), "result", missing=0) == 0]
+    if not len(waits):
+        return waits, waits
+    # Calls are sorted by thread and then time, so the next row that waits is the thread's next wait.
+    wait = waits[np.minimum(search(waits, ops.call, "right"), len(waits) - 1)]
+    overrun = ops.spans.end - calls.spans.end[wait]
+    rows = np.flatnonzero(checkable & (overrun > _TOLERANCE_NS) if late_only else checkable)
+    rows = rows[(wait[rows] > ops.call[rows]) & (calls.thread[wait[rows]] == ops.thread[rows])]
+    if len(rows):
+        rows = rows[_waits_for(activity, wait[rows], rows, overrun[rows] > _TOLERANCE_NS, len(waits))]
+    return rows, overrun[rows]
 
 
 def _waits_for(activity: Activity, wait: Ints, rows: Ints, overruns: Mask, wait_count: int) -> Mask:

@@ -33,7 +33,7 @@ class Launches:
     offset: Ints
     # For each position: a number that is equal for launches that run the same thing.
     symbol: Ints
-    # For each position, and one past the last: the work of all launches before it, as `work_of` weighs it.
+    # For each position, and one past the last: the work of all launches before it, as `Scale` weighs it.
     work_before: Ints
     # Whether it follows the first method, so as to give the steps of a baseline from that time.
     plain: bool
@@ -77,16 +77,30 @@ class Launches:
         return np.sort(calls.spans.start[waits[own]])
 
 
-def work_of(ops: Operations, rows: Ints | slice) -> Ints:
-    """Each operation's kernel time. A collective counts as no longer than most, since the rest is waiting."""
-    work = np.maximum(ops.spans[rows].lengths, 1) * ops.computes[rows]
-    collectives = np.flatnonzero((ops.kind[rows] == Kind.COMMUNICATION) & (work > 0))
-    if len(collectives):
-        work[collectives] = np.minimum(work[collectives], median(work[collectives]))
-    return work
+class Scale:
+    """Weighs operations by their *work*: their kernel time, less what a collective probably spent waiting."""
+
+    def __init__(self, ops: Operations) -> None:
+        self._ops = ops
+
+    @cached_property
+    def _usual_collective_ns(self) -> int:
+        """One or two collectives may all be waits, such as a barrier at the start. They count as ordinary kernels."""
+        ops = self._ops
+        collectives = ops.computes & (ops.kind == Kind.COMMUNICATION)
+        usual = collectives if np.count_nonzero(collectives) >= MIN_REPEATS else ops.computes
+        return max(median(ops.spans[usual].lengths), 1)
+
+    def work(self, rows: Ints | slice) -> Ints:
+        ops = self._ops
+        work = np.maximum(ops.spans[rows].lengths, 1) * ops.computes[rows]
+        collectives = np.flatnonzero((ops.kind[rows] == Kind.COMMUNICATION) & (work > 0))
+        if len(collectives):
+            work[collectives] = np.minimum(work[collectives], self._usual_collective_ns)
+        return work
 
 
-def sequences(activity: Activity, chosen: Mask, plain: bool = False) -> Iterator[Launches]:
+def sequences(activity: Activity, scale: Scale, chosen: Mask, plain: bool) -> Iterator[Launches]:
     """The sequences of the chosen operations.
 
     `plain` gives those of the first method: a sequence for each GPU, and a position for each operation.
@@ -99,10 +113,10 @@ def sequences(activity: Activity, chosen: Mask, plain: bool = False) -> Iterator
         own = _in_launch_order(ops, rows if len(pids) == 1 else rows[process == number])
         devices, device = factorize(ops.device[own])
         if len(devices) == 1 or (not plain and _feeds_in_turn(ops.thread[own], device)):
-            yield _as_launches(activity, own, device, graphs, plain)
+            yield _as_launches(activity, scale, own, device, graphs, plain)
         else:
             for index in range(len(devices)):
-                yield _as_launches(activity, own[device == index], 0, graphs, plain)
+                yield _as_launches(activity, scale, own[device == index], 0, graphs, plain)
 
 
 def _in_launch_order(ops: Operations, rows: Ints) -> Ints:
@@ -119,12 +133,14 @@ def _feeds_in_turn(thread: Ints, device: Ints) -> bool:
     return bool(np.bincount(device[turns], minlength=int(device.max()) + 1).min() >= MIN_REPEATS - 1)
 
 
-def _as_launches(activity: Activity, rows: Ints, device: Ints | int, graphs: dict[int, int], plain: bool) -> Launches:
+def _as_launches(
+    activity: Activity, scale: Scale, rows: Ints, device: Ints | int, graphs: dict[int, int], plain: bool
+) -> Launches:
     """`graphs` numbers the distinct graphs, so that every sequence has the same symbol for each."""
     ops = activity.ops
     per_device = len(ops.names) * len(Kind)
     symbol = (ops.name[rows] * len(Kind) + ops.kind[rows] + device * per_device).astype(np.int32)
-    work = work_of(ops, rows)
+    work = scale.work(rows)
     if plain and not work.any():
         work = ops.spans[rows].lengths + 1
     work_before = prefix_sums(work)

@@ -6,12 +6,13 @@ work give the first phases. Loops are looked for in the time that those leave, a
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from tracekit.align.events.activity import Activity
 from tracekit.align.units.cuts import Loop
-from tracekit.align.units.launches import sequences, work_of
+from tracekit.align.units.launches import Scale, sequences
 from tracekit.align.units.loops import LEAST_WORK_SHARE, LoopFinder
 from tracekit.align.units.owners import Owners
 from tracekit.align.units.variants import familiar_share
@@ -54,6 +55,7 @@ class DeviceWork:
 
     def __init__(self, activity: Activity, devices: Sequence[int]) -> None:
         self.activity = activity
+        self.scale = Scale(activity.ops)
         self._rows = [activity.ops.on_device[device] for device in devices]
 
     def between(self, low: int, high: int) -> list[slice]:
@@ -80,12 +82,20 @@ class DeviceWork:
         ops = self.activity.ops
         return sum(int(ops.spans[rows].lengths.sum(where=ops.computes[rows])) for rows in self.between(low, high))
 
+    def work_ns(self, low: int, high: int) -> int:
+        """Kernel time, with waits in collectives left out."""
+        return sum(int(self.scale.work(rows).sum()) for rows in self.between(low, high))
+
+    @cached_property
+    def total_work_ns(self) -> int:
+        return self.work_ns(BEFORE_ALL, AFTER_ALL)
+
     def profile(self, low: int, high: int) -> Ints:
-        """Kernel time by name, with waits in collectives left out."""
+        """The same work, for each name of an operation."""
         ops = self.activity.ops
         profile = np.zeros(len(ops.names), np.int64)
         for rows in self.between(low, high):
-            profile += sum_by(ops.name[rows], work_of(ops, rows), len(ops.names))
+            profile += sum_by(ops.name[rows], self.scale.work(rows), len(ops.names))
         return profile
 
 
@@ -100,13 +110,15 @@ def marked_phases(work: DeviceWork, owners: Owners, groups: Sequence[Ints]) -> l
 
 def find_phases(work: DeviceWork, marked: list[Phase], finder: LoopFinder, plain: bool, always: bool) -> list[Phase]:
     """All phases in order, around those that ranges mark. `always` keeps loops however slight they are."""
-    least_work = LEAST_WORK_SHARE * work.kernel_ns(BEFORE_ALL, AFTER_ALL)
+    least_work = LEAST_WORK_SHARE * work.total_work_ns
     rest = gaps(union(Intervals.of(*((phase.start, phase.end) for phase in marked))))
     looping: list[Phase] = []
     for low, high in zip(rest.start.tolist(), rest.end.tolist(), strict=True):
-        if work.between(low, high) and work.kernel_ns(low, high) >= least_work:
+        if work.between(low, high) and work.work_ns(low, high) >= least_work:
             loops = [
-                loop for found in sequences(work.activity, work.mask(low, high), plain) for loop in finder.loops(found)
+                loop
+                for found in sequences(work.activity, work.scale, work.mask(low, high), plain)
+                for loop in finder.loops(found)
             ]
             looping += [phase for phase in _side_by_side(loops) if always or _work(phase) >= least_work]
     if not marked and not always and _is_one_shot(work, looping):
@@ -137,7 +149,7 @@ def _side_by_side(loops: list[Loop]) -> list[Phase]:
 def _is_one_shot(work: DeviceWork, looping: list[Phase]) -> bool:
     """Whether the loops are incidental, like three small kernels between a program's large copies."""
     extent = work.extent(BEFORE_ALL, AFTER_ALL)
-    if not extent or not looping or sum(map(_work, looping)) < _INCIDENTAL_SHARE * work.profile(*extent).sum():
+    if not extent or not looping or sum(map(_work, looping)) < _INCIDENTAL_SHARE * work.total_work_ns:
         return True
     main = max(looping, key=_work).loops[0]
     operations = len(main.launches.rows_of(main.first, main.stop))
@@ -159,7 +171,7 @@ def _with_the_rest(work: DeviceWork, repeating: list[Phase]) -> list[Phase]:
     whole = work.extent(BEFORE_ALL, AFTER_ALL)
     if not whole:
         return []
-    least_work = LEAST_WORK_SHARE * work.kernel_ns(*whole)
+    least_work = LEAST_WORK_SHARE * work.total_work_ns
     least_elapsed = _LEAST_ELAPSED_SHARE * (whole[1] - whole[0])
 
     def is_notable(low: int, high: int) -> bool:
