@@ -48,12 +48,12 @@ def test_a_tie_goes_to_the_longest_on_the_host_and_the_rest_are_listed():
     for at in range(0, 500, 100):
         sketch.range("inner", at + 5, at + 20)
         sketch.range(f"aten::mm, seq = {at}", at, at + 90)
-    assert [one.pattern for one in chosen(sketch).candidates] == [r"step \d+", "inner"]
+    assert [found.pattern for found in chosen(sketch).candidates] == [r"step \d+", "inner"]
 
 
 @pytest.mark.parametrize(
     ("extra_at", "extra_length", "source"),
-    [(170, 50, "nvtx"), (170, 51, "capture"), (900, 600, "nvtx"), (900, 601, "capture")],
+    [(170, 50, "nvtx"), (170, 51, "period"), (900, 600, "nvtx"), (900, 601, "capture")],
 )
 def test_a_family_needs_80_percent_between_its_ends_and_25_percent_of_all(extra_at, extra_length, source):
     sketch = steady_steps(5)
@@ -94,16 +94,16 @@ def test_patterns_may_look_around():
 def test_ids_come_from_the_name_or_a_payload():
     sketch = steady_steps(3, "job a{}")
     assert sketch.analyze(request=r"job (?P<id>\w+)").requests["id"].to_list() == ["a0", "a1", "a2"]
-    for one, payload in zip(sketch.recording.ranges, (70, 80, 90), strict=True):
-        one.payload = payload
+    for job, payload in zip(sketch.recording.ranges, (70, 80, 90), strict=True):
+        job.payload = payload
     assert sketch.analyze().requests["id"].to_list() == ["70", "80", "90"]
 
 
 @pytest.mark.parametrize("form", ["job {:08x}", "job 0x7f{:x}", "job {:08X}-AB12-4C34-9D56-0123456789AB"])
 def test_hex_ids_fold_into_one_family(form):
     sketch = steady_steps(9, "")
-    for number, one in enumerate(sketch.recording.ranges):
-        one.name = form.format(number * 0x1ABCDEF1)
+    for number, job in enumerate(sketch.recording.ranges):
+        job.name = form.format(number * 0x1ABCDEF1)
     found = chosen(sketch)
     assert found.count == sketch.analyze(request=found.pattern).summary.requests.count == 9
 

@@ -14,7 +14,8 @@ from tracekit.align.units.candidates import Candidate
 from tracekit.align.units.families import Families
 from tracekit.align.units.owners import Owners
 from tracekit.align.units.ranks import Steps, find_steps
-from tracekit.align.units.search import Phases, Source, UnitSearch, follows_first_method
+from tracekit.align.units.search import Phases, UnitSearch, follows_first_method
+from tracekit.align.units.source import Source
 from tracekit.align.units.stretches import counted_stretches
 from tracekit.align.units.warm_up import warm_up
 from tracekit.core.arrays import Ints, Mask
@@ -76,21 +77,20 @@ def align(trace: Trace, options: Options, log: RequestLog | None = None, like: P
     (source, owners), phases = search.units(marked)
     owners = without_damaged(activity, owners, damage)
 
-    serves_requests = log is not None or bool(source.choice and source.choice.batches)
-    first_method = follows_first_method(like)
     eligible = on_devices(activity, owners, selection)
-    if not serves_requests and not first_method and np.any(owners.has_work & eligible & owners.whole):
-        owners = owners.leaving_out(search.launch_nothing(owners), Truncation.NO_WORK)
-    steps = find_steps(activity, owners, eligible, within_process=not first_method)
+    serves_requests = log is not None or bool(source.choice and source.choice.batches)
+    # Batches stand or fall with their requests, and a baseline of the first method counted every whole unit.
+    steady_only = not serves_requests and not follows_first_method(like)
+    if steady_only and np.any(owners.has_work & eligible & owners.whole):
+        owners = owners.leaving_out(search.marker.launch_nothing(owners), Truncation.NO_WORK)
+    steps = find_steps(activity, owners, eligible, within_process=not follows_first_method(like))
     # A batch that the window cuts matters only to those members that it cuts too.
     if not serves_requests:
         owners = replace(owners, truncation=selection.truncate(owners.spans, owners.truncation))
     owners = _alike_in_each_step(owners, steps).leaving_out(steps.incomplete(eligible), Truncation.CAPTURE_EDGE)
     # A token server's first steps are slow because they prefill, which every new request needs.
-    if not (serves_requests or first_method or source.continuous or options.skip or options.window):
-        cold = warm_up(
-            activity, owners, owners.whole & eligible, search.declared_warm_up, arrive=source.unit == "request"
-        )
+    if steady_only and not (source.continuous or options.skip or options.window):
+        cold = warm_up(activity, owners, owners.whole & eligible, search.declared_warm_up, source.unit == "request")
         owners = owners.leaving_out(steps.worst(cold) > 0, Truncation.WARM_UP)
 
     source, requests = _requests(activity, families, options, log, source, owners, steps)

@@ -12,7 +12,6 @@ from tracekit.align.units.widening import widen
 from tracekit.core.arrays import Ints, Mask, factorize, max_by, min_by, run_heads, run_tails, sort_order, take
 from tracekit.core.columns import numbers
 from tracekit.core.intervals import Intervals, enclosing
-from tracekit.options.options import Options
 from tracekit.schema.vocabulary import Truncation
 
 
@@ -95,6 +94,7 @@ def _only_open(activity: Activity, host: Intervals, thread: Ints, asker: Ints, t
 
 
 def _adopt_helpers(activity: Activity, of_op: Ints, host: Intervals, thread: Ints) -> None:
+    """Updates `of_op` with what other threads launch for a range, as autograd does for a step."""
     ops, thread_count = activity.ops, len(activity.threads)
     strays = np.flatnonzero((of_op < 0) & (ops.call >= 0))
     owner = _only_open(activity, host, thread, ops.thread[strays], ops.submit[strays])
@@ -106,6 +106,7 @@ def _adopt_helpers(activity: Activity, of_op: Ints, host: Intervals, thread: Int
     first, last = min_by(thread, host.start, thread_count + 1), max_by(thread, host.end, thread_count + 1)
     launches = np.zeros(thread_count + 1, bool)
     launches[ops.thread[(ops.submit >= first[ops.thread]) & (ops.submit < last[ops.thread])]] = True
+    # Whether a thread helps another is decided once for each such pair.
     pairs, pair = factorize(ops.thread[strays].astype(np.int64) * thread_count + thread[owner])
     helps = [
         not launches[main] or not streams[main].isdisjoint(streams[helper])
@@ -116,6 +117,7 @@ def _adopt_helpers(activity: Activity, of_op: Ints, host: Intervals, thread: Int
 
 
 def _streams_by_thread(activity: Activity) -> dict[int, set[int]]:
+    """The streams into which each thread launches."""
     ops = activity.ops
     changes = run_heads(ops.thread, ops.stream)
     ids, stream = factorize(ops.stream[changes])
@@ -126,6 +128,7 @@ def _streams_by_thread(activity: Activity) -> dict[int, set[int]]:
 
 
 def _have_lost_launches(activity: Activity, host: Intervals, thread: Ints, of_op: Ints) -> Mask:
+    """The ranges with launches whose work the recording's end cut off."""
     calls, axis = activity.calls, activity.threads.axis
     lost = lost_launches(activity)
     owner = enclosing(axis.place(thread, host), calls.placed(lost).start)

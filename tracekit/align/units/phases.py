@@ -1,4 +1,4 @@
-"""Cuts a run into phases, and picks the one to report on.
+"""Cuts a run into phases.
 
 A phase is a stretch of the device's time that repeats one pattern, or does not repeat. Ranges that mark the units of
 work give the first phases. Loops are looked for in the time that those leave, and what remains does not repeat.
@@ -15,7 +15,6 @@ from tracekit.align.units.cuts import Loop
 from tracekit.align.units.launches import Scale, sequences
 from tracekit.align.units.loops import LEAST_WORK_SHARE, LoopFinder
 from tracekit.align.units.owners import Owners
-from tracekit.align.units.variants import familiar_share
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask, sum_by
 from tracekit.core.intervals import Intervals, gaps, union
 
@@ -30,8 +29,6 @@ _CONVINCING_VARIETY = 10
 _BUSY_SHARE = 0.1
 _MOST = 0.5
 _NEARLY_ALL = 0.9
-# Repeats with this share of the kernel time are preferred to a heavier start-up.
-_STEADY_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -48,6 +45,10 @@ class Phase:
     @property
     def repeats(self) -> bool:
         return bool(self.loops) or len(self.owners) > 0
+
+    def holds(self, owners: Owners) -> Mask:
+        """The owners whose work ends in this phase."""
+        return (owners.work_end > self.start) & (owners.work_end <= self.end)
 
 
 class DeviceWork:
@@ -194,28 +195,3 @@ def _with_the_rest(work: DeviceWork, repeating: list[Phase]) -> list[Phase]:
         else:
             phases[-1] = replace(phases[-1], end=after[1])
     return phases
-
-
-def main_phase(work: DeviceWork, phases: list[Phase], low: int, high: int) -> int:
-    """The index of the phase with most kernel time in [low, high), unless that only prepares for another."""
-    if len(phases) == 1:
-        return 0
-    profiles = [work.profile(max(phase.start, low), min(phase.end, high)) for phase in phases]
-    weights = [int(profile.sum()) for profile in profiles]
-    if not any(weights):
-        return int(np.argmax([min(phase.end, high) - max(phase.start, low) for phase in phases]))
-    heaviest = int(np.argmax(weights))
-    if len(phases[heaviest].owners):
-        return heaviest
-
-    def is_steady_state(index: int) -> bool:
-        phase, runs_again = phases[index], familiar_share(profiles[index], profiles[heaviest]) >= _NEARLY_ALL
-        # Programs mark the steps that they measure, and leave the same steps unmarked while they warm up.
-        if len(phase.owners) and runs_again and familiar_share(profiles[heaviest], profiles[index]) >= _MOST:
-            return True
-        if phases[heaviest].repeats or weights[index] < _STEADY_SHARE * sum(weights):
-            return False
-        # A first step that tunes or compiles runs the loop's kernels among many others.
-        return len(phase.owners) > 0 or (phase.repeats and runs_again and index > heaviest)
-
-    return max(filter(is_steady_state, range(len(phases))), key=weights.__getitem__, default=heaviest)

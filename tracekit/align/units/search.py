@@ -1,62 +1,36 @@
-"""Finds a run's phases and its units of work: the ranges, the periods or the single stretch that own its operations."""
+"""Finds a run's phases and its units of work: the ranges, the periods or the single stretch that own its operations.
 
-from dataclasses import dataclass, replace
+1. `marking_ranges` takes the best ranges that need no flag.
+2. `units` cuts the run into phases around them, and picks one.
+3. Its units are those ranges if they mark it, else other ranges that cover it, else its loop's steps, else all of it.
+"""
+
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from tracekit.align.events.activity import Activity
 from tracekit.align.selection import Selection
-from tracekit.align.units.attribution import attribute, by_gpu
-from tracekit.align.units.candidates import MIN_REPEATS, WHOLE_UNIT_SHARE, Candidate
-from tracekit.align.units.choice import Choice, Chooser, RangeSet
+from tracekit.align.units.candidates import MIN_REPEATS, Candidate
+from tracekit.align.units.choice import Choice
 from tracekit.align.units.families import Families
 from tracekit.align.units.loops import LoopFinder
+from tracekit.align.units.main_phase import like_the_baseline, main_phase, past_the_warm_up
+from tracekit.align.units.marking import Marker
 from tracekit.align.units.names import names_many_steps
 from tracekit.align.units.owners import Owners, whole_capture
 from tracekit.align.units.periods import period_owners
-from tracekit.align.units.phases import DeviceWork, Phase, find_phases, main_phase, marked_phases
+from tracekit.align.units.phases import DeviceWork, Phase, find_phases, marked_phases
+from tracekit.align.units.source import Source, Units
 from tracekit.align.units.variants import split_variants
 from tracekit.align.units.warm_up import declared_warm_up
-from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Mask
+from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL
 from tracekit.core.errors import UsageError
-from tracekit.core.intervals import Intervals, RunningTotal
 from tracekit.core.units import counted
 from tracekit.options.options import Options
 from tracekit.schema.precedent import Precedent
 from tracekit.schema.vocabulary import Truncation
-from tracekit.trace.presets import Preset, preset_of
-
-_MOST = 0.5
-_NEARLY_ALL = 0.9
-
-
-@dataclass(frozen=True)
-class Source:
-    """Where the requests came from. `name` is log, nvtx, period or capture."""
-
-    name: str
-    unit: str
-    choice: Choice | None = None
-    widened: bool = False
-    # How many ranges began while another was open on the same thread.
-    overlapping: int = 0
-    period_operations: int | None = None
-    period_kernels: int | None = None
-    membership: str | None = None
-    # Whether the owners are batches. With a log they may instead be the server's side of each request.
-    batched: bool = False
-    preset: Preset | None = None
-
-    @property
-    def continuous(self) -> bool:
-        """Whether the stack is a token server, whose requests each take many steps."""
-        return self.preset is not None and self.preset.continuous
-
-
-class Units(NamedTuple):
-    source: Source
-    owners: Owners
 
 
 class Phases(NamedTuple):
@@ -88,16 +62,16 @@ class UnitSearch:
         like: Precedent | None,
     ) -> None:
         self._activity = activity
-        self._families = families
         self._selection = selection
         self._options = options
         self._served = served
         self._like = like if options.phase is None else None
         self._plain = follows_first_method(self._like)
-        self._chooser = Chooser(activity, families)
+        first_scope = (like.scope or "range") if like and self._plain and like.pattern else None
+        self.marker = Marker(activity, families, options, served, first_scope)
+        self._chooser = self.marker.chooser
         self._work = DeviceWork(activity, selection.devices)
         self.declared_warm_up = declared_warm_up(activity, families)
-        self._passed_over: str | None = None
         self._flagged = self._chooser.flagged(options)
         self._inherited = self._chooser.like(self._like) if self._like and not self._flagged else None
 
@@ -111,16 +85,10 @@ class UnitSearch:
     def marking_ranges(self) -> Units | None:
         """The ranges that mark the run's repeats. `--request` has no say, so a phase has one number with any flags."""
         if self._inherited:
-            return self._attributed(self._inherited)
+            return self.marker.units(self._inherited)
         if self._like and self._like.pattern is None:
             return None
-        for choice in self._chooser.proposals():
-            units = self._attributed(choice)
-            if choice.batches or self._launches_the_work(choice, units.owners):
-                return units
-            if choice.chosen_by == "family":
-                self._passed_over = self._passed_over or choice.requests.pattern
-        return None
+        return self.marker.best()
 
     def units(self, marked: Units | None) -> tuple[Units, Phases]:
         """The units of work of the phase to report on, given the marking ranges."""
@@ -131,9 +99,7 @@ class UnitSearch:
                 marked, phases = None, unmarked
 
         if self._flagged:
-            same = marked and marked.source.choice and _same_ranges(marked.source.choice, self._flagged)
-            units = Units(replace(marked.source, choice=self._flagged), marked.owners) if marked and same else None
-            return self._as_flagged(units or self._attributed(self._flagged), phases)
+            return self._as_flagged(self._flagged, marked, phases)
         if marked and (not phases.each or self._keeps_every_range(marked)):
             return marked, self._holding(marked.owners, phases)
         had_no_steps = self._like and self._like.source == "capture"
@@ -141,43 +107,8 @@ class UnitSearch:
             return self._one_stretch(BEFORE_ALL, AFTER_ALL), phases
         return self._of_phase(marked, phases), phases
 
-    def launch_nothing(self, owners: Owners) -> Mask:
-        """The ranges that own no work, and during which no other thread of theirs launches a kernel either."""
-        kernel_time = self._chooser.kernel_time
-        empty = ~owners.has_work & (owners.range_row >= 0)
-        empty[empty] = kernel_time.each(kernel_time.placed(owners.range_row[empty])) == 0
-        return empty
-
-    def _launches_the_work(self, choice: Choice, owners: Owners) -> bool:
-        """Ranges may merely coincide with the work, as a front end's do, or mark only a small part of each step."""
-        if self._options.attribution == "thread" or (choice.stack and self._served):
-            return True
-        closed = choice.owning.rows[self._activity.range_closed[choice.owning.rows]]
-        enclosed = self._chooser.kernel_time.enclosed(closed)
-        return int(owners.kernel_ns.sum()) >= _MOST * (
-            enclosed.first_to_last_ns if choice.stack else enclosed.inside_ns
-        )
-
-    def _attributed(self, choice: Choice) -> Units:
-        activity, rows = self._activity, choice.owning.rows
-        preset = preset_of(self._families.names[int(activity.ranges.name[rows[0]])])
-        scope = self._options.scope
-        if scope == "auto" and self._plain and self._like:
-            scope = self._like.scope or scope
-        elif scope == "auto" and not preset and self._is_a_part(choice.owning):
-            scope = "range"
-        owners, widened, overlapping = attribute(activity, rows, scope, self._options.attribution)
-        unit = "step" if choice.unit_guessed and _runs_ahead(owners) else choice.unit
-        if unit == "step" and not self._plain:
-            owners = by_gpu(activity, owners)
-        return Units(Source("nvtx", unit, choice, widened, overlapping, preset=preset), owners)
-
-    def _is_a_part(self, ranges: RangeSet) -> bool:
-        """Whether much is launched between the ranges, as the rest of a step is between two of `forward`."""
-        enclosed = self._chooser.kernel_time.enclosed(ranges.rows)
-        return enclosed.inside_ns < WHOLE_UNIT_SHARE * enclosed.first_to_last_ns
-
     def _hides_steps(self, marked: Units) -> bool:
+        """Whether the ranges are called epochs or the like, so that a loop inside them may be the steps."""
         choice = marked.source.choice
         by_name = choice is not None and choice.chosen_by == "family" and names_many_steps(choice.requests.pattern)
         return by_name and self.kernel_total_ns > 0
@@ -199,49 +130,35 @@ class UnitSearch:
             ranged = marked_phases(self._work, owners, groups)
         wanted = self._like.period_operations if self._like else None
         each = find_phases(self._work, ranged, LoopFinder(wanted), self._plain, always=wanted is not None)
-        return Phases(each, self._chosen(each), marked.owners if marked else None, self._passed_over)
+        return Phases(each, self._chosen(each), marked.owners if marked else None, self.marker.passed_over)
 
     def _chosen(self, phases: list[Phase]) -> int:
         number = self._options.phase
-        if number is not None:
-            if number > len(phases):
-                raise UsageError(
-                    f"{self._activity.trace.info.path}: there is no phase {number}. This run has "
-                    f"{counted(len(phases), 'phase')}; a report without --phase lists them."
-                )
-            return number - 1
-        if not phases:
-            return -1
-        low, high = self._selection.low, self._selection.high
-        preferred = self._like_the_baseline(self._like, phases) if self._like else self._past_the_warm_up(phases)
+        if number is not None and number > len(phases):
+            raise UsageError(
+                f"{self._activity.trace.info.path}: there is no phase {number}. This run has "
+                f"{counted(len(phases), 'phase')}; a report without --phase lists them."
+            )
+        if number is not None or not phases:
+            return (number or 0) - 1
+        preferred = []
+        if self._like:
+            preferred = like_the_baseline(self._work, phases, self._like)
+        elif self._options.window is None:
+            preferred = past_the_warm_up(phases, self.declared_warm_up)
         among = preferred or list(range(len(phases)))
-        return among[main_phase(self._work, [phases[index] for index in among], low, high)]
+        candidates = [phases[index] for index in among]
+        return among[main_phase(self._work, candidates, self._selection.low, self._selection.high)]
 
-    def _past_the_warm_up(self, phases: list[Phase]) -> list[int]:
-        """The phases that the program does not call a warm-up, if any of those repeats and no window overrules."""
-        spans = Intervals.of(*((phase.start, phase.end) for phase in phases))
-        warming = RunningTotal(self.declared_warm_up).within(spans) > _NEARLY_ALL * spans.lengths
-        measured = np.flatnonzero(~warming).tolist()
-        return measured if self._options.window is None and any(phases[index].repeats for index in measured) else []
-
-    def _like_the_baseline(self, like: Precedent, phases: list[Phase]) -> list[int]:
-        """The phases with units of the baseline's sort that run most of its leading kernels."""
-        if like.pattern is not None:
-            same_sort = [index for index, phase in enumerate(phases) if len(phase.owners)]
+    def _as_flagged(self, choice: Choice, marked: Units | None, phases: Phases) -> tuple[Units, Phases]:
+        """The user's ranges count in every phase, unless they ask for one."""
+        if marked and marked.source.choice and _same_ranges(marked.source.choice, choice):
+            source, owners = replace(marked.source, choice=choice), marked.owners
         else:
-            periodic = like.period_operations is not None
-            same_sort = [index for index, phase in enumerate(phases) if bool(phase.loops) == periodic]
-        if len(same_sort) < 2:
-            return same_sort
-        leading = np.array([name.startswith(like.kernels) for name in self._activity.ops.names])
-        shared = [np.count_nonzero(self._work.profile(phases[i].start, phases[i].end)[leading]) for i in same_sort]
-        return [index for index, count in zip(same_sort, shared, strict=True) if count == max(shared)]
-
-    def _as_flagged(self, units: Units, phases: Phases) -> tuple[Units, Phases]:
-        source, owners = units
+            source, owners = self.marker.units(choice)
         if self._options.phase is None:
             return Units(source, owners), self._holding(owners, phases)
-        elsewhere = ~self._in_phase(owners, phases.each[phases.chosen])
+        elsewhere = ~phases.each[phases.chosen].holds(owners)
         return Units(source, owners.leaving_out(elsewhere & owners.has_work, Truncation.OTHER_PHASE)), phases
 
     def _holding(self, owners: Owners, phases: Phases) -> Phases:
@@ -249,11 +166,8 @@ class UnitSearch:
         if len(phases.each) < 2:
             return phases
         weights = (owners.kernel_ns + owners.has_work) * self._selection.touches(owners.spans)
-        held = [int(weights[self._in_phase(owners, phase)].sum()) for phase in phases.each]
+        held = [int(weights[phase.holds(owners)].sum()) for phase in phases.each]
         return phases._replace(chosen=int(np.argmax(held))) if any(held) else phases
-
-    def _in_phase(self, owners: Owners, phase: Phase) -> Mask:
-        return (owners.work_end > phase.start) & (owners.work_end <= phase.end)
 
     def _of_phase(self, marked: Units | None, phases: Phases) -> Units:
         if len(phases.each) == 0:
@@ -265,28 +179,14 @@ class UnitSearch:
             elsewhere = marked.owners.has_work.copy()
             elsewhere[phase.owners] = False
             return Units(marked.source, marked.owners.leaving_out(elsewhere & (not windowed), Truncation.OTHER_PHASE))
-        if self._like is None and len(phases.each) > 1 and (local := self._ranges_of(phase)):
-            return local
+        if self._like is None and len(phases.each) > 1:
+            own_ranges = self.marker.of_phase(phase, self._work.kernel_ns(phase.start, phase.end))
+            if own_ranges:
+                return own_ranges
         if phase.loops:
             return self._periods(phase)
         whole = windowed or len(phases.each) == 1
         return self._one_stretch(BEFORE_ALL, AFTER_ALL) if whole else self._one_stretch(phase.start, phase.end)
-
-    def _ranges_of(self, phase: Phase) -> Units | None:
-        """Ranges that cover this phase but little of the run, as those of one variant in a benchmark do."""
-        kernel_ns = self._work.kernel_ns(phase.start, phase.end)
-        steps = sum(map(len, phase.loops))
-        for choice in self._chooser.repeated():
-            if self._chooser.kernel_time.enclosed(choice.requests.rows).inside_ns < _MOST * kernel_ns or not kernel_ns:
-                continue
-            source, owners = self._attributed(choice)
-            inside = self._in_phase(owners, phase)
-            count = int(np.count_nonzero(inside))
-            # Ranges that are far more or far fewer than the loop's steps are its layers or its epochs.
-            same_scale = not steps or _MOST * steps <= count <= steps / _MOST
-            if count >= MIN_REPEATS and same_scale and owners.kernel_ns[inside].sum() >= WHOLE_UNIT_SHARE * kernel_ns:
-                return Units(source, owners.leaving_out(~inside & owners.has_work, Truncation.OTHER_PHASE))
-        return None
 
     def _periods(self, phase: Phase) -> Units:
         ops = self._activity.ops
@@ -305,11 +205,3 @@ class UnitSearch:
 def _same_ranges(choice: Choice, other: Choice) -> bool:
     alike = (choice.unit, choice.unit_guessed) == (other.unit, other.unit_guessed)
     return alike and np.array_equal(choice.owning.rows, other.owning.rows)
-
-
-def _runs_ahead(owners: Owners) -> bool:
-    """Whether one thread mostly closes the next range before this one's work is done, as only a loop does."""
-    order = np.argsort(owners.thread, kind="stable")
-    thread, host, work_end = owners.thread[order], owners.host[order], owners.work_end[order]
-    ahead = (work_end[:-1] > host.end[1:]) & (host.end[:-1] <= host.start[1:]) & (thread[:-1] == thread[1:])
-    return int(np.count_nonzero(ahead)) > _MOST * len(owners)
