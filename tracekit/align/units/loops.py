@@ -75,9 +75,11 @@ class LoopFinder:
             if not stretches:
                 break
             first, stop = stretches.pop(0)
-            if loop := self._main_loop(launches, first, stop):
+            loop = self._main_loop(launches, first, stop)
+            # Any long sequence repeats here and there by chance, so a slight loop ends the search of its stretch.
+            if loop and loop.work >= least_work:
                 stretches += [(first, loop.first), (loop.stop, stop)]
-                if loop.work >= least_work and (self._is_wanted(loop) or _stands_alone(loop)):
+                if self._is_wanted(loop) or _stands_alone(loop):
                     found.append(loop)
         return [loop for loop in found if not any(_is_part_of_a_step(loop, other) for other in found)]
 
