@@ -128,6 +128,7 @@ def test_known_arrivals_stay_put_so_the_gain_is_in_latency(orchid_path):
     found = tracekit.analyze(orchid_path).whatif(speedup={"feed_forward": 2})
     assert found.predicted_ns == pytest.approx(found.observed_ns, rel=0.01)
     assert found.before.latency_ns.min - found.after.latency_ns.min == 2_400_000
+    assert "The median request would take" in found._repr_html_()
 
 
 def test_a_large_capture_replays_a_stated_sample(monkeypatch):

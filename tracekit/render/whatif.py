@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from tracekit.core.units import change, counted, duration, plural, significant
 from tracekit.render import glossary
 from tracekit.render.document import Document, Listing, Section, Statement
-from tracekit.render.report.critical_path import path_sentence
+from tracekit.render.report.critical_path import arrivals_set_the_time, path_sentence
 from tracekit.schema.whatif import WhatIf
 
 _PERCENTILES = ("p50", "p95", "p99")
+# Smaller parts of a step are left out of its table.
+_LEAST_LISTED_SHARE = 0.001
 
 
 def whatif_document(result: WhatIf) -> Document:
@@ -21,25 +23,32 @@ def whatif_document(result: WhatIf) -> Document:
 
 
 def _answer(result: WhatIf) -> Statement:
-    """Steps lead with the step time, requests that arrive with their latency, and one run with its length."""
+    """Steps lead with the step time. Requests lead with the elapsed time, or with latency where arrivals set that."""
     before, after = result.before, result.after
     scope = " ".join(_scope(result))
-    if result.count == 1 or not before.step_ns:
-        subject = f"{counted(result.count, result.unit)}" if result.count > 1 else "It"
-        old, new = result.observed_ns, result.predicted_ns
-    else:
-        subject = f"A {result.unit}"
-        old, new = before.step_ns, after.step_ns or 0
-    headline = f"{subject} would take {duration(new)} instead of {duration(old)} ({change(old, new)})"
-    # The ends of the range differ from the likely value by the same time for each unit.
-    units = result.count if old != result.observed_ns else 1
-    low, high = (duration(max(new + (end - result.predicted_ns) / units, 0)) for end in result.predicted_range_ns)
-    if low != high:
-        scope = f"That is the likely value, in a range of {low} to {high}. {scope}"
-    if not before.step_ns and result.count > 1:
-        latencies = before.latency_ns.p50 or 0, after.latency_ns.p50 or 0
-        headline += f", and p50 latency would be {duration(latencies[1])} ({change(*latencies)})"
-    return Statement("What if", headline, scope, after.latency_bound_by if not before.step_ns else None)
+    if result.count == 1:
+        return Statement("What if", _takes("It", result.observed_ns, result.predicted_ns), _range(result) + scope)
+    if before.step_ns and after.step_ns is not None:
+        headline = _takes(f"A {result.unit}", before.step_ns, after.step_ns)
+        return Statement("What if", headline, _range(result, after.step_ns) + scope)
+    elapsed = _takes(counted(result.count, result.unit), result.observed_ns, result.predicted_ns)
+    if result.critical_path and arrivals_set_the_time(result.critical_path):
+        latency = _takes(f"The median {result.unit}", before.latency_ns.p50 or 0, after.latency_ns.p50 or 0)
+        return Statement("What if", latency, f"{elapsed}. {_range(result)}{scope}", after.latency_bound_by)
+    return Statement("What if", elapsed, _range(result) + scope, after.latency_bound_by)
+
+
+def _takes(subject: str, old: int, new: int) -> str:
+    return f"{subject} would take {duration(new)} instead of {duration(old)} ({change(old, new)})"
+
+
+def _range(result: WhatIf, step_ns: int | None = None) -> str:
+    """A sentence on the range of the elapsed time or, given the likely step time, of that. Empty for one value."""
+    ends: list[float] = list(result.predicted_range_ns)
+    if step_ns is not None:
+        ends = [max(step_ns + (end - result.predicted_ns) / result.count, 0) for end in ends]
+    low, high = map(duration, ends)
+    return f"That is the likely value, in a range of {low} to {high}. " if low != high else ""
 
 
 def _scope(result: WhatIf) -> Iterator[str]:
@@ -60,8 +69,11 @@ def _steps(result: WhatIf) -> Section:
     noun = result.unit if result.count > 1 else "run"
     rows = [_row(f"{noun} time", before.step_ns, after.step_ns)]
     for part, old in before.step_parts_ns.items():
-        if old or after.step_parts_ns[part]:
-            rows.append(_row(f"GPU: {glossary.word(part)}", old, after.step_parts_ns[part]))
+        new = after.step_parts_ns[part]
+        if max(old, new) > _LEAST_LISTED_SHARE * (before.step_ns or 0):
+            # A copy shows only while no kernel hides it, so it can grow when kernels shrink.
+            exposed = "" if part in ("kernel", "idle") else "exposed "
+            rows.append([f"GPU: {exposed}{glossary.word(part)}", duration(old), duration(new), ""])
     if result.count > 1:
         rows.append(_row(f"all {counted(result.count, result.unit)}", result.observed_ns, result.predicted_ns))
 

@@ -70,7 +70,8 @@ def _run(graph: Graph) -> tuple[Schedule, Mask]:
     holders: dict[int, int] = {}
     oldest_first = iter(np.argsort(tasks.observed_begin, kind="stable"))
     finished: list[int] = []
-    while len(finished) < len(ends):
+    count = len(tasks)
+    while len(finished) < count:
         if unblocked:
             task = unblocked.pop()
             begin = ready[task]

@@ -6,14 +6,18 @@ from tracekit.core.units import counted, duration, percent
 from tracekit.render import glossary
 from tracekit.render.document import Cell, Listing, Section, name_cell
 from tracekit.schema.critical_path import CriticalPath
-from tracekit.schema.kernels import PATH_SEPARATOR
+from tracekit.schema.kernels import NO_RANGE, PATH_SEPARATOR
+from tracekit.schema.vocabulary import IdleCause
 
 # Smaller shares of the path are left out of its sentence and its tables.
 _LEAST_NAMED_SHARE = 0.05
 _LEAST_LISTED_SHARE = 0.005
-_BRIEF_ROWS = 5
 # A range is named by the last few levels of its path.
 _LEVELS_SHOWN = 2
+
+
+def arrivals_set_the_time(path: CriticalPath) -> bool:
+    return max(path.parts_ns, key=path.parts_ns.__getitem__, default=None) == IdleCause.NO_REQUEST.label
 
 
 def path_sentence(path: CriticalPath) -> tuple[str, str]:
@@ -21,11 +25,16 @@ def path_sentence(path: CriticalPath) -> tuple[str, str]:
     ranked = sorted(path.parts_ns.items(), key=lambda part: -part[1])
     named = [part for part in ranked[1:] if part[1] >= _LEAST_NAMED_SHARE * path.time_ns]
     first, *others = (f"{percent(time, path.time_ns)} {glossary.word(part)}" for part, time in [*ranked[:1], *named])
-    sentences = [f"It is also {' and '.join(others)}."] if others else []
-    if path.ranges and len(path.ranges) > 1:
+    sentences = [f"Its other parts are {', '.join(others)}."] if others else []
+    if len(path.ranges) > 1 and path.ranges[0].path != [NO_RANGE]:
         top = path.ranges[0]
         sentences.append(
             f"Its largest range is {top.path[-1]}, with {percent(top.device_ns + top.host_ns, path.time_ns)}."
+        )
+    if arrivals_set_the_time(path):
+        return (
+            "Arrivals set the elapsed time",
+            f"For {percent(ranked[0][1], path.time_ns)} of the critical path, the next request has not come yet.",
         )
     return f"The critical path is {first}", " ".join(sentences)
 

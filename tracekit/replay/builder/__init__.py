@@ -4,12 +4,13 @@ import numpy as np
 
 from tracekit.core.arrays import BEFORE_ALL, Ints, max_by, take
 from tracekit.core.intervals import Intervals, concat
+from tracekit.replay.builder.background import BackgroundEdges
 from tracekit.replay.builder.collectives import meet_at_collectives
 from tracekit.replay.builder.device import DeviceEdges
 from tracekit.replay.builder.inputs import find_input
 from tracekit.replay.builder.lags import free_engines, measure_lags
 from tracekit.replay.builder.steps import HostSteps
-from tracekit.replay.builder.threads import ThreadEdges
+from tracekit.replay.builder.threads import Pauses, thread_edges
 from tracekit.replay.graph import Edges, Graph, Step, Tasks
 from tracekit.replay.workload import Workload
 
@@ -18,7 +19,9 @@ def build_graph(workload: Workload) -> Graph:
     steps = HostSteps(workload)
     tasks = _tasks(workload, steps)
     device = DeviceEdges(workload, tasks, steps.launch_of_op)
-    edges = Edges.join(device.edges, steps.waits, ThreadEdges(workload, tasks, steps.main_jobs).edges)
+    pauses = Pauses(workload, tasks)
+    background = BackgroundEdges(workload, tasks, pauses, steps.main_jobs)
+    edges = Edges.join(device.edges, steps.waits, thread_edges(workload, tasks, pauses), background.edges)
     graph = measure_lags(Graph(tasks, edges), steps.staged)
     graph = free_engines(graph, device.engine, device.ordered_by)
     graph = graph.with_tasks(release=_releases(workload, graph.tasks))

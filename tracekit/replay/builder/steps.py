@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracekit.core.arrays import BEFORE_ALL, Ints, find, latest_by_key, run_heads, take
+from tracekit.core.arrays import BEFORE_ALL, Ints, find, run_heads, take
 from tracekit.core.columns import numbers
-from tracekit.core.intervals import Intervals, concat, touches, union
-from tracekit.replay.builder.waits import WAKE_UP_NS, CallWaits
+from tracekit.core.intervals import Intervals, concat
+from tracekit.replay.builder.sleeps import Sleeps, find_sleeps
+from tracekit.replay.builder.waits import CallWaits
 from tracekit.replay.graph import Dependency, Edges, Step
 from tracekit.replay.workload import Workload
 from tracekit.trace.roles import SYNCHRONIZING, Role, has_role
@@ -42,10 +43,8 @@ class HostSteps:
         found = CallWaits(workload)
         self._add_calls(found)
         unit_threads = self._add_units()
-        self.waits = Edges.join(self._call_waits(found), self._polls(found))
-        self.waits = Edges.join(
-            self.waits, self._sleeps(np.union1d(self._activity.calls.thread[found.calls], unit_threads))
-        )
+        sleeps = find_sleeps(workload, np.union1d(self._activity.calls.thread[found.calls], unit_threads), found.calls)
+        self.waits = Edges.join(self._call_waits(found), self._add_polls(found), self._add_sleeps(sleeps))
         self._add_jobs(np.union1d(self._foreground_launchers(), unit_threads))
         self.staged = found.own_copies.op[self._activity.ops.pageable[workload.rows[found.own_copies.op]]]
         self._chain()
@@ -121,7 +120,7 @@ class HostSteps:
         self.launch_of_op[early] = self._call_task[self._launch[early]]
         return Edges.join(*edges)
 
-    def _polls(self, found: CallWaits) -> Edges:
+    def _add_polls(self, found: CallWaits) -> Edges:
         calls, (first, last, op) = self._activity.calls, found.polls
         self._add_instants(Step.SLEEP, calls.spans.start[first], calls.thread[first])
         return Edges.of(op, self._add_instants(Step.RETURN, calls.spans.end[last], calls.thread[last]), Dependency.SYNC)
@@ -161,56 +160,13 @@ class HostSteps:
             own = own[family[own] == np.bincount(family[own], ranges.spans[rows[own]].lengths).argmax()]
             self.main_jobs.append(Jobs(starts[own], ends[own]))
 
-    def _sleeps(self, threads: Ints) -> Edges:
-        """OS waits that end just after another thread's synchronisation returns, or a host callback's turn comes."""
-        activity, os_calls = self._activity, self._activity.os_calls
-        rows = self._workload.os_calls[np.isin(os_calls.thread[self._workload.os_calls], threads)]
-        # The driver's own waits inside a CUDA call belong to that call.
-        rows = rows[~touches(os_calls.placed(rows), union(activity.calls.placed(self._calls)))]
-        spans, thread = os_calls.spans[rows], os_calls.thread[rows]
-        earliest = np.maximum(spans.end - WAKE_UP_NS, spans.start)
-        waker = self._synchronization_before(thread, earliest, spans.end)
-        callback = self._callback_before(thread, earliest, spans)
-        woken = np.flatnonzero((waker >= 0) | (callback >= 0))
-        self._add_instants(Step.SLEEP, spans.start[woken], thread[woken])
-        wakes = self._add_instants(Step.RETURN, np.maximum(spans.end, spans.start + 1)[woken], thread[woken])
+    def _add_sleeps(self, sleeps: Sleeps) -> Edges:
+        self._add_instants(Step.SLEEP, sleeps.spans.start, sleeps.thread)
+        wakes = self._add_instants(Step.RETURN, np.maximum(sleeps.spans.end, sleeps.spans.start + 1), sleeps.thread)
+        waker = take(self._return_task, find(self._calls, sleeps.waking_call), -1)
         return Edges.join(
-            Edges.of(waker[woken], wakes, Dependency.WAKE_UP), Edges.of(callback[woken], wakes, Dependency.SYNC)
+            Edges.of(waker, wakes, Dependency.WAKE_UP), Edges.of(sleeps.waking_op, wakes, Dependency.SYNC)
         )
-
-    def _synchronization_before(self, thread: Ints, earliest: Ints, latest: Ints) -> Ints:
-        """For each thread, the task of another's blocking call that returned between two times, or -1."""
-        activity, alignment = self._activity, self._workload.analysis.alignment
-        role = activity.call_role[self._calls]
-        syncs = np.flatnonzero(has_role(role, *SYNCHRONIZING, Role.BLOCKING_COPY, Role.PAGEABLE_COPY))
-        returned = activity.calls.spans.end[self._calls[syncs]]
-        pid = activity.threads.pid.astype(np.int64)
-        sync_thread = activity.calls.thread[self._calls[syncs]]
-
-        # Another process is the waker only for a rank of the same step, or for a front end that launches nothing.
-        team = pid.copy()
-        for owner in np.flatnonzero(self._workload.owners & (alignment.steps.ranks > 1)):
-            team[pid == alignment.owners.pid[owner]] = alignment.owners.pid[alignment.steps.step[owner]]
-        front_end = ~np.isin(pid[thread], pid[activity.calls.thread[self._calls]])
-        waker = np.full(len(thread), -1)
-        for group, allowed in ((pid, True), (team, True), (np.zeros_like(pid), front_end)):
-            sync = latest_by_key(group[sync_thread], returned, group[thread], latest)
-            fits = (take(returned, sync, BEFORE_ALL) >= earliest) & (take(sync_thread, sync, -1) != thread)
-            chosen = fits & allowed & (waker < 0)
-            waker[chosen] = self._return_task[syncs[sync[chosen]]]
-        return waker
-
-    def _callback_before(self, thread: Ints, earliest: Ints, sleep: Intervals) -> Ints:
-        """For a thread that queued a host callback and slept, the operation whose end let the callback run, or -1."""
-        workload, calls = self._workload, self._activity.calls
-        queued = workload.calls[self._activity.call_role[workload.calls] == Role.HOST_CALLBACK]
-        expects = np.flatnonzero(np.isin(thread, calls.thread[queued]))
-        pid = self._activity.threads.pid[thread[expects]]
-        op = np.full(len(thread), -1)
-        op[expects] = workload.position(
-            workload.analysis.dependencies.last_ended(pid, sleep.end[expects], sleep.start[expects])
-        )
-        return np.where(take(workload.spans.end, op, BEFORE_ALL) >= earliest, op, -1)
 
     def _chain(self) -> None:
         """Puts each thread's steps in order, and passes owners on to the steps that have none of their own."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tracekit.core.arrays import Floats, run_heads, take
+from tracekit.core.arrays import Floats, Ints, run_heads, take
 from tracekit.core.errors import UsageError
 from tracekit.core.intervals import Intervals, meeting, subtract, union
 from tracekit.replay.graph import Dependency, Graph
@@ -92,7 +92,7 @@ def _skip_waits(graph: Graph, scenario: Scenario, factor: float) -> Graph:
     launches = np.sort(tasks.call[: len(workload)][workload.activity.ops.computes[workload.rows]])
     first_for_result = run_heads(tasks.thread[steps], np.searchsorted(launches, tasks.call[steps]))
     result = np.cumsum(first_for_result | (tasks.call[steps] < 0))
-    turn = result - result[np.searchsorted(tasks.thread[steps], tasks.thread[steps])]
+    turn: Ints = result - result[np.searchsorted(tasks.thread[steps], tasks.thread[steps])]
     skipped = np.zeros(len(tasks), bool)
     skipped[steps] = (turn + 1) // factor == turn // factor
     return graph.with_tasks(lead=np.where(skipped, 0, tasks.lead)).without(waits & skipped[edges.target])
