@@ -87,7 +87,7 @@ def _drop_output() -> None:
 @click.version_option(VERSION, prog_name="tracekit")
 def main() -> None:
     """Says where a GPU program's time and energy went, from an Nsight Systems capture or a PyTorch trace."""
-    from tracekit.core.blocks import share_one_heap
+    from tracekit.core.heap import share_one_heap
 
     share_one_heap()
     # Loading the libraries makes many objects and no garbage.

@@ -22,11 +22,13 @@ from tracekit.analysis.host.sites import host_sites, in_long_gaps
 from tracekit.analysis.host.whereabouts import Whereabouts
 from tracekit.core.intervals import Pieces, RunningTotal, merge, touches, union
 from tracekit.core.units import counted, duration
+from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, CopyCause
 from tracekit.trace.roles import Role
 
 # Results are still needed at some point, so some waits stay.
 _LIKELY_SHARE = 0.75
+_FEWER_WAITS = Changes(host_speedup=((CopyCause.HOST_SYNC.label, 1 / (1 - _LIKELY_SHARE)),))
 
 
 def find(evidence: Evidence) -> Iterator[Advice]:
@@ -56,13 +58,29 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     if is_about_copies:
         title = "Blocking copies and waits keep kernels from overlapping the copies"
         place = longest(exposed.pieces.spans)
-        yield Advice(title, lines, _copy_fix(evidence), gain, place, whatif=replay_overlap(evidence))
+        yield Advice(
+            title, lines, _copy_fix(evidence), gain, place, whatif=replay_overlap(evidence) or Changes(overlap=True)
+        )
     elif _waits_for_other_gpu(evidence, returning, idle):
         fix = "Launch the work of every GPU before waiting for any, or give each GPU a host thread of its own."
-        yield Advice("The host waits for another GPU, and leaves this one idle", lines, fix, gain, longest(idle.spans))
+        yield Advice(
+            "The host waits for another GPU, and leaves this one idle",
+            lines,
+            fix,
+            gain,
+            longest(idle.spans),
+            whatif=_FEWER_WAITS,
+        )
     else:
         place = longest(idle.spans, waits.spans)
-        yield Advice("The host waits for the GPU, then leaves it idle", lines, _wait_fix(evidence), gain, place)
+        yield Advice(
+            "The host waits for the GPU, then leaves it idle",
+            lines,
+            _wait_fix(evidence),
+            gain,
+            place,
+            whatif=_FEWER_WAITS,
+        )
 
 
 def _waits_line(evidence: Evidence) -> str:

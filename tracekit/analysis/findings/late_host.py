@@ -18,6 +18,7 @@ from tracekit.analysis.host.occupation import Occupation
 from tracekit.analysis.host.sites import mpi_times
 from tracekit.core.units import duration, percent, plural
 from tracekit.options.changes import Changes
+from tracekit.schema.vocabulary import IdleCause
 from tracekit.trace.recorder import Topic
 
 _ASSUMED_SPEEDUP = 2
@@ -219,8 +220,8 @@ def _lines(evidence: Evidence, late: Lateness, title: str) -> Iterator[str]:
         yield f"The thread was off the CPU for {percent(where.descheduled_ns, where.time_ns)} of it."
 
 
-def _whatif(late: Lateness) -> Changes | None:
+def _whatif(late: Lateness) -> Changes:
     if late.occupation == Occupation.LOADER:
         return Changes(loader_speedup=_ASSUMED_SPEEDUP)
-    pattern = late.site.pattern
-    return Changes(host_speedup=((pattern, _ASSUMED_SPEEDUP),)) if pattern else None
+    cause = IdleCause.BLOCKED if late.is_waiting and late.site.where.os_calls else IdleCause.HOST_WORK
+    return Changes(host_speedup=((late.site.pattern or cause.label, _ASSUMED_SPEEDUP),))

@@ -15,6 +15,7 @@ from tracekit.analysis.host.sites import before_migrations
 from tracekit.core.arrays import median
 from tracekit.core.intervals import Intervals, intersect, subtract, touches, union
 from tracekit.core.units import counted, size
+from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, TRANSFERS, IdleCause
 
 # Prefetched arrays move at the link's rate, about this many times as fast as pages that are faulted in.
@@ -58,6 +59,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
             "prefetching removes the gaps, and halves the migrations and the kernels that wait for them",
         ),
         longest(moving),
+        whatif=Changes(speedup=(("unified", _PREFETCH_SPEEDUP),)),
     )
 
 

@@ -1,5 +1,6 @@
 """Code that is loaded or compiled while the GPU waits."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,6 +12,7 @@ from tracekit.analysis.findings.phrases import (
 )
 from tracekit.analysis.host.whereabouts import Whereabouts
 from tracekit.core.units import counted
+from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import IdleCause
 
 # Loading in this many units of work, and in most of them, is no start-up cost.
@@ -47,6 +49,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         fix,
         Gain(idle_ns, idle_ns, "all loading moves to before the work that matters"),
         longest(idle.spans),
+        whatif=Changes(host_speedup=((IdleCause.MODULE_LOAD.label, math.inf),)),
     )
 
 

@@ -10,10 +10,13 @@ from tracekit.analysis.findings.evidence import Evidence
 from tracekit.core.arrays import median
 from tracekit.core.intervals import merge
 from tracekit.core.units import bandwidth, counted, size
+from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import TRANSFERS
 
 # Some of the values are needed before the others are ready, so they cannot be packed.
 _LIKELY_SHARE = 0.75
+_FEWER = 1 / (1 - _LIKELY_SHARE)
+_FEWER_COPIES = Changes(speedup=(("memcpy", _FEWER),), host_speedup=(("Memcpy", _FEWER),))
 
 
 def find(evidence: Evidence) -> Iterator[Advice]:
@@ -51,4 +54,6 @@ def find(evidence: Evidence) -> Iterator[Advice]:
             f"three quarters of the copies go, beyond one each way in each {evidence.unit}",
         ),
         longest(ops.spans[copies]),
+        # A speed-up reaches every copy, so it models this fix only where the tiny ones take most of the time.
+        whatif=_FEWER_COPIES if copying_ns > evidence.load.copying_ns / 2 else Changes(pin_memory=True, graph=True),
     )
