@@ -40,7 +40,7 @@ def check_one_time_and_one_rate(summary, text):
     assert len(rates) <= 1
     if headline.kind == "step":
         assert rates <= {significant(1e9 / headline.time_ns)}
-        assert re.findall(r"(?:Step time|Batch time|GPU time|Per request) ([\d.,]+ \S?s)", text) == [
+        assert re.findall(r"(?:Step time|Batch time|GPU span|Per request) ([\d.,]+ \S?s)", text) == [
             duration(headline.time_ns)
         ]
         assert not re.search(r"\b(Latency|cycle) ", text)

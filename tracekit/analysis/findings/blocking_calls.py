@@ -23,7 +23,7 @@ from tracekit.analysis.host.whereabouts import Whereabouts
 from tracekit.core.intervals import Pieces, RunningTotal, merge, touches, union
 from tracekit.core.units import counted, duration
 from tracekit.options.changes import Changes
-from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, CopyCause
+from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, CopyCause, Kind
 from tracekit.trace.roles import Role
 
 # Results are still needed at some point, so some waits stay.
@@ -45,7 +45,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     waited_ns = evidence.load.time_in(union(waits.spans))
     avoidable_ns = min(idle.spans.total, waited_ns + restarting.spans.total)
 
-    lines = [_waits_line(evidence)] if len(waits.spans) else []
+    lines = [waits_line(evidence)] if len(waits.spans) else []
     copy_lines = exposure_lines(evidence, exposed) if exposed.hideable_ns else []
     idle_lines = list(_idle_lines(evidence, idle, late, returning)) if len(idle.row) else []
     is_about_copies = exposed.hideable_ns > idle.spans.total
@@ -56,7 +56,10 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         "the host runs ahead through three quarters of these waits",
     )
     if is_about_copies:
-        title = "Blocking copies and waits keep kernels from overlapping the copies"
+        hides_copies = evidence.load.running_ns[Kind.KERNEL] >= exposed.hideable_ns
+        title = (
+            f"Blocking copies and waits keep {'kernels' if hides_copies else 'other work'} from overlapping the copies"
+        )
         place = longest(exposed.pieces.spans)
         yield Advice(
             title, lines, _copy_fix(evidence), gain, place, whatif=replay_overlap(evidence) or Changes(overlap=True)
@@ -76,14 +79,14 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         yield Advice(
             "The host waits for the GPU, then leaves it idle",
             lines,
-            _wait_fix(evidence),
+            wait_fix(evidence),
             gain,
             place,
             whatif=_FEWER_WAITS,
         )
 
 
-def _waits_line(evidence: Evidence) -> str:
+def waits_line(evidence: Evidence) -> str:
     """Names the waits in the scored time, or all if it has none, and where the costly ones are in the program."""
     activity, waits, draining = evidence.activity, evidence.waits, evidence.claims.draining_waits
     scored = touches(waits.spans, evidence.load.cover)
@@ -105,7 +108,8 @@ def _idle_lines(evidence: Evidence, idle: Pieces, late: Pieces, returning: Piece
         yield f"{line}, most of all while the host is in {place}." if place else f"{line}, while the host works."
         yield from function_lines(site.where)
     else:
-        yield f"{line}: {duration(returning.spans.total)} until the wait returns, and the rest until the next launch."
+        rest = ", and the rest until the next launch" if returning.spans.total < idle.spans.total else ""
+        yield f"{line}: {duration(returning.spans.total)} until the wait returns{rest}."
     if len(evidence.waits.os_calls):
         how = ", through a host callback" if np.any(evidence.activity.call_role == Role.HOST_CALLBACK) else ""
         yield f"The OS calls end just after the GPU's work does, so that is what they wait for{how}."
@@ -132,7 +136,7 @@ def _copy_fix(evidence: Evidence) -> str:
     )
 
 
-def _wait_fix(evidence: Evidence) -> str:
+def wait_fix(evidence: Evidence) -> str:
     return evidence.words.choose(
         "Queue the next work before waiting, and synchronise only where the host needs a result: kernels on one "
         "stream already run in order. Read results back asynchronously, and use them one step later.",

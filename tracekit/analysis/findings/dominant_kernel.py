@@ -1,5 +1,6 @@
 """The kernel to look inside next: one that dominates, or the largest of a kernel-bound run with no other fault."""
 
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from types import ModuleType
@@ -18,7 +19,8 @@ from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.kernels.occupancy import theoretical_occupancy
 from tracekit.analysis.kernels.stack import TOKEN_SERVERS, Stack
 from tracekit.analysis.kernels.work import KernelWork
-from tracekit.core.arrays import Mask, sum_by
+from tracekit.core.arrays import Ints, Mask, sum_by
+from tracekit.core.intervals import RunningTotal, union
 from tracekit.core.units import counted, duration, percent
 from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import KernelClass, Kind
@@ -30,6 +32,16 @@ _DOMINANT_SHARE = 0.25
 # A trace cannot show what tuning would gain, so these are modest round figures. A library's kernel is tuned already.
 _SPEEDUP_OF_OWN = 1.25
 _SPEEDUP_OF_LIBRARY = 1.05
+# A library's matrix product is usually several times as fast as a hand-written one.
+_SPEEDUP_OF_OWN_MATMUL = 2.0
+# FlashAttention-2's authors measured about twice the speed of the first version, whose kernels have these names.
+_FIRST_FLASH_ATTENTION = re.compile(r"fmha_(fwd|bwd|fprop|dgrad)\w*_loop_\w*kernel")
+_SPEEDUP_OF_NEWER_ATTENTION = 1.7
+# A kernel with another beside it for this share of its time gains nothing alone.
+_MOSTLY_BESIDE = 0.5
+# A grid with threads for less than this share of the GPU's slots cannot hide the latency of memory.
+_FEW_THREADS = 0.25
+_WARP = 32
 # Below this, too few warps are resident to hide the latency of memory.
 _LOW_OCCUPANCY = 0.25
 # Kernels whose summed time shrinks below this share on the GPU's clock overlap enough to say so.
@@ -43,6 +55,9 @@ _RULES_BY_NAME = (full_precision, layout_conversion, unfused_elementwise, unfuse
 def find(evidence: Evidence) -> Iterator[Advice]:
     work, load = evidence.kernel_work, evidence.load
     if not work.total_ns:
+        return
+    if work.bound_ns(outdated := work.named(_FIRST_FLASH_ATTENTION)[work.variant]) >= _DOMINANT_SHARE * load.span_ns:
+        yield _attention_advice(evidence, outdated)
         return
     variants, name = _largest_kernel(evidence)
     kernels = variants[work.variant]
@@ -73,7 +88,20 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     else:
         title = f"One kernel, {evidence.name_of(op)}, runs for {percent(running_ns, load.span_ns)} of the time"
         sentences += _occupancy_lines(evidence, op) if is_own else []
-    speedup = _SPEEDUP_OF_OWN if is_own else _SPEEDUP_OF_LIBRARY
+    speedup = _assumed_speedup(work, facts)
+    faster = f"{speedup:g} times as fast" if speedup >= _SPEEDUP_OF_OWN_MATMUL else f"{speedup - 1:.0%} faster"
+    subject = "it"
+    if len(beside := _running_beside(evidence, kernels)):
+        partner = evidence.name_of(int(work.rows[beside[work.time[beside].argmax()]]))
+        title = (
+            f"{evidence.name_of(op)} and {partner} run side by side for {percent(running_ns, load.span_ns)} of the time"
+        )
+        change = "Either hides the other, so both must get faster. Check that their results stay the same."
+        subject = "both"
+        sentences[0] = sentences[0].replace("It takes", "The first takes")
+        kernels[beside] = True
+        running_ns = work.bound_ns(kernels)
+    patterns = [search_pattern(evidence.ops.names[evidence.ops.name[row]]) for row in (op, *work.rows[beside[:1]])]
     yield Advice(
         title,
         # One line, so that even a brief report has room for the assumption, which is all that the gain rests on.
@@ -82,10 +110,51 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         evidence.kernel_gain(
             running_ns,
             work.saved_ns(kernels * (1 - 1 / speedup)),
-            f"it can be made {speedup - 1:.0%} faster, which a trace cannot show",
+            f"{subject} can be made {faster}, which a trace cannot show",
         ),
         work.place(kernels),
-        whatif=Changes(speedup=((search_pattern(evidence.ops.names[evidence.ops.name[op]]), speedup),)),
+        whatif=Changes(speedup=tuple((pattern, speedup) for pattern in dict.fromkeys(patterns))),
+    )
+
+
+def _is_own_matmul(work: KernelWork, facts: KernelFacts) -> bool:
+    is_hand_written = facts.library is None and work.stack in (Stack.NATIVE, Stack.DIRECTIVES)
+    return is_hand_written and facts.kernel_class == KernelClass.MATMUL
+
+
+def _assumed_speedup(work: KernelWork, facts: KernelFacts) -> float:
+    if _is_own_matmul(work, facts):
+        return _SPEEDUP_OF_OWN_MATMUL
+    return _SPEEDUP_OF_OWN if facts.library is None else _SPEEDUP_OF_LIBRARY
+
+
+def _running_beside(evidence: Evidence, kernels: Mask) -> Ints:
+    """The launches of the one other kernel that runs during most of these kernels' time, if there is one."""
+    work = evidence.kernel_work
+    nothing = np.zeros(0, np.int64)
+    if work.pace.sum() >= _NOTABLY_CONCURRENT * work.total_ns:
+        return nothing
+    running = union(work.spans[kernels])
+    shared_ns = RunningTotal(running).within(work.spans) * ~kernels
+    partner = sum_by(work.variant, shared_ns, len(work.classes)).argmax()
+    beside = np.flatnonzero(work.variant == partner)
+    return beside if shared_ns[beside].sum() > _MOSTLY_BESIDE * running.total else nothing
+
+
+def _attention_advice(evidence: Evidence, kernels: Mask) -> Advice:
+    work = evidence.kernel_work
+    return Advice(
+        "Attention runs in the first version of FlashAttention",
+        [f"Its kernels take {work.share(int(work.time @ kernels))}: {work.largest_names(kernels)}."],
+        "Move to FlashAttention-2 or later, which scaled_dot_product_attention uses from PyTorch 2.2 on. It needs an "
+        "Ampere GPU or a newer one. Check the accuracy of the outputs.",
+        evidence.kernel_gain(
+            work.bound_ns(kernels),
+            work.saved_ns(kernels * (1 - 1 / _SPEEDUP_OF_NEWER_ATTENTION)),
+            f"the newer kernels are {_SPEEDUP_OF_NEWER_ATTENTION} times as fast",
+        ),
+        work.place(kernels),
+        whatif=Changes(speedup=(("fmha_.*_loop_", _SPEEDUP_OF_NEWER_ATTENTION),)),
     )
 
 
@@ -100,10 +169,10 @@ def _graph_advice(evidence: Evidence, graphs: Mask, running_ns: int) -> Advice:
     work = evidence.kernel_work
     calls = counted(int(graphs.sum()), "graph launch")
     return Advice(
-        f"CUDA graphs hide the kernels of {percent(running_ns, evidence.load.span_ns)} of the time",
+        "CUDA graphs hide their kernels",
         [f"The capture records {calls} as wholes, so nothing can be said of the kernels inside them."],
         evidence.activity.trace.info.recorder.advise("Look inside the graphs next.", Topic.GRAPH_NODES),
-        Gain(running_ns, 0, "no fix is known until their kernels can be seen"),
+        Gain(running_ns, 0, ""),
         work.place(graphs),
     )
 
@@ -132,6 +201,11 @@ def _occupancy_lines(evidence: Evidence, op: int) -> list[str]:
     ops, row = evidence.ops, np.array([op])
     registers, shared_bytes = (int(ops.column(column, row)[0]) for column in ("registers", "shared_bytes"))
     threads = int(ops.shape_size("block", row)[0])
+    gpu = evidence.kernel_work.gpu
+    slots = (gpu.get("sm_count") or 0) * (gpu.get("warps_per_sm") or 0) * _WARP
+    launched = threads * int(ops.shape_size("grid", row)[0])
+    if 0 < launched < _FEW_THREADS * slots and ops.column("sm_count", row)[0] < 0:
+        return [f"Its {launched:,} threads fill only {percent(launched, slots)} of those that the GPU can hold."]
     occupancy = theoretical_occupancy(evidence.kernel_work.gpu, threads, registers, shared_bytes)
     if occupancy is None or occupancy.share > _LOW_OCCUPANCY:
         return []
@@ -141,7 +215,7 @@ def _occupancy_lines(evidence: Evidence, op: int) -> list[str]:
 def _what_to_change(work: KernelWork, facts: KernelFacts, name: str) -> str:
     kernel_class = facts.kernel_class
     if facts.library is None:
-        if kernel_class == KernelClass.MATMUL and work.stack in (Stack.NATIVE, Stack.DIRECTIVES):
+        if _is_own_matmul(work, facts):
             return f"Compare it with {'hipBLAS' if work.on_amd else 'cuBLAS'}, which few hand-written products beat."
         return "Tune this kernel before any other, and check that its results stay the same."
     if kernel_class not in MATRIX_CLASSES:

@@ -6,12 +6,21 @@ import numpy as np
 
 from tracekit.analysis.findings.advice import Advice, longest
 from tracekit.analysis.findings.evidence import Evidence
+from tracekit.analysis.kernels.stack import trains
 from tracekit.core.arrays import sum_by
 from tracekit.core.units import duration
 from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import Kind
 
 _ASSUMED_SPEEDUP = 2
+_GRADIENTS_FIX = (
+    "Check whether one rank arrives late (tracekit fleet). Then overlap more (DDP's bucket_cap_mb, FSDP's "
+    "prefetching, async_op=True), reduce in BF16, or accumulate gradients over more batches."
+)
+_ACTIVATIONS_FIX = (
+    "Check whether one rank arrives late (tracekit fleet). Then start each collective with async_op=True and compute "
+    "something independent meanwhile, or split the work over fewer GPUs."
+)
 
 
 def find(evidence: Evidence) -> Iterator[Advice]:
@@ -30,8 +39,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         lines.append(f"The largest part is {evidence.name_of(example)}, which also waits there for its slowest peer.")
         fix = evidence.words.choose(
             "Run it on its own stream beside independent kernels, send less, and check whether one rank arrives late.",
-            pytorch="Check whether one rank arrives late (tracekit fleet). Then overlap more (DDP's bucket_cap_mb, "
-            "FSDP's prefetching, async_op=True), reduce in BF16, or accumulate gradients over more batches.",
+            pytorch=_GRADIENTS_FIX if trains(evidence.analysis) else _ACTIVATIONS_FIX,
             server="Each layer waits for its collective. Check whether one rank arrives late (tracekit fleet), and "
             "try less tensor parallelism with more replicas.",
         )

@@ -51,13 +51,15 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     could_gain = work.classes.where(lambda facts: facts.precision in (*_FULL, None))[work.variant]
     overall = full_ns / (full_ns - float(work.time @ saving))
     uses_tf32 = tf32_ns > full_ns / 2
-    lines = [f"Matrix work in FP32 or TF32 takes {work.share(full_ns)}: {work.largest_classes(full)}."]
+    classes = work.largest_classes(full)
+    lines = [f"Matrix work in FP32 or TF32 takes {work.share(full_ns)}{f': {classes}' if ',' in classes else ''}."]
+    plain_matmul_ns = int(work.time_by_variant[full & ~tf32 & (work.classes.of_variant == KernelClass.MATMUL)].sum())
     if tf32_ns:
-        lines.append(f"Of that, {percent(tf32_ns, full_ns)} already uses tensor cores through TF32.")
+        lines.append(f"{percent(tf32_ns, full_ns)} of that work is in TF32, on tensor cores.")
     yield Advice(
         f"{_what_runs(work, full)} in {'TF32' if uses_tf32 else 'FP32'}, not in 16 bits",
         [*lines, f"The largest: {work.largest_names(kernels)}."],
-        _fix(work, training=trains(evidence.analysis), uses_tf32=uses_tf32),
+        _fix(work, training=trains(evidence.analysis), uses_tf32=tf32_ns > plain_matmul_ns),
         evidence.kernel_gain(
             work.bound_ns(could_gain),
             work.saved_ns(saving),

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tracekit.analysis.findings.advice import Advice
+from tracekit.analysis.findings.blocking_calls import wait_fix, waits_line
 from tracekit.analysis.findings.claims import Claim
 from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.findings.phrases import (
@@ -13,7 +14,7 @@ from tracekit.analysis.findings.phrases import (
 from tracekit.analysis.host.sites import host_sites, in_long_gaps
 from tracekit.analysis.host.whereabouts import Whereabouts
 from tracekit.core.arrays import median
-from tracekit.core.intervals import Pieces
+from tracekit.core.intervals import Pieces, touches, union
 from tracekit.core.units import counted, duration
 from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS
@@ -60,20 +61,32 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     ]
     # A kernel that was submitted long before it started was not held back by the host.
     queued = ops.spans.start[kernels + first] - ops.submit[kernels + first] > gap_ns[kernels] + _SHORT_KERNEL_NS
+    fix = _fix(evidence)
     subject = "Small kernels" if usual_kernel_ns <= _SHORT_KERNEL_NS else "Kernels"
     if gap_ns[kernels[queued]].sum() > idle_ns / 2:
         title = f"{subject} each leave a gap on the GPU, although the host is ahead"
     else:
         title = f"{subject} finish faster than the host launches them"
+        if _waits_hold_host_back(evidence, idle_ns):
+            lines.insert(1, f"{waits_line(evidence)} So it starts with an empty queue each time.")
+            fix = f"{wait_fix(evidence)} If gaps remain: {fix[0].lower()}{fix[1:]}"
     worst = int(gap_ns.argmax())
     yield Advice(
         title,
         lines,
-        _fix(evidence),
+        fix,
         evidence.host_gain(idle_ns, saved_ns, f"a graph shrinks each gap to {duration(_GRAPH_GAP_NS)}"),
         (int(ops.spans.start[worst + first] - gap_ns[worst]), int(ops.spans.end[worst + first])),
         whatif=Changes(graph=True),
     )
+
+
+def _waits_hold_host_back(evidence: Evidence, idle_ns: int) -> bool:
+    """Whether a loop's host spends longer waiting for the GPU than the gaps last, so it could have launched ahead."""
+    waits = evidence.waits.spans
+    waits = waits[touches(waits, evidence.load.cover)]
+    is_habit = evidence.unit == "step" and len(waits) >= evidence.owner_count > 1
+    return is_habit and evidence.load.time_in(union(waits)) >= idle_ns
 
 
 def _outside_graphs(evidence: Evidence, idle: Pieces) -> Pieces:

@@ -33,7 +33,8 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         f"{size(int(sizes.sum()))}."
     )
     small = median(sizes) < LARGE_COPY_BYTES
-    if not small and evidence.activity.calls.named(r"\w+MemPrefetch.*").any():
+    prefetches = evidence.activity.calls.named(r"\w+MemPrefetch.*").any()
+    if prefetches and not small:
         yield from _exposed_prefetches(evidence, moved)
         return
     # A kernel that runs beside a migration is usually stalled on it, and may be for all of its time.
@@ -50,7 +51,10 @@ def find(evidence: Evidence) -> Iterator[Advice]:
             f"them. The short gaps before them take {evidence.share(faults_ns)}.",
         ],
         evidence.words.choose(
-            "Prefetch whole arrays with cudaMemPrefetchAsync, keep the host off data that the GPU is using, "
+            "The program prefetches some arrays, but these pages still move on demand. Find the arrays that the host "
+            "touches between kernels, and prefetch those too or keep the host off them."
+            if prefetches
+            else "Prefetch whole arrays with cudaMemPrefetchAsync, keep the host off data that the GPU is using, "
             "or copy explicitly."
         ),
         evidence.host_gain(

@@ -29,8 +29,12 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     units = len(np.unique(evidence.alignment.owners.of_op[idle.row]))
     recurs = units >= _FEWEST_REPEATS and units > evidence.owner_count / 2
     if where.calls and "GraphInstantiate" in where.calls[0][0]:
-        title = "The GPU idles while graphs are instantiated"
-        fix = evidence.words.choose("Instantiate each graph once, and change it with cudaGraphExecUpdate.")
+        title = "The GPU idles while graphs are instantiated and their code is loaded"
+        fix = evidence.words.choose(
+            "Instantiate each graph once, and change it with cudaGraphExecUpdate."
+            if recurs
+            else "Instantiate each graph, and launch it once, before the work that matters."
+        )
     else:
         title = "The GPU idles while kernels are loaded or compiled"
         fix = _loading_fix(evidence)

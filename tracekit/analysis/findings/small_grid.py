@@ -7,7 +7,7 @@ import numpy as np
 from tracekit.analysis.findings.advice import Advice
 from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.kernels.occupancy import theoretical_occupancy
-from tracekit.core.arrays import Floats, Ints, sum_by
+from tracekit.core.arrays import Floats, Ints, largest, sum_by
 from tracekit.core.columns import numbers
 from tracekit.core.intervals import RunningTotal, depth, touches, union
 from tracekit.core.units import counted, percent
@@ -26,6 +26,7 @@ _LEAST_SHARE_OF_SMS = 0.5
 _LEAST_SHARE_OF_LANES = 0.55
 # A library's grid grows only with its tensors, which seldom can grow that far.
 _SHARE_REACHED_BY_A_LIBRARY = 0.25
+_MOST_REPLAYED_KERNELS = 3
 
 
 def find(evidence: Evidence) -> Iterator[Advice]:
@@ -74,8 +75,14 @@ class _Worst:
         self.library = facts.library if facts else None
         time = int(work.time[kernels[is_worst]].sum())
         self.cost = f"for {evidence.share(time)} over {counted(int(is_worst.sum()), 'call')}"
-        speedup = round(time / max(time - float(saved[is_worst].sum()), 1), 2)
-        self.whatif = Changes(speedup=((search_pattern(ops.names[by_name.argmax()]), speedup),))
+        time_by_name = sum_by(name, work.time[kernels], len(ops.names))
+        speedups = time_by_name / np.maximum(time_by_name - by_name, 1)
+        self.whatif = Changes(
+            speedup=tuple(
+                (search_pattern(ops.names[code]), round(float(speedups[code]), 2))
+                for code in largest(by_name, _MOST_REPLAYED_KERNELS)
+            )
+        )
 
 
 def _few_blocks(evidence: Evidence, kernels: Ints, filled: Floats) -> Iterator[Advice]:
@@ -98,9 +105,17 @@ def _few_blocks(evidence: Evidence, kernels: Ints, filled: Floats) -> Iterator[A
     ]
     if worst.library is None:
         assumes = "the work can be spread over half of the GPU, which a trace cannot show"
-        fix = "Split the work over more blocks, use larger batches, or run independent kernels on separate streams."
+        is_serial = worst.blocks == worst.threads == 1
+        fix = evidence.words.choose(
+            "It runs on one thread. Give each element a thread of its own, in blocks of 128 to 256."
+            if is_serial
+            else "Split the work over more blocks, use larger batches, or run independent kernels on separate streams.",
+            directives="The compiler did not spread this loop over the GPU; -Minfo=accel or mp says why. Mark it "
+            "parallel (acc parallel loop, omp teams distribute parallel for), with collapse and reduction clauses.",
+        )
         resources = (int(ops.column(column, worst.row)[0]) for column in ("registers", "shared_bytes"))
-        if occupancy := theoretical_occupancy(work.gpu, worst.threads, *resources):
+        occupancy = theoretical_occupancy(work.gpu, worst.threads, *resources)
+        if occupancy and worst.threads >= _WARP:
             lines.append(
                 f"With enough blocks its theoretical occupancy would be {percent(occupancy.share)}, limited by "
                 f"{occupancy.limiter}."
@@ -112,7 +127,9 @@ def _few_blocks(evidence: Evidence, kernels: Ints, filled: Floats) -> Iterator[A
             "join small calls into one. That takes more memory."
         )
     if worst.others:
-        lines.append(f"Over half of the GPU is also empty under {counted(worst.others, 'other kernel')}.")
+        also_small = np.zeros(len(work.rows), bool)
+        also_small[kernels] = ops.name[work.rows[kernels]] != ops.name[worst.row[0]]
+        lines.insert(1, f"The gain also counts other kernels with small grids: {work.largest_names(also_small)}.")
     yield Advice(
         f"The grid of {worst.name} is too small to fill the GPU",
         lines,

@@ -35,6 +35,8 @@ _FEWEST_ROUND_TRIPS = 3
 # How many times less is copied once the data stays on the GPU, and with a narrower type.
 _RESIDENT_FACTOR = 10
 _NARROWER_FACTOR = 2
+# Copies and memsets within the GPU are worth a finding from this share of the time, even where they do not bind.
+_NOTABLE_SHARE = 0.15
 # A model's input is a few copies. This many large ones in each unit of work, or ranges like these, are its own state.
 _FEWEST_OFFLOADED_COPIES = 16
 _OFFLOADING_RANGE = r"(?i)FSDP|offload|fetch_sub_module|swap_in"
@@ -43,7 +45,10 @@ _OFFLOADING_RANGE = r"(?i)FSDP|offload|fetch_sub_module|swap_in"
 def find(evidence: Evidence) -> Iterator[Advice]:
     load, ops = evidence.load, evidence.ops
     (stage, stage_ns), (runner_up, runner_up_ns), *_ = sorted(load.stages_ns.items(), key=lambda item: -item[1])
-    if load.verdict == Kind.DEVICE_MEMORY.label:
+    if (
+        load.verdict == Kind.DEVICE_MEMORY.label
+        or load.exclusive_ns[Kind.DEVICE_MEMORY] >= _NOTABLE_SHARE * load.span_ns
+    ):
         yield _within_gpu(evidence)
     if stage not in _DIRECTIONS or load.verdict not in _DIRECTIONS:
         return
@@ -57,7 +62,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         f"Overlap can save at most {evidence.share(load.overlap_bound_ns)}.",
     ]
     if stage == "transfer":
-        lines.append("This GPU has one copy engine, so the two directions take turns.")
+        lines.insert(1, "This GPU has one copy engine, so the two directions take turns.")
 
     if _makes_round_trips(evidence):
         title = f"Copies are the bottleneck: every {evidence.unit} brings back as much data as it sent"
@@ -99,7 +104,7 @@ def _within_gpu(evidence: Evidence) -> Advice:
     moved = int(ops.sizes(rows).sum())
     running_ns, alone_ns = load.running_ns[Kind.DEVICE_MEMORY], load.exclusive_ns[Kind.DEVICE_MEMORY]
     return Advice(
-        "Copies and memsets within the GPU take longer than its kernels",
+        f"Copies and memsets within the GPU take {percent(alone_ns, load.span_ns)} of the time",
         [
             f"{counted(len(rows), 'operation')} take {evidence.share(running_ns)}: {size(moved)} at "
             f"{bandwidth(moved, running_ns)}. Kernels take {evidence.share(load.running_ns[Kind.KERNEL])}."

@@ -18,6 +18,9 @@ from tracekit.schema.notices import Notice
 
 _WIDTH_WHEN_PIPED = 120
 _WIDEST_LABEL = 30
+_ADVICE_BY_TITLE = 2
+# Most healthy captures have this warning, and real losses have one of their own.
+_ROUTINE_WARNING = "lost_events"
 _BETWEEN_COLUMNS = 3
 
 
@@ -51,7 +54,8 @@ def _blocks(document: Document, width: int, full: bool) -> Iterator[RenderableTy
     for section in document.brief_sections if full else ():
         yield _labelled((_text(label, "bold"), _text(sentence)) for label, sentence in section.lines)
         yield from (_table(listing, width) for listing in section.brief_listings())
-    yield _notices("Warning", document.warnings if full else map(_first_sentence, document.warnings))
+    brief = (_first_sentence(warning) for warning in document.warnings if warning.code != _ROUTINE_WARNING)
+    yield _notices("Warning", document.warnings if full else brief)
 
 
 def _gist(evidence: Sequence[str]) -> list[str]:
@@ -106,8 +110,10 @@ def _advice(advice: Sequence[Advice], full: bool) -> Table:
         if full and finding.whatif:
             lines.append(_text(f"Model it: {finding.whatif}", "dim"))
         rows.append((_text(f"{number}."), Group(*lines)))
-    if others := advice[len(shown) :]:
-        rows.append((_text("+"), _text("; ".join(finding.title for finding in others))))
+    others = advice[len(shown) :]
+    rows += [(_text("+"), _text(f"{finding.title} ({finding.gain})")) for finding in others[:_ADVICE_BY_TITLE]]
+    if unlisted := len(others[_ADVICE_BY_TITLE:]):
+        rows.append((_text("+"), _text(f"{unlisted} more")))
     return _labelled(rows)
 
 

@@ -23,7 +23,7 @@ def report_document(summary: Summary, capture: str, extra: Sequence[Section] = (
         about[0] += " \N{MIDDLE DOT} no sign of missing or damaged records"
     worthwhile = [finding for finding in summary.findings if _is_worthwhile(finding)] or summary.findings[:1]
     minor = [finding for finding in summary.findings if finding not in worthwhile] + summary.minor_findings
-    advice = [_advice(finding, capture) for finding in worthwhile]
+    advice = [_advice(finding, summary, capture) for finding in worthwhile]
     return Document(
         title=capture_facts.file,
         command=summary.command,
@@ -33,7 +33,7 @@ def report_document(summary: Summary, capture: str, extra: Sequence[Section] = (
         statements=list(_statements(summary)),
         parts=_parts(summary),
         advice=advice,
-        minor_advice=[_advice(finding, capture) for finding in minor],
+        minor_advice=[_advice(finding, summary, capture) for finding in minor],
         no_advice=wording.NO_FINDINGS if summary.devices else "",
         sections=[*_sections(summary), *extra],
         warnings=[warning for warning in warnings if warning.code not in wording.GRAVE_WARNINGS],
@@ -84,12 +84,12 @@ def _is_worthwhile(finding: Finding) -> bool:
     return likely is None or likely >= _LEAST_LIKELY_SHARE or finding.improves == "reliability"
 
 
-def _advice(finding: Finding, capture: str) -> Advice:
+def _advice(finding: Finding, summary: Summary, capture: str) -> Advice:
     start, end = finding.start_ns, finding.end_ns
     return Advice(
         rule=finding.rule,
         title=finding.title,
-        gain=wording.gain(finding),
+        gain=wording.gain(finding, summary),
         evidence=finding.evidence,
         fix=finding.fix,
         whatif=f"tracekit whatif {capture} {finding.whatif}" if finding.whatif else None,
@@ -102,6 +102,10 @@ def _next_step(summary: Summary, advice: Sequence[Advice], capture: str) -> tupl
         return summary.capture.diagnosis.remedy, ""
     if not summary.requests.count:
         return "See what the capture holds:", f"tracekit inspect {capture}"
+    if steps.is_too_short(summary):
+        return "Record a longer run, in which the work repeats.", ""
+    if advice and not summary.findings[0].likely_gain_ns:
+        return advice[0].fix, ""
     if advice and advice[0].whatif:
         return "Model the first fix before you make it:", advice[0].whatif
     first = "Make the first fix" if advice else "After your next change"

@@ -13,9 +13,12 @@ from tracekit.schema.vocabulary import TRANSFERS, IdleCause, Kind
 _LEAST_LISTED_SHARE = 0.0005
 # A second cause of idle time is named from this share of a step.
 _LEAST_NAMED_SHARE = 0.1
-# Steps are uneven where the slowest tenth take this many times the median.
+# A step is slow from this many times the median.
 _UNEVEN_RATIO = 2
 _LEAST_STEPS_TO_COMPARE = 10
+# Kernels that take less of a step than this do not bind it, even as its largest part.
+_LEAST_BINDING_SHARE = 0.5
+_LEAST_WORK_TO_JUDGE_NS = 100_000
 # Copies bind together where the lesser direction takes this share of the greater.
 _BOTH_DIRECTIONS = 0.4
 
@@ -79,7 +82,7 @@ def statement(summary: Summary, headline: UnitTime) -> Statement:
     noun = unit_noun(summary.requests)
     sentences = [_where_time_goes(summary, headline, bound)]
     if noun == "run":
-        label = "GPU time"
+        label = "GPU span"
         lasts = duration(summary.capture.end_ns - summary.capture.start_ns)
         sentences.insert(0, f"That is from the first GPU operation to the last, of {lasts} recorded.")
     else:
@@ -89,7 +92,22 @@ def statement(summary: Summary, headline: UnitTime) -> Statement:
     if summary.requests.count > 1:
         time += f" ({significant(1e9 / headline.time_ns)} {plural(noun)}/s)"
     colour = "transfer_in" if bound == "transfer" else bound
-    return Statement(label, f"{time}, {_BOUNDS[bound]}", " ".join(sentences), colour)
+    return Statement(label, f"{time}, {_verdict(summary, headline, bound)}", " ".join(sentences), colour)
+
+
+def is_too_short(summary: Summary) -> bool:
+    """A one-shot run with so little GPU work is nearly all first-use costs."""
+    headline = summary.headline
+    is_one_shot = unit_noun(summary.requests) == "run"
+    return bool(headline and is_one_shot and headline.time_ns - idle_ns(headline) < _LEAST_WORK_TO_JUDGE_NS)
+
+
+def _verdict(summary: Summary, headline: UnitTime, bound: str) -> str:
+    if is_too_short(summary):
+        return "with too little GPU work to judge"
+    if bound == "kernel" and headline.parts_ns["kernel"] < _LEAST_BINDING_SHARE * headline.time_ns:
+        return "with no single bottleneck"
+    return _BOUNDS[bound]
 
 
 def _where_time_goes(summary: Summary, headline: UnitTime, bound: str) -> str:
@@ -101,7 +119,7 @@ def _where_time_goes(summary: Summary, headline: UnitTime, bound: str) -> str:
     busy = f"Kernels run {percent(parts['kernel'], whole)} of the time"
     if bound != "kernel":
         if bound == "transfer":
-            exposed = f"{percent(_exposed_copying_ns(headline), whole)} of the time goes to copying"
+            exposed = f"{percent(parts['transfer_in'] + parts['transfer_out'], whole)} of the time goes to copying"
         else:
             exposed = f"{percent(parts[bound], whole)} of the time goes to {glossary.TERM_MEANINGS[bound]}"
         busy = f"{exposed} with no kernel running. Kernels run {percent(parts['kernel'], whole)}"
@@ -123,11 +141,16 @@ def _unevenness(summary: Summary) -> Iterator[str]:
     times = sorted(cycles.cycle_ns)
     if cycles.block_size > 1 or len(times) < _LEAST_STEPS_TO_COMPARE:
         return
-    slowest = times[-(len(times) // 10) :]
-    ratio = sum(slowest) / len(slowest) / max(times[len(times) // 2], 1)
-    if ratio >= _UNEVEN_RATIO:
-        nouns = plural(summary.requests.unit)
-        yield f"The {nouns} are uneven: the slowest tenth take {significant(ratio)} times the median."
+    noun = unit_noun(summary.requests)
+    usual = max(times[len(times) // 2], 1)
+    slow = [time for time in times if time >= _UNEVEN_RATIO * usual]
+    if sum(slow) - usual * len(slow) < _LEAST_NAMED_SHARE * sum(times):
+        return
+    ratio = significant(sum(slow) / len(slow) / usual)
+    if len(slow) == 1:
+        yield f"One {noun} takes {ratio} times the median."
+    else:
+        yield f"The {plural(noun)} are uneven: {len(slow):,} of them take about {ratio} times the median."
 
 
 def label_of(part: str) -> str:

@@ -118,13 +118,15 @@ def other_warnings(warnings: Iterable[Notice]) -> list[Notice]:
     return [warning for warning in warnings if warning.code != "no_device_work"]
 
 
-def gain(finding: Finding) -> str:
+def gain(finding: Finding, summary: Summary) -> str:
     if finding.improves == "reliability":
         return "a risk, not a cost"
-    whole = "latency" if finding.improves == "latency" else "the time"
+    whole = "that span" if unit_noun(summary.requests) == "run" else "the time"
+    if finding.improves == "latency":
+        whole = "latency"
     likely, most = finding.likely_gain_share, percent(finding.gain_share)
-    if likely is None or percent(likely) == most:
-        return f"saves up to {most} of {whole}"
     if not likely:
-        return f"could save at most {most} of {whole}"
+        return f"affects {most} of {whole}"
+    if percent(likely) == most:
+        return f"likely saves {most} of {whole}"
     return f"likely saves {percent(likely)} of {whole}, at most {most}"

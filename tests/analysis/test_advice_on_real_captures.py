@@ -1,0 +1,37 @@
+"""Advice that plain SQL on each capture bears out."""
+
+import pytest
+
+import tracekit
+from tests import needs
+
+
+@pytest.mark.parametrize(
+    ("name", "said", "not_said"),
+    [
+        # Both producers take 35 us, on two streams at once.
+        ("captures/graph-node-gh200", "producer1Kernel and producer2Kernel run side by side", "before any other"),
+        # There is one call of cudaGraphInstantiate, and 7 us of kernels.
+        ("captures/graph-small-scrubbed", "too little GPU work to judge", "Instantiate each graph once"),
+        # OpenACC launched both loops as <<<1, 1>>>, so the user has no grid to change.
+        ("pairs/jacobi-copy", "acc parallel loop", "more blocks"),
+        ("pairs/vit-bf16", "first version of FlashAttention", "change what it is given"),
+        # Its GEMMs are cutlass_80_tensorop_s1688gemm, which is TF32 already.
+        ("pairs/vit-fp32", "torch.autocast", "set_float32_matmul_precision"),
+        # Each block waits in aten::to, and there is no backward pass.
+        ("captures/mfu-2proc-after", "Remove synchronisations from the step", "accumulate gradients"),
+        ("captures/um-migrations", "no single bottleneck", "Prefetch whole arrays"),
+        # One step stalls for 1.26 s, and the next slowest is 1.17 times the median.
+        ("captures/windows-cuda", "One step takes", "uneven"),
+    ],
+)
+def test_the_report_says_what_the_capture_shows(name, said, not_said):
+    text = tracekit.analyze(needs.real_file(f"{name}.sqlite.gz")).to_markdown().replace("\\", "")
+    assert said in text and not_said not in text
+
+
+def test_kernels_that_run_side_by_side_gain_only_together(real):
+    result = real("graph-node-gh200")
+    both = result.whatif(speedup={"producer": 1.25})
+    gain = 1 - both.predicted_ns / both.observed_ns
+    assert result.summary.findings[0].likely_gain_share == pytest.approx(gain, abs=0.02)
