@@ -69,8 +69,13 @@ def _by_variant(analysis: Analysis, chosen: Mask) -> tuple[Ints, Ints]:
 
 def summarize_ranges(analysis: Analysis) -> list[RangeNode]:
     """The range tree, with the class that holds most of each node's kernel time."""
+    main_class = _main_classes(analysis)
+    return summarize_range_tree(analysis.range_times, main_class)
+
+
+def _main_classes(analysis: Analysis) -> Ints:
     ops, tree = analysis.activity.ops, analysis.tree
     kernels = analysis.counted_operations & ops.computes
     cell = tree.of_op[kernels].astype(np.int64) * len(KernelClass) + analysis.classes.of(kernels)
     own = sum_by(cell, ops.own_spans.lengths[kernels], len(tree) * len(KernelClass)).reshape(len(tree), -1)
-    return summarize_range_tree(analysis.range_times, tree.with_children(own).argmax(axis=1))
+    return tree.with_children(own).argmax(axis=1)
