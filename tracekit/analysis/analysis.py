@@ -31,6 +31,7 @@ from tracekit.analysis.serving.outcomes import Population, Traffic
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask, median
 from tracekit.core.blocks import is_large
 from tracekit.core.errors import UsageError
+from tracekit.core.heap import release_memory
 from tracekit.core.intervals import Intervals, Lanes, concat, gaps, intersect, union
 from tracekit.schema.vocabulary import Kind, Term, Truncation
 
@@ -52,6 +53,7 @@ class Analysis:
         # Nanoseconds by owner and term, and by request and term.
         self.owner_terms = self.segments.totals
         self.terms = self.charging.terms(self.segments)
+        release_memory()
         self._details_by_group: dict[str, list[Ints]] = {}
         self._ahead_by_group: dict[str, Ints] = {}
         self.latency = self.requests.spans.lengths
@@ -63,6 +65,7 @@ class Analysis:
         if is_large(len(self.activity.ops)):
             for name in names:
                 vars(self).pop(name, None)
+            release_memory()
 
     @cached_property
     def segments(self) -> Segments:

@@ -108,7 +108,12 @@ def find(sorted_keys: Ints, wanted: Ints) -> Ints:
 
 def gather(values: Ints, rows: Ints) -> Ints:
     """`values[rows]`, on several threads where there are many rows."""
-    return by_blocks(lambda block: values[rows[block]], len(rows))
+    return by_blocks(lambda block: _gather(values, rows[block]), len(rows))
+
+
+def _gather(values: Ints, rows: Ints) -> Ints:
+    # `take` is twice as fast as an index, but would first copy values that are not contiguous.
+    return values.take(rows) if values.flags.c_contiguous and values.ndim == 1 else values[rows]
 
 
 def take(values: Ints, rows: Ints, missing: int) -> Ints:
@@ -117,7 +122,7 @@ def take(values: Ints, rows: Ints, missing: int) -> Ints:
         return np.full(len(rows), missing, values.dtype)
 
     def take_block(block: slice) -> Ints:
-        taken = values[rows[block]]
+        taken = _gather(values, rows[block])
         taken[rows[block] < 0] = missing
         return taken
 

@@ -15,6 +15,7 @@ from tracekit.core.arrays import (
     BEFORE_ALL,
     Ints,
     Mask,
+    distinct,
     expand,
     gather,
     is_sorted,
@@ -185,7 +186,7 @@ def merge(*parts: Pieces) -> Pieces:
 
 def split(spans: Intervals, points: Ints) -> Pieces:
     """Each interval cut at every point inside it."""
-    edges = np.unique(points)
+    edges = distinct(points)
     cut = overlaps(spans, Intervals(np.append(BEFORE_ALL, edges), np.append(edges, AFTER_ALL)))
     return Pieces(cut.spans, cut.left)
 
@@ -295,8 +296,8 @@ class RunningTotal:
         if not len(self._cover):
             return np.zeros(len(times), np.int64)
         row = np.maximum(search(self._cover.start, times, "right") - 1, 0)
-        ahead = np.maximum(self._cover.end[row] - np.maximum(times, self._cover.start[0]), 0)
-        return self._through[row] - (ahead if self._weights is None else ahead * self._weights[row])
+        ahead = np.maximum(gather(self._cover.end, row) - np.maximum(times, self._cover.start[0]), 0)
+        return self._through.take(row) - (ahead if self._weights is None else ahead * self._weights[row])
 
     def within(self, spans: Intervals) -> Ints:
         return by_blocks(lambda block: self.before(spans.end[block]) - self.before(spans.start[block]), len(spans))
@@ -323,7 +324,7 @@ class Lanes:
     def place_times(self, lane: Ints, times: Ints) -> Ints:
         if np.ndim(lane) == 0:
             return times + self.shift[lane]
-        return by_blocks(lambda block: times[block] + self.shift[lane[block]], len(times))
+        return by_blocks(lambda block: times[block] + gather(self.shift, lane[block]), len(times))
 
     def lane_of(self, positions: Ints) -> Ints:
         return search(self._origin, positions, "right") - 1

@@ -6,7 +6,17 @@ from typing import Any
 import numpy as np
 
 from tracekit.align.alignment import Alignment
-from tracekit.core.intervals import Intervals, Pieces, by_priority, confine, innermost, meeting, subtract, union
+from tracekit.core.intervals import (
+    Intervals,
+    Pieces,
+    by_priority,
+    confine,
+    innermost,
+    is_cover,
+    meeting,
+    subtract,
+    union,
+)
 from tracekit.schema.vocabulary import Kind
 
 
@@ -34,8 +44,9 @@ class DeviceTimeline:
     def idle(self) -> Pieces:
         """The gaps, each with the operation that ends it."""
         free = np.maximum.accumulate(self.spans.end)[:-1]
-        rows = np.flatnonzero(self.spans.start[1:] > free).astype(np.int32)
-        gaps = Pieces(Intervals(free[rows], self.spans.start[1:][rows]), rows + (self.rows.start + 1))
+        waited = self.spans.start[1:] > free
+        rows = np.arange(self.rows.start + 1, self.rows.stop, dtype=np.int32)[waited]
+        gaps = Pieces(Intervals(free[waited], self.spans.start[1:][waited]), rows)
         return confine(gaps, self.start, self.end)
 
     @cached_property
@@ -44,9 +55,16 @@ class DeviceTimeline:
 
         A kernel that starts early, and waits for the one before it on its stream, starts here when that one ends.
         """
-        of_kinds = (np.flatnonzero(self.kind == kind).astype(np.int32) for kind in Kind)
-        found = ((innermost(self._own_spans[rows]), rows) for rows in of_kinds)
-        return [Pieces(spans, rows[row] + self.rows.start) for (spans, row), rows in found]
+        return [self._running(kind) for kind in Kind]
+
+    def _running(self, kind: Kind) -> Pieces:
+        of_kind = self.kind == kind
+        rows = np.arange(self.rows.start, self.rows.stop, dtype=np.int32)[of_kind]
+        spans = self._own_spans[of_kind]
+        if is_cover(spans):
+            return Pieces(spans, rows)
+        cover, row = innermost(spans)
+        return Pieces(cover, rows[row])
 
     @cached_property
     def exclusive(self) -> list[Pieces]:

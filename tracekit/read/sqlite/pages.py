@@ -22,6 +22,7 @@ from tracekit.read.sqlite.chunks import Keep, collector, kept_rows
 from tracekit.read.sqlite.records import (
     SPARE_BYTES,
     VARINT_BITS,
+    VARINT_DIGIT,
     VARINT_MORE,
     Records,
     UnsupportedError,
@@ -128,7 +129,7 @@ class _Pages:
     def varints(self, at: Ints) -> tuple[Ints, Ints]:
         """The varint at each offset, and the offset after it."""
         byte = self.bytes.take(at)
-        value, after = (byte % VARINT_MORE).astype(np.int64), at + 1
+        value, after = (byte & VARINT_DIGIT).astype(np.int64), at + 1
         # The rows whose varint has not ended yet. A slice is faster for as long as that is all of them.
         going_on: Any = slice(None)
         for _ in range(_MOST_VARINT_BYTES):
@@ -138,7 +139,7 @@ class _Pages:
             if not more.all():
                 going_on = np.flatnonzero(more) if isinstance(going_on, slice) else going_on[more]
             byte = self.bytes.take(after[going_on])
-            value[going_on] = value[going_on] << VARINT_BITS | byte % VARINT_MORE
+            value[going_on] = value[going_on] << VARINT_BITS | byte & VARINT_DIGIT
             after[going_on] += 1
         raise UnsupportedError
 

@@ -21,6 +21,8 @@ from tracekit.core.columns import null_of, nulls
 # One gather costs about the same at any width, so up to this much of each record is copied out at once.
 _PREFIX_BYTES = 120
 _WORD_BYTES = 8
+# Up to this many bytes are gathered faster one at a time than as a word, which is never aligned.
+_MOST_SINGLE_BYTES = 2
 # Room after the last record, so that a fixed-width read may run past it.
 SPARE_BYTES = _PREFIX_BYTES + 2 * _WORD_BYTES
 
@@ -34,6 +36,7 @@ _NUMBER_BYTES = np.array([0, 1, 2, 3, 4, 6, 8, 8, 0, 0, 0, 0, 0])
 # A varint has seven bits in each byte, and the eighth says that another byte follows.
 VARINT_BITS = 7
 VARINT_MORE = 0x80
+VARINT_DIGIT = 0x7F
 # A longer serial type would be a text of over a megabyte, which no page holds.
 _MOST_TYPE_BYTES = 3
 
@@ -117,7 +120,7 @@ class Records:
         if not stored.any():
             return is_one.astype(np.int32).take(self._layout)
         word = np.dtype(np.int32 if size.max() <= np.dtype(np.int32).itemsize else np.int64)
-        words = self._words_at(offset, stored, word.newbyteorder(">")).astype(word)
+        words = self._words_at(offset, stored, int(size.max()), word)
         # An arithmetic shift drops the bytes that follow the value, and extends its sign.
         words >>= self._by_row((8 * (word.itemsize - np.where(stored, size, size.max()))).astype(word))
         if not stored.all():
@@ -125,14 +128,21 @@ class Records:
             words += self._by_row(is_one)
         return words
 
-    def _words_at(self, offset: Ints, stored: Mask, big_endian: np.dtype[Any]) -> Ints:
-        """Each row's word at its layout's offset. Rows whose value is not `stored` may get any word."""
+    def _words_at(self, offset: Ints, stored: Mask, most_bytes: int, word: np.dtype[Any]) -> Ints:
+        """For each row, a word that begins with the `most_bytes` at its layout's offset, if its value is `stored`."""
+        big_endian = word.newbyteorder(">")
         count, width = self._prefix.shape
         first = int(offset[stored][0])
         if _is_constant(offset[stored]) and first + big_endian.itemsize <= width:
             # The words stand one above the other in the prefixes, and need no gather.
-            return np.ndarray(count, big_endian, self._prefix, first, (width,))
-        return unaligned(self._data, big_endian.str)[self._start + self._by_row(offset)]
+            return np.ndarray(count, big_endian, self._prefix, first, (width,)).astype(word)
+        at = self._start + self._by_row(offset)
+        if most_bytes > _MOST_SINGLE_BYTES:
+            return unaligned(self._data, big_endian.str)[at].astype(word)
+        words = np.zeros((count, word.itemsize), np.uint8)
+        for byte in range(most_bytes):
+            words[:, byte] = self._data[byte:].take(at)
+        return words.view(big_endian).ravel().astype(word)
 
     def _texts(self, place: int) -> pa.DictionaryArray:
         """A column's bytes, with null as empty text."""
@@ -197,7 +207,7 @@ def _serial_types(records: Ints, column_count: int) -> Ints:
     widths = np.diff(last, prepend=-1)
     require(widths.max() <= _MOST_TYPE_BYTES)
     distance = np.repeat(last, widths) - np.arange(len(digits))
-    types = np.add.reduceat((digits % VARINT_MORE) << (VARINT_BITS * distance), last - widths + 1)
+    types = np.add.reduceat((digits & VARINT_DIGIT) << (VARINT_BITS * distance), last - widths + 1)
     return np.ascontiguousarray(types.reshape(-1, column_count).T)
 
 
