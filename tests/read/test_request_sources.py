@@ -96,3 +96,8 @@ def test_an_unclear_mark_follows_its_column(read, cells, values):
 def test_a_success_with_no_latency_fails_with_a_warning(read):
     log = read("start,latency_ms,status\n0,5,ok\n1,n/a,ok\n2,,error\n")
     assert log.frame["completed"].to_list() == [True, False, False] and "1 request" in log.notices[0].message
+
+
+def test_an_answer_and_a_flag_are_no_ends(read):
+    frame = read("start,completion,done,response_time_ms\n0,Paris,True,5\n1,Rome,True,7\n").frame
+    assert frame["end_ns"].to_list() == [5 * MS, 1007 * MS]

@@ -80,7 +80,7 @@ def _find_roles(path: Path, sheet: Sheet, options: Options) -> dict[str, int]:
     for role, patterns in _ROLES.items():
         for pattern in patterns:
             for position, name in enumerate(names):
-                if name and re.fullmatch(pattern, name):
+                if name and re.fullmatch(pattern, name) and (role != "end" or _may_hold_times(sheet, position)):
                     roles.setdefault(role, position)
     if "latency" in roles and "end" in roles and "start" not in roles:
         return roles
@@ -90,6 +90,12 @@ def _find_roles(path: Path, sheet: Sheet, options: Options) -> dict[str, int]:
             "--request-columns -,start,end,tokens, with - to skip one. Name an id only if it is the request's own."
         )
     return roles
+
+
+def _may_hold_times(sheet: Sheet, position: int) -> bool:
+    """`completion` may be a model's answer, and `done` a flag."""
+    cells = [row[position] for row in sheet.sample if row[position]]
+    return not cells or any(re.fullmatch(r"[\d.,eE+-]+|.{0,20}\d:\d\d.{0,24}|\d{8}.\d{6}.*", cell) for cell in cells)
 
 
 class _Table:

@@ -36,7 +36,7 @@ class Writing(Enum):
 
 
 class Numbers(NamedTuple):
-    """By cell: its number as written, and the scale of its own unit. Both are null where it has none."""
+    """By cell: its number as written, and the scale of its own unit. Each is null where the cell has none."""
 
     written: pl.Series
     scales: pl.Series
@@ -110,7 +110,12 @@ def read_numbers(
     understood = (unit == "") | scale.is_not_null() if units else pl.lit(True)
     in_range = (value == 0) | value.abs().is_between(1 / _LARGEST, _LARGEST)
     found = readings.with_columns(value=pl.when(understood, in_range).then(value), scale=scale)
-    return Numbers(_spread(cells, distinct, found["value"]), _spread(cells, distinct, found["scale"]))
+    written = _spread(cells, distinct, found["value"])
+    scales = found.drop_nulls("value")["scale"]
+    # Most columns have one unit or none, which saves a second pass over their cells.
+    if scales.n_unique() == 1:
+        return Numbers(written, scales.new_from_index(0, len(cells)))
+    return Numbers(written, _spread(cells, distinct, found["scale"]))
 
 
 def unreadable(cells: pl.Series, values: pl.Series) -> pl.Series:
