@@ -134,7 +134,9 @@ def _dates(path: Path, cells: pl.Series, example: str, options: Options) -> Stam
         clock_format = "%I:%M:%S%.f %p" if " " in time["half"] else "%I:%M:%S%.f%p"
     if time.start() == 0:
         of_day = cells.str.to_time(clock_format, strict=False).cast(pl.Int64)
-        midnights = (of_day.forward_fill().diff() < -DAY_NS // 2).fill_null(False).cum_sum().cast(pl.Int64)
+        midnights = (
+            (of_day.fill_null(strategy="forward").diff() < -DAY_NS // 2).fill_null(False).cum_sum().cast(pl.Int64)
+        )
         return Stamps(of_day + midnights * DAY_NS, Clock.TIME_OF_DAY)
 
     date = _DATE.match(example) or re.match(r"\d{8}(?=[ T])", example)
