@@ -4,6 +4,7 @@ import pytest
 
 import tracekit
 from tests.sketch import Sketch, warnings
+from tracekit.render.power import statements
 from tracekit.simulate.export import START_EPOCH_NS
 
 SECOND = 10**9
@@ -94,3 +95,11 @@ def test_the_page_names_the_gpu_that_used_most_and_tells_the_log_from_the_reques
     text = run(logs, "smi.csv").to_markdown()
     assert "GPU 1, with 1.71 kJ" in text and "peaked at 191 W, 4.00 s into the counted interval" in text
     assert all(words in text for words in ("during requests", "whole log", "1.90 kJ"))
+
+
+@pytest.mark.parametrize(
+    ("unit", "headline"), [("request", "871 J per success"), ("step", "871 J per step"), (None, "2.61 kJ")]
+)
+def test_the_headline_is_per_what_the_run_repeats(logs, unit, headline):
+    (statement,) = statements(run(logs, "smi.csv").summary.energy, unit)
+    assert statement.headline == f"{headline} (GPU board only)"

@@ -8,7 +8,7 @@ import numpy as np
 from tracekit.analysis.energy.account import Account
 from tracekit.analysis.energy.meter import Meter
 from tracekit.core.arrays import Floats, Ints, run_heads
-from tracekit.core.units import duration, energy, figure, percent
+from tracekit.core.units import duration, energy, figure, percent, plural
 from tracekit.render import charts, glossary, outcomes
 from tracekit.render.document import Chart, Document, Listing, Section, Statement
 from tracekit.schema.energy import BOUNDARY_NAMES, Energy, PowerSummary, Sensor, Stretch
@@ -47,25 +47,28 @@ def _name(sensor: Sensor) -> str:
     return sensor_name(sensor.id, sensor.boundary)
 
 
-def statements(found: Energy | None) -> Iterator[Statement]:
+def statements(found: Energy | None, unit: str | None = "request") -> Iterator[Statement]:
+    """`unit` is what the run repeats, such as `step`. It is None for a run that is one piece of work."""
     if found is None:
         return
     if found.total_j is None:
         believed = any(
             sensor.energy_j is not None or not sensor.duration_ns for sensor in found.sensors if sensor.charged
         )
-        reason = "The readings span no time in which requests ran." if believed else "No reading can be believed."
+        reason = "The readings span no time in which the work ran." if believed else "No reading can be believed."
         yield Statement("Energy", "Not known", reason)
         return
     whole = f"a mean of {figure(found.mean_w, ' W')} for {duration(found.end_ns - found.start_ns)}"
     headline = energy(found.total_j)
     sentences = [f"That is {whole}."]
-    if found.active_j is not None:
-        sentences = [f"The total while the requests ran is {energy(found.total_j)}: {whole}."]
-    if found.per_success_j is not None:
-        headline = f"{energy(found.per_success_j)} per success"
+    if unit and found.active_j is not None:
+        sentences = [f"The total while the {plural(unit)} ran is {energy(found.total_j)}: {whole}."]
+    count = 1.0
+    if unit and found.successes:
+        count = found.successes
+        headline = f"{energy(found.per_success_j)} per {'success' if unit == 'request' else unit}"
     if found.parts_j:
-        sentences.insert(0, _parts(found))
+        sentences.insert(0, _parts(found, count))
     if found.per_token_j:
         sentences.append(f"Each output token takes {energy(found.per_token_j)}.")
     if found.boundary == "unknown":
@@ -73,20 +76,19 @@ def statements(found: Energy | None) -> Iterator[Statement]:
     yield Statement("Energy", f"{headline} ({BOUNDARY_NAMES[found.boundary]})", " ".join(sentences), "queue")
 
 
-def _parts(found: Energy) -> str:
-    """In the headline's unit: per success, where there are successes."""
+def _parts(found: Energy, count: float) -> str:
+    """`count` is what the headline divides the total by."""
     gpu, host = found.parts_j["gpu"], found.parts_j["host"]
-    count = found.successes or 1
     share = percent(host, gpu + host)
     return f"The GPU takes {energy(gpu / count)} of that, and the host {energy(host / count)} ({share})."
 
 
-def _lines(found: Energy) -> Iterator[tuple[str, str]]:
+def _lines(found: Energy, unit: str | None) -> Iterator[tuple[str, str]]:
     yield from _heaviest(found)
-    if found.active_j is not None:
+    if unit and found.active_j is not None:
         each = "" if found.per_request_j is None else f", or {energy(found.per_request_j)} each"
         rest = f" The other {energy(found.idle_j)} went to idling and other work." if found.idle_j else ""
-        yield "Requests", f"They take {energy(found.active_j)}{each} ({found.request_basis}).{rest}"
+        yield plural(unit).capitalize(), f"They take {energy(found.active_j)}{each} ({found.request_basis}).{rest}"
     if found.terms_j and found.active_j:
         terms = ", ".join(f"{glossary.word(term)} {energy(joules)}" for term, joules in found.terms_j.items() if joules)
         yield "By kind of work", f"{terms}."
@@ -132,7 +134,7 @@ def _sensor_notes(sensor: Sensor, span: int) -> Iterator[str]:
     yield from (f"{reason} {percent(time, span)}" for reason, time in held.items() if time and reason != "gpu_idle")
 
 
-def _sensors(found: Energy) -> Listing:
+def _sensors(found: Energy, unit: str | None) -> Listing:
     span = found.end_ns - found.start_ns
     # The whole log gets columns of its own only where it says something else.
     differs = any(energy(sensor.interval_j) != energy(sensor.energy_j) for sensor in found.sensors)
@@ -149,7 +151,7 @@ def _sensors(found: Energy) -> Listing:
         ]
         for sensor in found.sensors
     ]
-    counted = "during requests" if found.active_j is not None else "in the interval"
+    counted = f"during {plural(unit)}" if unit and found.active_j is not None else "in the interval"
     headers = [">energy", ">length", ">mean", ">peak"]
     if differs:
         headers = [f">{counted}", ">whole log", ">log length", ">log mean", ">log peak"]
@@ -165,8 +167,8 @@ def _without_empty_columns(listing: Listing) -> Listing:
     )
 
 
-def _listings(found: Energy) -> Iterator[Listing]:
-    yield _without_empty_columns(_sensors(found))
+def _listings(found: Energy, unit: str | None) -> Iterator[Listing]:
+    yield _without_empty_columns(_sensors(found, unit))
     if found.sustained and found.sustained.before and found.sustained.after:
         rows = [_stretch("before settling", found.sustained.before), _stretch("settled", found.sustained.after)]
         headers = ["", ">length", ">power", ">temperature", ">clock", ">goodput", ">per success"]
@@ -215,15 +217,15 @@ def _power_chart(account: Account, found: Energy) -> Chart:
     return Chart(caption, traces, layout | (charts.LEGEND if len(traces) > 1 else {}))
 
 
-def section(account: Account | None, found: Energy | None) -> Section:
+def section(account: Account | None, found: Energy | None, unit: str | None = "request") -> Section:
     if found is None:
         return Section("Energy", absent=_HOW_TO_RECORD)
     return Section(
         "Energy",
         f"The readings blur anything shorter than {duration(found.resolution_ns)}." if found.resolution_ns else "",
-        lines=list(_lines(found)),
+        lines=list(_lines(found, unit)),
         charts=[_power_chart(account, found)] if account and found.total_j is not None else [],
-        listings=list(_listings(found)),
+        listings=list(_listings(found, unit)),
     )
 
 

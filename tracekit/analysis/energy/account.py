@@ -129,9 +129,9 @@ def _interval(
     end = max(min(high, *(meter.end for meter in meters)), start)
     if end - start < _LEAST_COVERED_SHARE * (high - low):
         shortest = min(meters, key=lambda meter: min(meter.end, high) - max(meter.start, low))
-        message = (
-            f"The power log covers {percent(end - start, high - low)} of the requests' span, and energy is for that "
-            f"part. Start the logger of {shortest.track.file} earlier and stop it later."
-        )
+        message = f"Power readings cover {percent(end - start, high - low)} of the run, and energy is for that part."
+        # Readings that the profiler took have no logger to start.
+        if options.power:
+            message += f" Start the logger of {shortest.track.file} earlier and stop it later."
         notices.append(Notice("power_covers_part", message))
     return start, end
