@@ -58,9 +58,11 @@ def unpacked(tmp_path):
 def cli(tmp_path, monkeypatch):
     """Runs the command line in an empty folder."""
     monkeypatch.chdir(tmp_path)
+    # Before 8.2, click mixes the two streams unless told otherwise.
+    runner = CliRunner(**{"mix_stderr": False} if hasattr(CliRunner(), "mix_stderr") else {})
 
     def run(*words):
-        result = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+        result = runner.invoke(main, list(map(str, words)), catch_exceptions=False)
         assert result.exit_code != OUR_FAULT, result.stderr
         return result
 

@@ -31,6 +31,7 @@ from tracekit.render.formats.markdown import document_markdown
 from tracekit.render.formats.terminal import print_document
 from tracekit.render.html.report import report_page
 from tracekit.render.report.document import report_document
+from tracekit.render.report.wording import energy_unit
 from tracekit.schema.precedent import Precedent
 from tracekit.schema.summary import Summary
 from tracekit.summary.build import report_command, summarize
@@ -120,7 +121,8 @@ class Result(RunOutputs):
         options = analysis.alignment.options
         flags = replace(options.selection(), request=options.request, batch=options.batch).flags()
         capture = f"{shlex.quote(shareable(analysis.activity.trace.info.path))} {flags}".strip()
-        return report_document(summary, capture, [power.section(self._account, summary.energy)])
+        energy = power.section(self._account, summary.energy, energy_unit(summary))
+        return report_document(summary, capture, [energy])
 
     def show(self, stream: TextIO | None = None, *, full: bool = False) -> None:
         """Prints what the command would: the first screen or, with `full`, every table."""

@@ -50,7 +50,7 @@ def _statements(summary: Summary) -> Iterator[Statement]:
     yield from units.statements(summary)
     if diagnosis:
         yield Statement("Capture", "No GPU work", f"{diagnosis.found} {diagnosis.cause}")
-    yield from power.statements(summary.energy)
+    yield from power.statements(summary.energy, wording.energy_unit(summary))
     yield from outcomes.statements(summary.outcomes)
     yield from kernels.statements(summary)
 

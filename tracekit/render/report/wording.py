@@ -130,3 +130,10 @@ def gain(finding: Finding, summary: Summary) -> str:
     if percent(likely) == most:
         return f"likely saves {most} of {whole}"
     return f"likely saves {percent(likely)} of {whole}, at most {most}"
+
+
+def energy_unit(summary: Summary) -> str | None:
+    """What energy is given per. A request stands for a success, and a whole run has no unit."""
+    if summary.requests.source == "capture":
+        return None
+    return "request" if summary.deadline_ns or summary.outcomes else summary.requests.unit
