@@ -11,8 +11,6 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from tracekit.core.heap import share_one_heap as share_one_heap
-
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 Array: TypeAlias = np.ndarray[Any, Any]

@@ -1,5 +1,7 @@
 """The range tree as the summary and the frames give it."""
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
 import polars as pl
 
@@ -23,32 +25,36 @@ def summarize_range_tree(times: RangeTimes, main_class: Ints) -> list[RangeNode]
     opened = times.by_name(shown & tree.folds)
     names = dict(opened.group_by("node").len().iter_rows())
     folded = _folded_names(opened, tree)
-    hidden = times.present & ~shown
 
-    def listed(parent: int, path: list[str]) -> list[RangeNode]:
-        nodes = []
-        is_child = tree.parent == parent
-        for node in _largest_first(times, np.flatnonzero(shown & is_child)).tolist():
-            example = int(times.examples.start[node]), int(times.examples.end[node])
-            record = RangeNode(
-                path=[*path, tree.labels[node]],
-                count=int(times.count[node]),
-                host_ns=int(times.host_ns[node]),
-                kernel_ns=int(times.kernel_ns[node]),
-                self_kernel_ns=int(times.self_kernel_ns[node]),
-                idle_ns=int(times.idle_ns[node]),
-                self_idle_ns=int(times.self_idle_ns[node]),
-                inferred=bool(tree.inferred[node]),
-                kernel_class=KernelClass(main_class[node]).label if times.kernel_ns[node] else None,
-                names=names.get(node, 1),
-                folded=folded.get(node, []),
-                example_ns=example if example[1] > example[0] else None,
-            )
-            nodes += [record, *listed(node, record.path)]
-        rest = hidden & is_child
-        return [*nodes, _other_ranges(times, rest, path)] if rest.any() else nodes
+    def record(node: int) -> RangeNode:
+        example = int(times.examples.start[node]), int(times.examples.end[node])
+        return RangeNode(
+            path=tree.path(node),
+            count=int(times.count[node]),
+            host_ns=int(times.host_ns[node]),
+            kernel_ns=int(times.kernel_ns[node]),
+            self_kernel_ns=int(times.self_kernel_ns[node]),
+            idle_ns=int(times.idle_ns[node]),
+            self_idle_ns=int(times.self_idle_ns[node]),
+            inferred=bool(tree.inferred[node]),
+            kernel_class=KernelClass(main_class[node]).label if times.kernel_ns[node] else None,
+            names=names.get(node, 1),
+            folded=folded.get(node, []),
+            example_ns=example if example[1] > example[0] else None,
+        )
 
-    return listed(-1, [])
+    return list(_listed(times, shown, -1, record))
+
+
+def _listed(times: RangeTimes, shown: Mask, parent: int, record: Callable[[int], RangeNode]) -> Iterator[RangeNode]:
+    """The nodes under one, each followed by those under it."""
+    is_child = times.tree.parent == parent
+    for node in _largest_first(times, np.flatnonzero(shown & is_child)).tolist():
+        yield record(node)
+        yield from _listed(times, shown, node, record)
+    hidden = times.present & ~shown & is_child
+    if hidden.any():
+        yield _other_ranges(times, hidden, times.tree.path(parent))
 
 
 def _largest_first(times: RangeTimes, nodes: Ints) -> Ints:
