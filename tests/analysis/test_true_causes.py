@@ -195,7 +195,7 @@ def test_the_gap_before_a_backward_pass_goes_to_the_steps_own_thread():
         sketch.kernel(at, at, at + 3 * MS)
         sketch.range("log the loss", at + 3 * MS, at + 7 * MS)
         asleep(sketch, "pthread_cond_wait", at, at + 7 * MS, tid=2)
-        sketch.kernel(at + 7 * MS, at + 7 * MS, at + 10 * MS, "sm80_xmma_dgrad_implicit_gemm", tid=2)
+        sketch.kernel(at + 7 * MS, at + 7 * MS, at + 10 * MS, "sm80_xmma_wgrad_implicit_gemm", tid=2)
 
     found = finding(loop(step).analyze(request=r"step \d+").summary, "late_host")
     assert found.title.endswith("is in log the loss") and found.gain_ns == 10 * 4 * MS
