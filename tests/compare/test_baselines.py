@@ -8,6 +8,7 @@ import pytest
 import tracekit
 from tests.needs import ROOT
 from tests.sketch import Sketch, steady_steps
+from tracekit.schema.capture import RunPhase
 
 RELEASED = ROOT / "tests" / "saved" / "1"
 MS = 1_000_000
@@ -108,3 +109,17 @@ def test_damage_is_inconclusive_once_it_touches_one_step_in_a_hundred(steps, ver
     damaged = made.save("UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET start = 0, end = 0 WHERE rowid = 15")
     found = tracekit.diff(made.save(), damaged).summary
     assert found.verdict == verdict and "damaged_records" in codes(found)
+
+
+def test_a_new_summary_of_one_phase_is_not_set_against_an_old_one_of_two():
+    made, at = Sketch(), 0
+    for length in [3 * MS] * 20 + [MS] * 20:
+        for name in ("a", "b"):
+            made.kernel(at, at + 1000, at := at + length, name)
+    phased = made.analyze(window="0s:121ms").summary
+    whole = made.analyze().summary
+    older = msgspec.structs.replace(whole, method=1, run_phases=[], coverage=None)
+    elsewhere = RunPhase(120 * MS, 160 * MS, 40 * MS, repeats=20, chosen=False)
+    newer = msgspec.structs.replace(phased, run_phases=[*phased.run_phases, elsewhere])
+    assert older.requests.count > newer.requests.count
+    assert "Give the capture" in tracekit.diff(older, newer).summary.reasons[0]

@@ -50,12 +50,18 @@ def _why_unlike(first: Summary, other: Summary) -> str | None:
 
 def _why_counted_differently(old: Summary, other: Summary) -> str | None:
     """The first method counted every unit. Later ones set some aside, unless they are told to follow a baseline."""
-    set_aside = left_out(other, "no_work", "warm_up", "other_phase") if old.method == 1 else 0
+    if old.method != 1:
+        return None
+    set_aside = left_out(other, "no_work", "warm_up", "other_phase")
+    if other.requests.source == "period":
+        # Periods are only found in the chosen phase, so those of other phases are in no count of what was left out.
+        elsewhere = sum(phase.repeats for phase in other.run_phases if not phase.chosen)
+        set_aside += min(elsewhere, max(old.requests.count - other.requests.count - set_aside, 0))
     if set_aside <= _MOST_SET_ASIDE_SHARE * other.requests.count:
         return None
     return (
         f"The summary of {other.capture.file} leaves out {counted(set_aside, other.requests.unit)} that the older "
-        f"tracekit behind {old.capture.file} would have counted. Give the capture in place of that summary."
+        f"tracekit behind {old.capture.file} may have counted. Give the capture in place of that summary."
     )
 
 

@@ -90,7 +90,7 @@ def _cause(diff: Diff, cause: Cause) -> Statement:
     if cause.term != "kernel" and kernel / (whole or 1) < _KERNELS_CLEARED_SHARE:
         evidence += f" Kernels are not the cause: they move by {signed_duration(kernel)}."
     name = word(cause.term)
-    headline = name if name.startswith(cause.term.replace("_", " ")) else f"{name} ({cause.term})"
+    headline = name if name.startswith(cause.term) else f"{name} ({cause.term})"
     return Statement("Cause", headline[0].upper() + headline[1:], evidence, charts.colour_of(cause.term))
 
 

@@ -42,9 +42,7 @@ def sentences(moves: Sequence[Moved], most_of_a_kind: int = _NAMED_OF_A_KIND) ->
 def statements(moves: Sequence[Moved], difference_ns: float, unit: str, foremost_kind: str) -> Iterator[Statement]:
     if leading := explaining(moves, difference_ns):
         leading.sort(key=lambda move: move.kind != foremost_kind)
-        first, *rest = leading
-        headline = f"{shortened(first.name)}, {signed_duration(first.difference_ns)} per {unit}"
-        yield Statement("Moved", headline, sentences(leading) if rest else "")
+        yield Statement("Moved", f"Time per {unit}", sentences(leading))
 
 
 def listing(moves: Sequence[Moved], unit: str, title: str = "what moved") -> Listing:

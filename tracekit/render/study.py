@@ -27,11 +27,7 @@ def _times(ratio: float | None) -> str:
 
 
 def _outcome(run: StudyRun) -> str:
-    failed = [claim for claim in run.claims if claim.status != "supported"]
-    return " ".join(
-        f"{'Fails on' if claim.status == 'violated' else 'No evidence on'} {claim.name}: {claim.evidence}"
-        for claim in failed
-    )
+    return " ".join(dict.fromkeys(claim.evidence for claim in run.claims if claim.status != "supported"))
 
 
 def _standing(run: StudyRun, choice: str | None) -> str:
@@ -138,7 +134,7 @@ def _runs(study: Study, with_charts: bool) -> Section:
     return Section(
         "Runs",
         " ".join(notes),
-        lines=[(run.name, _outcome(run)) for run in study.runs if not run.passes],
+        lines=[(f"{run.name} {_standing(run, study.choice)}", _outcome(run)) for run in study.runs if not run.passes],
         charts=list(run_charts(study)) if with_charts else [],
         listings=[_runs_listing(study)],
     )
