@@ -6,6 +6,7 @@ class Search {
     this.input = timeline.section.querySelector("input[type=search]");
     this.count = timeline.section.querySelector("output");
     this.steppers = timeline.section.querySelectorAll(".stepper");
+    this.scope = timeline.data.strips.length ? " in the detailed stretches" : "";
     this.input.addEventListener("input", () => this.find(this.testFor(this.input.value.trim())));
     this.input.addEventListener("keydown", (event) => event.key === "Enter" && this.step(event.shiftKey ? -1 : 1));
     this.find(null);
@@ -41,7 +42,7 @@ class Search {
       });
     }
     this.found.sort((first, second) => first.start - second.start);
-    this.count.textContent = test ? `${thousands(this.found.length)} found` : "";
+    this.count.textContent = test ? `${thousands(this.found.length)} found${this.scope}` : "";
     for (const button of this.steppers) button.hidden = this.found.length < 2;
     this.timeline.redraw();
   }
@@ -69,7 +70,7 @@ class Search {
     if (!found.length) return;
     if (this.current >= 0) this.current = (this.current + by + found.length) % found.length;
     else this.current = Math.max(0, found.findIndex(({ start }) => start >= timeline.view.from));
-    this.count.textContent = `${thousands(this.current + 1)} of ${thousands(found.length)}`;
+    this.count.textContent = `${thousands(this.current + 1)} of ${thousands(found.length)}${this.scope}`;
     timeline.open(subjectOf(timeline, found[this.current]));
   }
 }
