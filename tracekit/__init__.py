@@ -1,4 +1,4 @@
-"""Where each request's time went, from an Nsight Systems capture."""
+"""Where a GPU program's time and energy went, why, and what a fix would gain."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

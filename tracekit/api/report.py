@@ -17,7 +17,7 @@ from tracekit.trace.trace import Trace
 
 
 def load(path: PathLike) -> Trace:
-    """Reads a capture: `.sqlite`, plain or compressed, or an `.nsys-rep` or `.qdrep` if nsys is at hand."""
+    """Reads a capture of any format: an Nsight Systems export or report, or a PyTorch profiler trace."""
     return open_capture(Path(path))
 
 

@@ -1,5 +1,6 @@
 """What each term and cause means, in a few words."""
 
+from tracekit.schema.vocabulary import Term
 from tracekit.schema.vocabulary import word as word
 
 TERM_MEANINGS = {
@@ -48,3 +49,14 @@ PART_MEANINGS = {
     "dependency": "submitted work waiting for something unseen",
     "profiler": "the profiler flushing its buffers",
 }
+
+
+def term_words(has_gpu_work: bool) -> dict[str, str]:
+    """What people read for each term. With no GPU work there is no launch to be before or after."""
+    words = {term: word(term) for term in Term.labels()}
+    on_the_host = {
+        "host_pre": "host time",
+        "host_gap": "host time in later batches",
+        "host_post": "host time at the end",
+    }
+    return words if has_gpu_work else words | on_the_host

@@ -1,9 +1,8 @@
 """The result of `tracekit inspect`."""
 
 from tracekit.core.units import counted, duration, percent
-from tracekit.render.document import Document, Section
+from tracekit.render.document import Document, Listing, Section
 from tracekit.render.report import tables, units, wording
-from tracekit.render.report.tables import Listing
 from tracekit.schema.inspection import Inspection
 
 

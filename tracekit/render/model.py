@@ -1,9 +1,7 @@
 """The results of `tracekit model` as documents."""
 
 from tracekit.core.units import bandwidth, duration, figure, operations, percent, size
-from tracekit.render.document import Document, Section
-from tracekit.render.report.tables import Listing
-from tracekit.render.report.wording import Statement
+from tracekit.render.document import Document, Listing, Section, Statement
 from tracekit.render.roof_chart import BOUND_COLOURS, Dot, roof_chart
 from tracekit.schema.paper import PipelineModel, RooflineModel, TokenModel
 

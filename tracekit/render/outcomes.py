@@ -36,7 +36,7 @@ def token_statements(outcomes: Outcomes | None) -> Iterator[Statement]:
     if outcomes and outcomes.total.time_to_first_token_ns.p50 is not None:
         yield Statement("TTFT", percentiles(outcomes.total.time_to_first_token_ns), "", "host_pre")
     if outcomes and outcomes.total.time_per_output_token_ns.p50 is not None:
-        yield Statement("TPOT", percentiles(outcomes.total.time_per_output_token_ns), "", "kernel")
+        yield Statement("TPOT", percentiles(outcomes.total.time_per_output_token_ns), "", "host_gap")
 
 
 def percentiles(times: Distribution) -> str:

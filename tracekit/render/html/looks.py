@@ -9,7 +9,6 @@ from tracekit.analysis.timeline.timeline import Timeline
 from tracekit.render import glossary
 from tracekit.render.html.colours import is_hatched
 from tracekit.schema.records import LONGEST_NAME
-from tracekit.schema.summary import Summary
 from tracekit.schema.vocabulary import CopyCause, IdleCause, KernelClass, Term
 from tracekit.trace.kernel_names import short_name
 
@@ -32,17 +31,6 @@ LEFT_OUT = {
 }
 _MEANINGS = {"idle": glossary.IDLE_MEANINGS, "exposed copy": glossary.COPY_MEANINGS}
 _LEGEND = {"term": Term, "idle": IdleCause, "exposed copy": CopyCause}
-
-
-def term_words(summary: Summary) -> dict[str, str]:
-    """What people read for each term. With no GPU work there is no launch to be before or after."""
-    words = {term: glossary.word(term) for term in Term.labels()}
-    host_only = {
-        "host_pre": "host time",
-        "host_gap": "host time after the first batch",
-        "host_post": "host time at the end",
-    }
-    return words if summary.devices else words | host_only
 
 
 class Looks:

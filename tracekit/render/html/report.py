@@ -4,9 +4,10 @@ import polars as pl
 
 from tracekit.analysis.energy.account import Account
 from tracekit.analysis.timeline.timeline import Timeline
+from tracekit.render import glossary
 from tracekit.render.document import Document, Section
 from tracekit.render.html import totals
-from tracekit.render.html.looks import Looks, class_legend, legend, term_words
+from tracekit.render.html.looks import Looks, class_legend, legend
 from tracekit.render.html.page import PageSection, page_html
 from tracekit.render.html.timeline import omissions, timeline_data
 from tracekit.render.html.tree import TreeView
@@ -29,7 +30,7 @@ def report_page(
     window_command: str,
 ) -> str:
     """`requests` is the request table. `window_command` makes the same report, once a `--window` is added."""
-    words = term_words(summary)
+    words = glossary.term_words(has_gpu_work=bool(summary.devices))
     looks = Looks(timeline.listed, words)
     drawing = timeline_data(timeline, looks, requests, account)
     tree = TreeView(summary, timeline)

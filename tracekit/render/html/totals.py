@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from tracekit.core.units import bandwidth, counted, duration, percent, size
 from tracekit.render import glossary
 from tracekit.render.document import Cell, Listing, Section, name_cell
-from tracekit.render.html.looks import term_words
 from tracekit.render.report import wording
 from tracekit.schema.kernels import Timing
 from tracekit.schema.summary import Summary
@@ -78,7 +77,7 @@ def _copies(summary: Summary) -> Section:
 def term_details(summary: Summary) -> Section:
     """The kernels, ranges and calls inside each term of the latency."""
     requests = summary.requests
-    words = term_words(summary)
+    words = glossary.term_words(has_gpu_work=bool(summary.devices))
     everyone = requests.groups.all
     held = [(term, share, "") for term, shares in everyone.details.items() if term != "queue" for share in shares]
     held += [("queue", share, "ran ahead of it") for share in everyone.queued_behind]

@@ -9,7 +9,6 @@ from tracekit.analysis.timeline.points import Points
 from tracekit.core.units import duration, plural
 from tracekit.render.charts import LEGEND, rule, time_axis, titled
 from tracekit.render.document import Chart, Section
-from tracekit.render.html.looks import term_words
 from tracekit.render.report import steps, wording
 from tracekit.schema.summary import Summary
 
@@ -72,7 +71,7 @@ class UnitViews:
     @property
     def words(self) -> dict[str, str]:
         """What people read for each part."""
-        terms = term_words(self._summary)
+        terms = glossary.term_words(has_gpu_work=bool(self._summary.devices))
         return {key: steps.label_of(key) if self._are_steps else terms[key] for key in self._points.parts.columns}
 
     @property

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from tracekit.core.units import duration
 from tracekit.render import outcomes, power
 from tracekit.render.document import Advice, Document, Part, Section, Statement
 from tracekit.render.report import critical_path, devices, kernels, latency, steps, tables, units, wording
@@ -10,7 +11,7 @@ from tracekit.schema.summary import Summary
 
 _LEAST_LIKELY_SHARE = 0.01
 # With any of these warnings, the capture is not called sound.
-_DOUBTS = {"damaged_records", "clock_offset", "lost_events", "cupti_error", "ranges_off_clock"}
+_DOUBTS = {"damaged_records", "clock_offset", "cupti_error", "ranges_off_clock"}
 
 
 def report_document(summary: Summary, capture: str, extra: Sequence[Section] = ()) -> Document:
@@ -70,12 +71,17 @@ def _sections(summary: Summary) -> Iterator[Section]:
     elif headline:
         yield Section(title, "The terms add up to the latency.", listings=[latency.listing(summary)])
     yield from units.sections(summary)
-    yield Section("Prefill and decode", listings=[tables.phases(requests)])
-    yield Section("Ranks", listings=[tables.ranks(requests)])
+    yield Section("Prefill and decode", listings=[tables.prefill_and_decode(summary)])
+    yield Section("Ranks", _skew(summary), listings=[tables.ranks(summary)])
     yield from kernels.sections(summary)
     yield from critical_path.sections(summary.critical_path, wording.unit_noun(requests))
     yield from devices.sections(summary)
     yield from outcomes.sections(summary.outcomes)
+
+
+def _skew(summary: Summary) -> str:
+    ranks = summary.requests.ranks
+    return f"The ranks start {duration(ranks.skew_ns.p50)} apart at the median." if ranks else ""
 
 
 def _is_worthwhile(finding: Finding) -> bool:

@@ -11,6 +11,7 @@ from tracekit.schema.kernels import GpuActivity
 from tracekit.schema.summary import Summary
 from tracekit.schema.vocabulary import Kind
 from tracekit.trace.kernel_names import short_name
+from tracekit.trace.recorder import Topic
 
 _COMPUTING = (Kind.KERNEL, Kind.COMMUNICATION)
 # Where kernels take less of the time than this, their kinds do not belong on the first screen.
@@ -93,10 +94,27 @@ def sections(summary: Summary) -> Iterator[Section]:
     yield from classes.sections(summary, unit)
     if summary.roofline:
         yield roofline.section(summary.roofline, wording.unit_noun(summary.requests))
+    elif summary.kernels.top:
+        how = summary.capture.how_to_record.get(Topic.SHAPES, "")
+        yield Section(
+            "Roofline",
+            absent=f"No operation counts. Pass a profile with --ncu, or declare them with --counts. {how}".strip(),
+        )
     if summary.gpu_activity:
         yield _activity(summary.gpu_activity)
+    else:
+        yield from _absent(summary, "GPU activity", "No samples of the GPU's units.", Topic.GPU_METRICS)
     if summary.offload_candidates:
         yield _offload(summary.offload_candidates, wording.unit_noun(summary.requests))
+    else:
+        yield from _absent(summary, "Offload candidates", "No sampled function holds up the work.", Topic.CPU_SAMPLES)
+
+
+def _absent(summary: Summary, title: str, missing: str, topic: Topic) -> Iterator[Section]:
+    """Nothing where there is no GPU work, or the format could not record it."""
+    how = summary.capture.how_to_record.get(topic)
+    if how and summary.devices:
+        yield Section(title, absent=f"{missing} {how}")
 
 
 def statements(summary: Summary) -> Iterator[Statement]:

@@ -8,7 +8,6 @@ from tracekit.render.document import Cell, Listing, Part, Statement
 from tracekit.render.report.wording import busiest_device, detail_name, gpu_name, leading_details, term_rows, unit_noun
 from tracekit.schema.requests import Requests, Tail
 from tracekit.schema.summary import Summary, UnitTime
-from tracekit.schema.vocabulary import HOST_LABELS
 from tracekit.trace.kernel_names import short_name
 
 # A second term is named where it reaches this share of the largest.
@@ -167,17 +166,11 @@ def _tail_detail(requests: Requests, tail: Tail, term: str) -> str:
 
 
 def _term_name(summary: Summary, term: str) -> str:
-    """With no GPU work there is no launch to be before or after."""
-    return "host time" if term in HOST_LABELS and not summary.verdict.latency else glossary.word(term)
+    return glossary.term_words(has_gpu_work=bool(summary.devices))[term]
 
 
 def parts(summary: Summary, headline: UnitTime) -> list[Part]:
-    by_name: dict[str, Part] = {}
-    for term, time in headline.parts_ns.items():
-        name = _term_name(summary, term)
-        earlier = by_name.get(name, Part(term, name, 0))
-        by_name[name] = earlier._replace(time_ns=earlier.time_ns + time)
-    return [part for part in by_name.values() if part.time_ns]
+    return [Part(term, _term_name(summary, term), time) for term, time in headline.parts_ns.items() if time]
 
 
 def listing(summary: Summary) -> Listing:

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tracekit.core.units import counted, duration, percent
-from tracekit.render.document import Statement as Statement
 from tracekit.schema.capture import Capture
 from tracekit.schema.devices import Device
 from tracekit.schema.findings import Finding
