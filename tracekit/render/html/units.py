@@ -7,6 +7,7 @@ import polars as pl
 
 from tracekit.analysis.timeline.points import Points
 from tracekit.core.units import duration, plural
+from tracekit.render import glossary
 from tracekit.render.charts import LEGEND, rule, time_axis, titled
 from tracekit.render.document import Chart, Section
 from tracekit.render.report import steps, wording
