@@ -1,11 +1,12 @@
 """Columns that follow from names. They are worked out here, once for each distinct name, for every format alike."""
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracekit.core.arrays import Ints
-from tracekit.core.columns import null_of
+from tracekit.core.columns import collapsed, null_of, pick
 from tracekit.schema.vocabulary import Kind, Record
 from tracekit.trace import hardware
 from tracekit.trace.encoding import Column
@@ -14,8 +15,8 @@ from tracekit.trace.roles import Category, roles_of
 
 # PyTorch's emit_nvtx names a range "aten::mm, seq = 7, op_id = 12, sizes = [[64, 128], [128, 32]]".
 _OPERATOR_TAIL = r"(?s),\s*(?:stashed seq|seq|op_id|sizes)\s*=.*"
-_SIZES = r",\s*sizes\s*=\s*(?P<found>\[[\d\[\], ]*\])"
-_SEQUENCE = r",\s*(?:stashed )?seq\s*=\s*(?P<found>\d{1,18})"
+_SIZES = r",\s*sizes\s*=\s*(\[[0-9\[\], ]*\])"
+_SEQUENCE = r",\s*(?:stashed )?seq\s*=\s*([0-9]{1,18})"
 
 
 def add_derived(table: str, columns: dict[str, Column]) -> None:
@@ -43,22 +44,23 @@ def _mark_communication(columns: dict[str, Column]) -> None:
 
 
 def _recognise_operators(columns: dict[str, Column]) -> None:
-    names, codes = _texts(columns["name"]), columns["name"].values
-    is_operator = pc.match_substring_regex(names, rf"^\s*aten::|{_OPERATOR_TAIL}").to_numpy(zero_copy_only=False)
-    columns["category"].values = np.where(is_operator, Category.OPERATOR, Category.ANNOTATION).astype(np.int8)[codes]
+    names, codes = pl.Series(_texts(columns["name"])).cast(pl.String), columns["name"].values
+    bare = names.str.replace(_OPERATOR_TAIL, "")
+    is_operator = (bare.str.len_bytes() < names.str.len_bytes()) | bare.str.contains(r"^\s*aten::")
+    category = np.where(is_operator.to_numpy(), Category.OPERATOR, Category.ANNOTATION).astype(np.int8)
+    columns["category"].values = collapsed(pick(category, codes))
     if not is_operator.any():
         return
-    operators = pc.if_else(is_operator, names, None)
-    columns["operator"] = Column(
-        codes, pc.utf8_trim_whitespace(pc.replace_substring_regex(operators, _OPERATOR_TAIL, ""))
-    )
-    columns["shapes"] = Column(codes, pc.replace_substring(_extract(operators, _SIZES), " ", ""))
-    sequence = pc.fill_null(_extract(operators, _SEQUENCE).cast(pa.int64()), null_of(np.int64))
-    columns["sequence"] = Column(sequence.to_numpy()[codes])
 
+    def by_row(by_name: pl.Series) -> Column:
+        encoded = by_name.to_arrow().cast(pa.string()).dictionary_encode()
+        new_code = pc.fill_null(encoded.indices, -1).to_numpy()
+        return Column(collapsed(pick(new_code, codes)), encoded.dictionary, is_merged=True)
 
-def _extract(texts: pa.Array, pattern: str) -> pa.Array:
-    return pc.struct_field(pc.extract_regex(texts, pattern), "found")
+    columns["operator"] = by_row(pl.select(pl.when(is_operator).then(bare.str.strip_chars())).to_series())
+    columns["shapes"] = by_row(names.str.extract(_SIZES).str.replace_all(" ", "", literal=True))
+    sequence = names.str.extract(_SEQUENCE).cast(pl.Int64).fill_null(null_of(np.int64))
+    columns["sequence"] = Column(collapsed(pick(sequence.to_numpy(), codes)))
 
 
 def _describe_devices(columns: dict[str, Column]) -> None:

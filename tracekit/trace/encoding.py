@@ -24,6 +24,8 @@ class Column:
 
     values: Ints
     texts: pa.Array | None = None
+    # True once no text is null or listed twice.
+    is_merged: bool = False
 
     @property
     def is_missing(self) -> bool:
@@ -106,27 +108,38 @@ def name_the_unnamed(column: Column) -> Column:
     return Column(codes, pa.concat_arrays([texts, pa.array([UNNAMED])]))
 
 
+def merged(column: Column) -> Column:
+    """A text column in which equal texts have one code, and a null text has the null code."""
+    assert column.texts is not None
+    if column.is_merged:
+        return column
+    encoded = column.texts.dictionary_encode()
+    if len(encoded.dictionary) == len(column.texts):
+        return Column(column.values, column.texts, is_merged=True)
+    return Column(_recoded(column.values, pc.fill_null(encoded.indices, -1).to_numpy()), encoded.dictionary, True)
+
+
 def in_order_of_use(column: Column) -> Column:
     """A text column that lists each used text once, by its first row, whatever ids the file gave the texts."""
+    column = merged(column)
     assert column.texts is not None
-    codes, count = column.values, len(column.values)
+    codes = column.values[:1] if is_repeated(column.values) else column.values
     if column.is_missing:
-        return column
-    if is_repeated(codes) and codes[0] >= 0 and column.texts[int(codes[0])].is_valid:
-        return Column(repeated(0, count, np.int32), column.texts.take(codes[:1].copy()))
-    merged = column.texts.dictionary_encode()
-    # In both of these, the last slot is the one that the null code, -1, reads and writes.
-    merged_code = np.append(pc.fill_null(merged.indices, -1).to_numpy(), np.int32(-1))
-    first_row = np.full(len(merged_code), count, np.int32)
-    np.minimum.at(first_row, codes, np.arange(count, dtype=np.int32))
+        return Column(column.values, column.texts[:0], is_merged=True)
+    # The spare last slot takes the null code, -1.
+    first_row = np.full(len(column.texts) + 1, len(codes), np.int32)
+    np.minimum.at(first_row, codes, np.arange(len(codes), dtype=np.int32))
+    used = np.flatnonzero(first_row[:-1] < len(codes))
+    used = used[np.argsort(first_row[used], kind="stable")]
+    new_code = np.full(len(column.texts), -1, np.int32)
+    new_code[used] = np.arange(len(used))
+    return Column(_recoded(column.values, new_code), column.texts.take(used), is_merged=True)
 
-    merged_first_row = np.full(len(merged.dictionary) + 1, count, np.int32)
-    np.minimum.at(merged_first_row, merged_code, first_row)
-    used = np.flatnonzero(merged_first_row[:-1] < count)
-    used = used[np.argsort(merged_first_row[used], kind="stable")]
-    final_code = np.full(len(merged_first_row), -1, np.int32)
-    final_code[used] = np.arange(len(used))
-    return Column(gather(final_code[merged_code], codes), merged.dictionary.take(used))
+
+def _recoded(codes: Ints, new_code: Ints) -> Ints:
+    if is_repeated(codes):
+        return repeated(take(new_code, np.maximum(codes[:1], -1), -1)[0], len(codes), np.int32)
+    return gather(np.append(new_code, np.int32(-1)), codes)
 
 
 def has_nulls(column: Column) -> bool:

@@ -68,7 +68,7 @@ def _decode(name: str, given: Columns) -> dict[str, Column]:
         if field.name in NARROW.get(name, ()):
             column.values = narrowed(column.values)
         is_name = field.name == "name" and field.name in REQUIRED.get(name, ())
-        columns[field.name] = encoding.name_the_unnamed(column) if is_name else column
+        columns[field.name] = encoding.merged(encoding.name_the_unnamed(column)) if is_name else column
     return columns
 
 

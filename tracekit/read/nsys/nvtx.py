@@ -65,7 +65,9 @@ def read_nvtx(source: Source, session: Session, last_event_ns: int) -> Nvtx:
     rows = np.flatnonzero(is_range & ~lost)
     ranges = {"start_ns": raw.pop("start")[rows], "end_ns": raw.pop("end")[rows], "pushed": pushed[rows]} | common(rows)
     ended_on = pick(raw["endGlobalTid"], rows)
-    ranges["end_tid"] = ranges["tid"] if is_blank(ended_on) else np.where(is_null(ended_on), ranges["tid"], tid_of(ended_on))
+    ranges["end_tid"] = (
+        ranges["tid"] if is_blank(ended_on) else np.where(is_null(ended_on), ranges["tid"], tid_of(ended_on))
+    )
 
     notices = []
     if dropped := int(np.count_nonzero(lost & is_range)):
@@ -94,7 +96,7 @@ def _payloads(source: Source, raw: dict[str, Any]) -> _Text:
     # For each kind: the events that have it, and their texts.
     found: list[tuple[Ints, _Text]] = []
     inline = raw.pop("jsonText")
-    if inline.dictionary.to_pylist() != [""]:
+    if pc.any(pc.not_equal(inline.dictionary, "")).as_py():
         rows = np.flatnonzero(_has_text(inline))
         found.append((rows, _Text(inline.indices.to_numpy()[rows], inline.dictionary)))
     for name in ("jsonTextId", *_REAL_PAYLOADS, *_INTEGER_PAYLOADS):

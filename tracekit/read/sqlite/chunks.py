@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from tracekit.core.arrays import Ints, Mask
+from tracekit.core.arrays import Ints, Mask, prefix_sums
 from tracekit.core.columns import coded, collapsed, is_repeated, nulls, pick, repeated
 
 
@@ -75,7 +75,7 @@ class _Numbers:
 
 
 class _Texts:
-    """Takes chunks of dictionary-encoded bytes, and gives one text column."""
+    """Takes chunks of dictionary-encoded bytes, and gives one text column, whose dictionary may repeat a text."""
 
     def __init__(self) -> None:
         self._chunks: list[pa.DictionaryArray] = []
@@ -86,12 +86,14 @@ class _Texts:
     def finish(self) -> pa.DictionaryArray:
         if all(len(chunk.dictionary) == 1 and not chunk.dictionary[0].as_py() for chunk in self._chunks):
             return all_null(sum(map(len, self._chunks)), str)
-        joined = pa.chunked_array(self._chunks).combine_chunks()
+        firsts = prefix_sums(np.array([len(chunk.dictionary) for chunk in self._chunks])).tolist()
+        codes = [chunk.indices.to_numpy() + np.int32(first) for chunk, first in zip(self._chunks, firsts, strict=False)]
+        raw = pa.concat_arrays([chunk.dictionary for chunk in self._chunks])
         try:
-            texts = joined.dictionary.cast(pa.string())
+            texts = raw.cast(pa.string())
         except pa.ArrowInvalid:
-            texts = pa.array([raw.decode(errors="replace") for raw in joined.dictionary.to_pylist()])
-        return pa.DictionaryArray.from_arrays(joined.indices, texts, safe=False)
+            texts = pa.array([text.decode(errors="replace") for text in raw.to_pylist()])
+        return coded(np.concatenate(codes), texts)
 
 
 def collector(kind: Any, most_rows: int) -> _Numbers | _Texts:

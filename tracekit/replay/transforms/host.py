@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tracekit.core.arrays import Floats, Ints, run_heads, take
+from tracekit.core.arrays import Floats, Ints, factorize, run_heads, take
 from tracekit.core.errors import UsageError
 from tracekit.core.intervals import Intervals, meeting, subtract, union
 from tracekit.replay.graph import Dependency, Graph
@@ -44,11 +44,11 @@ def _named_time(workload: Workload, pattern: str) -> Intervals | None:
     for tables in (marked, [(activity.python_frames, host.python_frames, activity.python_frames.names)]):
         parts = []
         for events, index, names in tables:
-            named = names_with(pattern, names)
-            if named.any() and named[events.name].any():
-                during = index.during(workload.on_threads)
-                parts.append(during.spans[named[events.name[during.row]]])
-        if parts:
+            during = index.during(workload.on_threads)
+            present, code = factorize(events.name[during.row])
+            parts.append(during.spans[names_with(pattern, [names[name] for name in present.tolist()])[code]])
+        # A capture may hold millions of names, so all are searched only if the replayed stretch has no match.
+        if any(map(len, parts)) or any(names_with(pattern, names)[events.name].any() for events, _, names in tables):
             return union(*parts)
     samples = host.samples
     if not len(samples.spans):
