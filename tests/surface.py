@@ -20,6 +20,7 @@ from tracekit.schema.notices import WARNING_CODES
 from tracekit.schema.paper import PipelineModel, RooflineModel, TokenModel
 from tracekit.schema.roofline import RooflineSummary
 from tracekit.schema.study import Study
+from tracekit.schema.trend import Trend
 from tracekit.schema.vocabulary import CopyCause, IdleCause, Kind, Term, Truncation
 from tracekit.trace.schemas import SCHEMAS
 
@@ -32,6 +33,7 @@ JSON_OUTPUTS = [
     Check,
     RooflineSummary,
     Study,
+    Trend,
     PipelineModel,
     RooflineModel,
     TokenModel,
