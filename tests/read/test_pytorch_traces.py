@@ -55,6 +55,8 @@ def test_a_real_trace_gives_its_expected_times_and_nothing_personal(name):
         sum(text.startswith("ProfilerStep#") for text in trace.ranges["name"].to_pylist()) == expected["profiler_steps"]
     )
 
+    assert not re.findall(r"nsys|NVTX|--cuda-|--sample|--trace", result.to_json() + result.to_markdown())
+
     # Every output is made from these tables and this record.
     texts = [repr(trace.info), result.to_json(), result.to_markdown()]
     for table, schema in SCHEMAS.items():
