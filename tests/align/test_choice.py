@@ -82,6 +82,15 @@ def test_nvtx_alone_gives_host_timings_and_no_verdict():
     assert result.summary.verdict.latency is None and "no_device_work" in warnings(result)
 
 
+def test_stages_that_take_turns_on_the_host_are_one_step():
+    sketch = Sketch()
+    for at in range(0, 400, 100):
+        sketch.range("backbone", at, at + 60)
+        sketch.range("head", at + 60, at + 100)
+    requests = sketch.analyze().summary.requests
+    assert (requests.unit, requests.count, requests.latency_ns.min, requests.latency_ns.max) == ("step", 4, 100, 100)
+
+
 def test_a_pattern_must_match_a_whole_name_and_the_error_offers_one():
     with pytest.raises(tracekit.UsageError, match=r"matches no NVTX range.*--request 'step \\d\+'"):
         steady_steps().analyze(request="step")

@@ -85,6 +85,11 @@ def test_a_window_picks_its_own_phase():
     assert (summary.requests.count, summary.requests.terms_ns["kernel"]) == (20, 2000)
 
 
+def test_one_kernel_at_two_sizes_is_two_phases():
+    summary = Program().run(*["k:100"] * 40, "fill", *["k:400"] * 20, "wait").summary()
+    assert (phases_of(summary), summary.requests.terms_ns["kernel"]) == ([(40, False), (20, True)], 8000)
+
+
 def test_early_trials_of_each_kernel_do_not_join_its_loop():
     program = Program().run("a:90", "wait", "b:70", "wait").run(*["b:70"] * 30, "wait", *["a:90"] * 30, "wait")
     summary = program.summary()

@@ -13,6 +13,7 @@ UNITS = {
     "captures/graph-node-gh200.sqlite.gz": ("period", 25),
     "captures/mpi-4proc-p2p.sqlite.gz": ("capture", 1),
     "captures/nvmlplugin-short.sqlite.gz": ("capture", 1),
+    "captures/old-v100-native.sqlite.gz": ("period", 2000),
     "captures/power-torch-ex.sqlite.gz": ("nvtx", 10),
     "field/cs336-b.sqlite.gz": ("period", 11),
     "field/jax-apax.sqlite.gz": ("nvtx", 21),
@@ -40,6 +41,16 @@ def test_the_unit_is_found_with_no_flag(name):
 def test_a_period_that_is_one_transformer_block_says_so(real):
     assert "blocks.#" in real("mfu-2proc-before").summary.coverage.period_range
     assert real("moe-offload-2gpu").summary.coverage.period_range is None
+
+
+def test_the_time_before_the_first_batch_is_named(real):
+    named = real("mnist-2-firstopt").summary.coverage.unaccounted_in
+    assert [(share.name, round(share.time_ns / 1e9)) for share in named] == [("Test", 6), ("Data loading", 5)]
+
+
+def test_a_crash_is_not_blamed_on_the_profiler(real):
+    diagnosis = real("fail-unterminated-range").summary.capture.diagnosis
+    assert "a kernel faulted (illegal address)" in diagnosis.cause and "compute-sanitizer" in diagnosis.remedy
 
 
 def test_testing_after_training_is_a_phase_of_its_own(real):

@@ -21,9 +21,14 @@ def test_a_step_is_timed_on_the_device_however_far_the_host_runs_ahead():
 
 
 def test_the_parts_are_the_devices_time_by_kind_and_cause():
-    # From the first kernel's start to the last one's end: 5 kernels of 40, and 4 gaps of 55 (host) and 5 (launch).
+    # Each kernel of 40 follows a gap of 55 (host) and 5 (launch). The first one's gap is not in the capture.
     headline = steady_steps(5).analyze().summary.headline
-    assert (headline.time_ns, nonzero(headline)) == (88, {"kernel": 40, "host_work": 44, "launch": 4})
+    assert (headline.time_ns, nonzero(headline)) == (100, {"kernel": 40, "host_work": 55, "launch": 5})
+
+
+@pytest.mark.parametrize(("name", "pace_ns"), [("mpi-saxpy", 255e6), ("multigpu-2x-pipeline", 155e3)])
+def test_a_few_steps_are_timed_from_end_to_end(real, name, pace_ns):
+    assert real(name).summary.headline.time_ns == pytest.approx(pace_ns, rel=0.05)
 
 
 def test_ranges_that_say_nothing_are_a_loop_unless_they_overlap():

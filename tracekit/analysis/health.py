@@ -22,11 +22,24 @@ from tracekit.trace.roles import LAUNCHING, has_role
 # Units that are left out by design, such as a warm-up, are in the summary's `coverage`, and are no cause for a warning.
 _TRUNCATIONS = {
     Truncation.UNCLOSED: "with a range that never closed",
-    Truncation.CAPTURE_EDGE: "cut by the edge of the capture",
+    Truncation.CAPTURE_EDGE: "launched before the capture began, or cut by its edge",
     Truncation.WINDOW: "cut by --window",
     Truncation.UNSERVED: "that failed before any batch served them",
     Truncation.DAMAGED: "with damaged records",
 }
+# CUDA's error codes for a kernel that went wrong.
+_FAULTS = {
+    700: "illegal address",
+    702: "timeout",
+    710: "failed assertion",
+    714: "stack error",
+    715: "illegal instruction",
+    716: "misaligned address",
+    717: "invalid address space",
+    718: "invalid program counter",
+    719: "launch failure",
+}
+_FIND_THE_FAULT = "Find the fault with `compute-sanitizer YOUR_PROGRAM`, mend it, and capture the program again."
 _MOST = 0.5
 # Batches with no request may hold this share of the device's work before the membership is in doubt.
 _MEMBERLESS_SHARE = 1 / 3
@@ -47,6 +60,11 @@ def diagnose(activity: Activity) -> Diagnosis | None:
         remedy = recorder.how_to_record(topic) or recorder.how_to_record(Topic.DEVICE_WORK) or "Record it again."
         return Diagnosis(code, found, cause, f"{first} {remedy}".strip())
 
+    if count and (fault := _fault(activity)):
+        cause = (
+            f"The program crashed: a kernel faulted ({fault}), and the profiler stopped before any record came back."
+        )
+        return Diagnosis("device_rows_lost", found, cause, recorder.advise(_FIND_THE_FAULT, Topic.DEVICE_WORK))
     if count and "dropped_at_stop" in topics:
         cause = f"The program made {launches}, but the profiler stopped before their records came back."
         return diagnosis("device_rows_lost", cause, Topic.DEVICE_WORK, recorder.how_to_record(Topic.LOST_RECORDS) or "")
@@ -69,6 +87,14 @@ def diagnose(activity: Activity) -> Diagnosis | None:
         "forked process."
     )
     return diagnosis("cuda_not_traced", cause, Topic.FORKED_PROCESSES, "If it does use a GPU, capture it again.")
+
+
+def _fault(activity: Activity) -> str | None:
+    """What the first call that reports a kernel's fault says. After one, the context is lost and every call fails."""
+    calls = activity.calls
+    result = numbers(calls.table, "result", missing=0)
+    rows = np.flatnonzero(np.isin(result, list(_FAULTS)))
+    return _FAULTS[int(result[rows[calls.spans.start[rows].argmin()]])] if len(rows) else None
 
 
 def _trust_notices(analysis: Analysis) -> Iterator[Notice]:
@@ -214,8 +240,8 @@ def _unseen_notices(analysis: Analysis) -> Iterator[Notice]:
     recorder = analysis.activity.trace.info.recorder
     if inferred := sum(load.exposure.inferred_ns for load in analysis.loads):
         message = (
-            f"The capture has stream waits but no event records, so the cause of {duration(inferred)} of exposed "
-            "copying is inferred from timing."
+            f"The profiler did not trace which event each stream waits for, so the cause of {duration(inferred)} of "
+            "exposed copying is inferred from timing."
         )
         yield Notice("inferred_dependencies", recorder.advise(message, Topic.EVENT_RECORDS))
     kernels = analysis.kernels

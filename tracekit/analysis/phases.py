@@ -3,25 +3,34 @@
 import numpy as np
 
 from tracekit.align.alignment import Alignment
+from tracekit.align.units.names import names_many_steps
 from tracekit.align.units.periods import coinciding_layer
 from tracekit.align.units.phases import DeviceWork, Phase
 from tracekit.analysis.analysis import Analysis
-from tracekit.core.arrays import AFTER_ALL, largest
-from tracekit.core.intervals import Intervals, RunningTotal, union
+from tracekit.core.arrays import AFTER_ALL, Ints, largest
+from tracekit.core.intervals import Intervals, RunningTotal, gaps, intersect, subtract, union
 from tracekit.schema.capture import Coverage, RunPhase
-from tracekit.schema.records import LONGEST_NAME
+from tracekit.schema.records import LONGEST_NAME, Share
 from tracekit.schema.vocabulary import Truncation
+from tracekit.trace.roles import Role
 
 # A range names a phase if it is open for this share of it. The device lags behind the host, so it need not be all.
 _SPANNED_SHARE = 0.6
 _MOST_RANGES_AROUND = 500
+# What fills the time outside the counted units is named if it fills this share of it, and lies nearly all inside it.
+_LEAST_OCCUPANT_SHARE = 0.15
+_INSIDE_SHARE = 0.98
+_MOST_OCCUPANTS = 2
+# An event that is shorter than this share of that time is not looked at.
+_LEAST_EVENT_SHARE = 0.002
 
 
 def summarize_phases(analysis: Analysis) -> list[RunPhase]:
     alignment = analysis.alignment
     phases = alignment.phases
     work = DeviceWork(alignment.activity, alignment.selection.devices)
-    names = _names(alignment, work)
+    kernels = [_main_kernel(work, phase) for phase in phases.each]
+    names = _range_names(alignment, work)
     # A kernel that starts between two phases belongs to the earlier one.
     limits = [*(phase.start for phase in phases.each[1:]), *(phase.end + 1 for phase in phases.each[-1:])]
     return [
@@ -31,7 +40,8 @@ def summarize_phases(analysis: Analysis) -> list[RunPhase]:
             kernel_ns=work.kernel_ns(phase.start, limit),
             repeats=_repeats(alignment, phase),
             chosen=index == phases.chosen,
-            name=names[index],
+            name=names[index] or kernels[index],
+            kernel=kernels[index],
         )
         for index, (phase, limit) in enumerate(zip(phases.each, limits, strict=True))
     ]
@@ -45,8 +55,13 @@ def _repeats(alignment: Alignment, phase: Phase) -> int:
     return max((int(np.count_nonzero(~loop.partial)) for loop in phase.loops), default=0)
 
 
-def _names(alignment: Alignment, work: DeviceWork) -> list[str | None]:
-    """What sets each phase apart: the ranges of its repeats, a range around it, or else its main kernel."""
+def _main_kernel(work: DeviceWork, phase: Phase) -> str | None:
+    profile = work.profile(phase.start, phase.end)
+    return work.activity.ops.names[int(profile.argmax())][:LONGEST_NAME] if profile.any() else None
+
+
+def _range_names(alignment: Alignment, work: DeviceWork) -> list[str | None]:
+    """What sets each phase apart: the ranges of its repeats, or else a range around it."""
     families, phases, marks = alignment.families, alignment.phases.each, alignment.phases.marks
     around = _ranges_around(alignment, work)
     only_one_marked = sum(len(phase.owners) > 0 for phase in phases) == 1
@@ -56,8 +71,7 @@ def _names(alignment: Alignment, work: DeviceWork) -> list[str | None]:
             return families.label(int(families.of_range[marks.range_row[phase.owners[0]]]))[:LONGEST_NAME]
         if range_around >= 0:
             return families.stems[int(alignment.activity.ranges.name[range_around])][:LONGEST_NAME]
-        profile = work.profile(phase.start, phase.end)
-        return alignment.activity.ops.names[int(profile.argmax())][:LONGEST_NAME] if profile.any() else None
+        return None
 
     return list(map(name, phases, around))
 
@@ -90,10 +104,56 @@ def summarize_coverage(analysis: Analysis) -> Coverage:
     ]
     inferred = alignment.source.period_operations is not None
     layer = coinciding_layer(analysis.activity, alignment.families, alignment.owners) if inferred else None
+    info, selection = analysis.activity.trace.info, alignment.selection
+    recorded = max(info.start_ns, selection.host_low), min(info.end_ns, selection.high)
+    unaccounted = gaps(alignment.stretches, *recorded) if len(alignment.stretches) else Intervals.of()
     return Coverage(
         left_out={reason.label: int(reasons[reason]) for reason in Truncation if reason and reasons[reason]},
         outside_ns=last - first - alignment.stretches.clip(first, last).total,
         outside_kernel_ns=uncounted.total - int(RunningTotal(alignment.stretches).within(uncounted).sum()),
         warm_up_ns=union(requests.spans[requests.truncation == Truncation.WARM_UP]).total,
         period_range=layer[:LONGEST_NAME] if layer else None,
+        no_work_ns=union(requests.spans[requests.truncation == Truncation.NO_WORK]).total,
+        unaccounted_ns=unaccounted.total,
+        unaccounted_in=_largest_occupants(alignment, unaccounted),
     )
+
+
+def _largest_occupants(alignment: Alignment, stretches: Intervals) -> list[Share]:
+    """The ranges and calls, by name, that fill most of some stretches of time. Each instant goes to one of them."""
+    least_ns = max(_LEAST_OCCUPANT_SHARE * stretches.total, 1)
+    events = _long_events_inside(alignment, stretches)
+    shares: list[Share] = []
+    for _ in range(_MOST_OCCUPANTS):
+        times = {key: intersect(cover, stretches).total for key, cover in events.items()}
+        if not times or times[key := max(times, key=times.__getitem__)] < least_ns:
+            break
+        shares.append(Share(*key, times[key]))
+        stretches = subtract(stretches, events.pop(key))
+    return shares
+
+
+def _long_events_inside(alignment: Alignment, stretches: Intervals) -> dict[tuple[str, str], Intervals]:
+    """For each name and category, a cover of its longest events that lie inside the stretches and not around them."""
+    activity, families = alignment.activity, alignment.families
+    least_ns = max(_LEAST_EVENT_SHARE * stretches.total, 1)
+
+    def long_inside(spans: Intervals) -> Ints:
+        rows = np.flatnonzero(spans.lengths >= least_ns) if len(stretches) else np.zeros(0, np.int64)
+        return rows[RunningTotal(stretches).within(spans[rows]) >= _INSIDE_SHARE * spans[rows].lengths]
+
+    ranges, calls = activity.ranges, activity.calls
+    events = {}
+    rows = long_inside(ranges.spans)
+    # The units' own ranges, and epochs around them, would only repeat that some units are left out.
+    own_rows = alignment.owners.range_row[alignment.owners.range_row >= 0]
+    rows = rows[activity.range_closed[rows] & ~np.isin(families.of_range[rows], families.of_range[own_rows[:1]])]
+    for family in dict.fromkeys(families.of_range[rows].tolist()):
+        if not names_many_steps(label := families.label(family)):
+            events[label[:LONGEST_NAME], "range"] = union(ranges.spans[rows[families.of_range[rows] == family]])
+    rows = long_inside(calls.spans)
+    # A long launch mostly waits for a full queue, which says nothing about what the time went to.
+    rows = rows[activity.call_role[rows] != Role.LAUNCH]
+    for name in np.unique(calls.name[rows]).tolist():
+        events[calls.names[name], "call"] = union(calls.spans[rows[calls.name[rows] == name]])
+    return events

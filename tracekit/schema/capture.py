@@ -2,7 +2,7 @@
 
 import msgspec
 
-from tracekit.schema.records import Record
+from tracekit.schema.records import Record, Share
 
 
 class Counts(Record):
@@ -44,7 +44,7 @@ class Capture(Record):
 class RunPhase(Record):
     """A stretch of the run that repeats one pattern `repeats` times, or does not repeat and has 0.
 
-    `name` is that of the ranges that mark the repeats, of a range around the phase, or else of its main kernel.
+    `kernel` has most time in it. `name` is that of its repeats' ranges, of a range around it, or else of `kernel`.
     """
 
     start_ns: int
@@ -53,6 +53,7 @@ class RunPhase(Record):
     repeats: int
     chosen: bool
     name: str | None = None
+    kernel: str | None = None
 
 
 class Coverage(Record):
@@ -68,3 +69,9 @@ class Coverage(Record):
     outside_kernel_ns: int
     warm_up_ns: int
     period_range: str | None
+    # The time of the ranges that launched nothing.
+    no_work_ns: int = 0
+    # All recorded time that no counted unit accounts for, also before the first operation and after the last.
+    unaccounted_ns: int = 0
+    # The ranges or CUDA calls that hold most of it, largest first. They do not sum to it.
+    unaccounted_in: list[Share] = msgspec.field(default_factory=list)

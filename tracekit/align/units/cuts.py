@@ -1,6 +1,7 @@
 """Cuts a sequence of launches into steps: by a template that repeats exactly, or at a launch that marks each step."""
 
-from dataclasses import dataclass
+import itertools
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +25,11 @@ _PAUSE_SAMPLES = 32
 _TELLING_PAUSE_NS = 20_000
 # Steps of varying shape stay within this factor of the usual number of launches.
 _LENGTH_FACTOR = 3
+# A loop that resumes with this many times the work a step, or that many times less, runs another problem.
+_OTHER_PACE = 1.5
+_LEAST_RUN = 3
+# A loop that is interrupted more often than this is one program with occasional extras.
+_MOST_RUNS = 32
 
 
 @dataclass(frozen=True)
@@ -218,3 +224,24 @@ def of_usual_length(markers: Ints) -> Mask:
     distances = np.diff(markers)
     period = median(distances)
     return (distances <= _LENGTH_FACTOR * period) & (distances * _LENGTH_FACTOR >= period)
+
+
+def split_by_pace(loop: Loop) -> list[Loop]:
+    """Cuts a loop where it resumes after other launches with much more or less work a step, as at another size."""
+    resumes = np.flatnonzero(loop.steps.start[1:] > loop.steps.end[:-1]) + 1
+    if not 0 < len(resumes) <= _MOST_RUNS:
+        return [loop]
+    work = loop.launches.work(loop.steps)
+    cuts = [0]
+    for resume, run_stop in zip(resumes.tolist(), [*resumes[1:].tolist(), len(loop)], strict=True):
+        before, after = work[cuts[-1] : resume], work[resume:run_stop]
+        if min(len(before), len(after)) >= _LEAST_RUN and _differ_in_pace(before, after):
+            cuts.append(resume)
+    pieces = (slice(*ends) for ends in itertools.pairwise([*cuts, len(loop)]))
+    return [replace(loop, steps=loop.steps[piece], partial=loop.partial[piece]) for piece in pieces]
+
+
+def _differ_in_pace(before: Ints, after: Ints) -> bool:
+    """Whether even the slower quarter of one side is far faster than the faster quarter of the other."""
+    (low_before, high_before), (low_after, high_after) = (np.percentile(side, [25, 75]) for side in (before, after))
+    return bool(low_after > _OTHER_PACE * high_before or low_before > _OTHER_PACE * high_after)

@@ -19,6 +19,7 @@ from tracekit.align.units.cuts import (
     between_markers,
     exact_repeats,
     of_usual_length,
+    split_by_pace,
     starting_template,
     with_irregular_steps,
 )
@@ -80,7 +81,7 @@ class LoopFinder:
             if loop and loop.work >= least_work:
                 stretches += [(first, loop.first), (loop.stop, stop)]
                 if self._is_wanted(loop) or _stands_alone(loop):
-                    found.append(loop)
+                    found += [loop] if launches.plain else split_by_pace(loop)
         return [loop for loop in found if not any(_is_part_of_a_step(loop, other) for other in found)]
 
     def _main_loop(self, launches: Launches, first: int, stop: int) -> Loop | None:

@@ -1,5 +1,7 @@
 """Tries proposed ranges as the owners of the work, and keeps those that do own it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tracekit.align.events.activity import Activity
@@ -10,12 +12,15 @@ from tracekit.align.units.families import Families
 from tracekit.align.units.owners import Owners
 from tracekit.align.units.phases import Phase
 from tracekit.align.units.source import Source, Units
-from tracekit.core.arrays import Mask
+from tracekit.core.arrays import Mask, median
+from tracekit.core.intervals import Intervals, RunningTotal, touches, union
 from tracekit.options.options import Options
 from tracekit.schema.vocabulary import Truncation
 from tracekit.trace.presets import preset_of
 
 _MOST = 0.5
+# Other ranges between two units are further stages if they take this share of the time of the units themselves.
+_OTHER_STAGES_SHARE = 0.25
 
 
 class Marker:
@@ -86,9 +91,35 @@ class Marker:
             scope = "range"
         owners, widened, overlapping = attribute(activity, rows, scope, self._options.attribution)
         unit = "step" if choice.unit_guessed and _runs_ahead(owners) else choice.unit
+        may_be_stages = not len(activity.ops) and choice.chosen_by == "family" and scope != "range" and not self._served
+        if may_be_stages and not overlapping and (frames := self._as_frames(owners)):
+            owners, widened, unit = frames, True, "step"
         if unit == "step" and not self._first_scope:
             owners = by_gpu(activity, owners)
         return Units(Source("nvtx", unit, choice, widened, overlapping, preset=preset), owners)
+
+    def _as_frames(self, stages: Owners) -> Owners | None:
+        """Ranges that take turns with others on one thread are a stage of a longer step. Each then runs to the next.
+
+        With device work, the step time covers the other stages anyway.
+        """
+        ranges = self._activity.ranges
+        if np.ptp(stages.thread) or len(stages) < MIN_REPEATS:
+            return None
+        between = Intervals(stages.host.end[:-1], stages.host.start[1:]).nonempty()
+        own = (ranges.thread == stages.thread[0]) & self._activity.range_closed
+        others = ranges.spans[own]
+        others = union(others[~touches(others, union(stages.host))])
+        if RunningTotal(others).within(between).sum() < max(
+            _MOST * between.total, _OTHER_STAGES_SHARE * stages.host.total
+        ):
+            return None
+        # The last step has no next one, so it ends with the stages that follow it within the usual time.
+        last = stages.host[-1:]
+        usual_end = last.start[0] + median(np.diff(stages.host.start))
+        last_end = max(int(others.end[others.start < usual_end].max()), int(last.end[0]))
+        spans = Intervals(stages.host.start, np.append(stages.host.start[1:], last_end))
+        return replace(stages, spans=spans, host=spans)
 
     def _is_a_part(self, ranges: RangeSet) -> bool:
         """Whether much is launched between the ranges, as the rest of a step is between two of `forward`."""

@@ -10,13 +10,12 @@ from tracekit.schema.requests import Requests
 from tracekit.schema.summary import Summary
 from tracekit.trace.kernel_names import short_name
 
-# Other phases reach the first screen once they hold this share of the kernel time, or of the elapsed time.
+# What is left out reaches the first screen once it holds this share of the kernel time, or of the recorded time.
 _NOTABLE_KERNEL_SHARE = 0.05
-_NOTABLE_ELAPSED_SHARE = 0.2
+_NOTABLE_ELAPSED_SHARE = 1 / 3
 # Less time than this is not worth a line, however short the run.
 _NOTABLE_NS = 10_000_000
-# Ranges that fill less than this share of their cycle are one stage of something longer.
-_STAGE_SHARE = 0.8
+_LEAST_VARIANTS = 3
 _NAME_IN_A_SENTENCE = 40
 _BRIEF_PHASES = 8
 
@@ -31,31 +30,36 @@ def about(summary: Summary) -> list[str]:
     )
     if requests.source == "capture" and one_of_several:
         return ["This phase does not repeat, so all of it counts as one run."]
-    sentences = [source_sentence(requests, summary.capture), *(_set_apart(requests, coverage) if coverage else ())]
-    latency, cycle = requests.latency_ns.p50, requests.cycle_ns.p50
-    # With GPU work, the step time already covers what lies between the ranges.
-    if (
-        not summary.devices
-        and requests.chosen_by == "family"
-        and requests.source == "nvtx"
-        and latency
-        and cycle
-        and latency < _STAGE_SHARE * cycle
-    ):
-        sentences.append(f"One starts every {duration(cycle)}, so they may be one stage of a longer step.")
+    unit = unit_word(summary)
+    sentences = [source_sentence(requests, summary.capture, unit)]
+    if coverage:
+        sentences += _set_apart(unit, coverage)
+    headline = summary.headline
+    if headline and headline.kind == "step" and headline.count < requests.count:
+        sentences.append(f"The GPUs work apart, so the figures are for the {headline.count:,} on the busiest one.")
     return [" ".join(sentences)]
 
 
-def source_sentence(requests: Requests, capture: Capture) -> str:
+def unit_word(summary: Summary) -> str:
+    """Ranges that are requests only by default, and run in a closed loop, are read as steps."""
+    requests, headline = summary.requests, summary.headline
+    if requests.source == "capture":
+        return "run"
+    return "step" if requests.unit == "request" and headline and headline.kind == "step" else requests.unit
+
+
+def source_sentence(requests: Requests, capture: Capture, unit: str | None = None) -> str:
     """How many units there are, and how they were found."""
     if requests.source == "capture":
         counts = capture.counts
         no_kernel = counts.copies + counts.memsets and not counts.kernels + counts.graphs
         reason = "No kernel ran" if no_kernel else "No repeating steps were found"
         return f"{reason}, so the whole capture counts as one run."
-    unit = requests.unit
+    unit = unit or requests.unit
     sentences = [f"{counted(requests.count, unit)}{_origin(requests)}{_batches(requests)}."]
-    if requests.scope == "widen":
+    if requests.scope == "widen" and capture.diagnosis:
+        sentences.append("Each lasts until the next starts, and so includes the stages between them.")
+    elif requests.scope == "widen":
         owner = "batch" if requests.batches else unit
         sentences.append(f"Work launched between two {plural(owner)} is counted with its neighbour.")
     if ranks := requests.ranks:
@@ -90,8 +94,7 @@ def _batches(requests: Requests) -> str:
     return f", tied {tie} to {counted(requests.batches.count, 'batch')}"
 
 
-def _set_apart(requests: Requests, coverage: Coverage) -> Iterator[str]:
-    unit = requests.unit
+def _set_apart(unit: str, coverage: Coverage) -> Iterator[str]:
     if coverage.period_range:
         yield (
             f"Each {unit} is one layer or block of a model, not a whole pass: it coincides with the ranges "
@@ -101,32 +104,60 @@ def _set_apart(requests: Requests, coverage: Coverage) -> Iterator[str]:
         subject = f"The first {unit} is" if cold == 1 else f"The first {counted(cold, unit)} are"
         yield f"{subject} left out as a warm-up of {duration(coverage.warm_up_ns)}."
     if empty := coverage.left_out.get("no_work"):
-        yield f"Left out {counted(empty, 'range')} of that name that launched no GPU work."
+        yield f"Left out {counted(empty, 'range')} of that name that launched no GPU work ({duration(coverage.no_work_ns)})."
 
 
 def statements(summary: Summary) -> Iterator[Statement]:
-    """Says which phase the report is about, where the others hold enough time to matter."""
+    """Says what the figures leave out, where that is enough to matter."""
     phases, coverage = summary.run_phases, summary.coverage
-    if len(phases) < 2 or coverage is None:
+    if not phases or coverage is None:
         return
     number, chosen = next((number, phase) for number, phase in enumerate(phases, 1) if phase.chosen)
-    kernel_ns, elapsed_ns = _totals(phases)
-    other_kernel_ns, other_ns = kernel_ns - chosen.kernel_ns, elapsed_ns - (chosen.end_ns - chosen.start_ns)
+    kernel_ns = sum(phase.kernel_ns for phase in phases)
+    other_kernel_ns = kernel_ns - chosen.kernel_ns
     # Ranges that a flag names are counted in every phase.
     if "--phase" not in summary.selection:
-        other_kernel_ns, other_ns = min(other_kernel_ns, coverage.outside_kernel_ns), min(other_ns, coverage.outside_ns)
-    others = {index: phase for index, phase in enumerate(phases, 1) if not phase.chosen}
-    if other_kernel_ns > _NOTABLE_KERNEL_SHARE * kernel_ns:
-        largest = max(others, key=lambda index: others[index].kernel_ns)
-        left_out = f"{percent(other_kernel_ns, kernel_ns)} of the kernel time, in {duration(other_ns)}"
-    elif other_ns > max(_NOTABLE_ELAPSED_SHARE * elapsed_ns, _NOTABLE_NS):
-        largest = max(others, key=lambda index: others[index].end_ns - others[index].start_ns)
-        left_out = f"{duration(other_ns)} with little kernel time"
-    else:
+        other_kernel_ns = min(other_kernel_ns, coverage.outside_kernel_ns)
+    much_kernel_time = other_kernel_ns > _NOTABLE_KERNEL_SHARE * kernel_ns
+    recorded_ns = summary.capture.end_ns - summary.capture.start_ns
+    much_time = coverage.unaccounted_ns > max(_NOTABLE_ELAPSED_SHARE * recorded_ns, _NOTABLE_NS)
+    # With one phase and nothing to name, the line would only say that programs take time to start.
+    if not much_kernel_time and not (much_time and (len(phases) > 1 or coverage.unaccounted_in)):
         return
-    which = "That is" if len(others) == 1 else "The largest other phase is"
-    evidence = f"It leaves out {left_out}. {which} {_description(phases, largest)} (--phase {largest})."
-    yield Statement("Phases", f"This is phase {number} of {len(phases)}", evidence)
+
+    sentences = list(_variants(phases, chosen))
+    left_out = [_unaccounted(coverage, recorded_ns)] if much_time else []
+    if much_kernel_time:
+        left_out.insert(0, f"{percent(other_kernel_ns, kernel_ns)} of the kernel time")
+    sentences.append(f"The figures leave out {' and '.join(left_out)}.")
+    if len(phases) == 1:
+        yield Statement("Scope", "Part of the recording", sentences[0])
+        return
+    others = {index: phase for index, phase in enumerate(phases, 1) if not phase.chosen}
+    largest = max(others, key=lambda index: others[index].kernel_ns)
+    if much_kernel_time or others[largest].repeats:
+        sentences.append(f"For {_description(phases, largest, chosen)}, pass --phase {largest}.")
+    yield Statement("Phases", f"This is phase {number} of {len(phases)}", " ".join(sentences))
+
+
+def _unaccounted(coverage: Coverage, recorded_ns: int) -> str:
+    text = f"{duration(coverage.unaccounted_ns)} of the {duration(recorded_ns)} recorded"
+    occupants = [
+        f"{duration(share.time_ns)} in {short_name(share.name, _NAME_IN_A_SENTENCE)}"
+        for share in coverage.unaccounted_in
+    ]
+    return f"{text}, with {' and '.join(occupants)}" if occupants else text
+
+
+def _variants(phases: list[RunPhase], chosen: RunPhase) -> Iterator[str]:
+    """Several phases with the same number of repeats are a benchmark's variants."""
+    times = sorted(phase.kernel_ns / phase.repeats for phase in phases if phase.repeats == chosen.repeats > 0)
+    if len(times) >= _LEAST_VARIANTS:
+        slowest = ", and this is the slowest" if chosen.kernel_ns / chosen.repeats == times[-1] else ""
+        yield (
+            f"The run is a benchmark of {len(times)} variants, whose kernels take {duration(times[0])} to "
+            f"{duration(times[-1])} a step{slowest}."
+        )
 
 
 def _totals(phases: list[RunPhase]) -> tuple[int, int]:
@@ -134,13 +165,18 @@ def _totals(phases: list[RunPhase]) -> tuple[int, int]:
     return sum(phase.kernel_ns for phase in phases), phases[-1].end_ns - phases[0].start_ns
 
 
-def _description(phases: list[RunPhase], number: int) -> str:
+def _description(phases: list[RunPhase], number: int, chosen: RunPhase) -> str:
     phase = phases[number - 1]
-    if phase.repeats and phase.name:
-        return f"{short_name(phase.name, _NAME_IN_A_SENTENCE)}, with {counted(phase.repeats, 'repeat')}"
-    if not any(earlier.repeats for earlier in phases[:number]):
+    if phase.name and phase.name != phase.kernel:
+        return f"'{short_name(phase.name, _NAME_IN_A_SENTENCE)}'"
+    if phase.repeats:
+        earlier = phase.start_ns < chosen.start_ns
+        if earlier and phase.kernel == chosen.kernel and phase.repeats <= chosen.repeats:
+            return f"what looks like a warm-up of {counted(phase.repeats, 'repeat')}"
+        return f"{'an earlier' if earlier else 'a later'} loop of {counted(phase.repeats, 'repeat')}"
+    if not any(before.repeats for before in phases[:number]):
         return "the start-up"
-    return "the end of the run" if number == len(phases) else "work that does not repeat"
+    return "the end of the run" if number == len(phases) else "the largest other phase"
 
 
 def sections(summary: Summary) -> Iterator[Section]:
