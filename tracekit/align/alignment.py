@@ -63,6 +63,16 @@ class Alignment:
         elsewhere = ~on_devices(self.activity, self.owners, self.selection)
         return counted_stretches(self.activity, self.owners, self.counted_owners, ~self.counted_owners & ~elsewhere)
 
+    def stretches_on(self, device: int) -> Intervals:
+        """The same for one GPU. Where GPUs work apart, each has only the time of its own units."""
+        ops, owners = self.activity.ops, self.owners
+        if len(ops.on_device) < 2 or np.any(self.steps.ranks > 1):
+            return self.stretches
+        here = owners.having(ops.device == device)
+        if not np.any(self.counted_owners & here) or not np.any(self.counted_owners & ~here):
+            return self.stretches
+        return counted_stretches(self.activity, owners, self.counted_owners & here, ~self.counted_owners & here)
+
 
 def align(trace: Trace, options: Options, log: RequestLog | None = None, like: Precedent | None = None) -> Alignment:
     """`like` is a baseline whose units of work the capture should share, where it has them and no flag differs."""

@@ -13,7 +13,7 @@ from tracekit.schema.summary import UnitTime
 
 # Ranges that share more than this of their host time with one another are not one loop's.
 _MOST_OVERLAP_IN_A_LOOP = 0.05
-# The plain mean stands unless it is off the end-to-end pace by more than this share.
+# The plain mean stands unless it falls short of the end-to-end pace by more than this share.
 _MOST_EDGE_SKEW = 0.02
 # Fewer steps in a row have no pace of their own.
 _LEAST_STEPS_END_TO_END = 3
@@ -59,7 +59,7 @@ def _step_ends(analysis: Analysis, load: DeviceLoad) -> Ints:
 
 
 def _step_parts(analysis: Analysis, load: DeviceLoad, ends: Ints) -> dict[str, int]:
-    """The mean step. Where its edges would skew that, the mean from the first step's end to the last one's.
+    """The mean step. Where that is too short by a pause, the mean from the first step's end to the last one's.
 
     Three steps of 40 that start 100 apart span 240, or 80 each, because only two pauses lie between them. From the
     first end to the last is 200 for two steps, which is their true pace.
@@ -69,7 +69,8 @@ def _step_parts(analysis: Analysis, load: DeviceLoad, ends: Ints) -> dict[str, i
     end_to_end = union(load.cover[~long], Intervals(ends[first[long]], ends[stop[long] - 1]))
     timed = len(ends) - int(np.count_nonzero(long))
     pace = end_to_end.total / timed
-    if abs(load.span_ns / len(ends) - pace) <= _MOST_EDGE_SKEW * pace or not pace:
+    # A slow first step stays in the mean, as it does in every other figure.
+    if load.span_ns / len(ends) >= (1 - _MOST_EDGE_SKEW) * pace:
         return _means(load.parts_ns, len(ends))
     span, no_request = (load.start, load.end), Intervals.of()
     paced = DeviceLoad(analysis.activity, load.timeline, load.idle_causes, load.exposure, span, no_request, end_to_end)

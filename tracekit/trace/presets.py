@@ -26,14 +26,6 @@ PRESETS = (
         continuous=True,
         phases=r"(\d+) ctx reqs.*?(\d+) gen reqs",
     ),
-    # Some builds of SGLang have vLLM's label too.
-    Preset(
-        "SGLang",
-        r"step\[[A-Z_]+ bs=\d+.*\]",
-        "step",
-        continuous=True,
-        phases=r"step\[(?:EXTEND bs=(\d+)|DECODE bs=(\d+))",
-    ),
     Preset(
         "vLLM",
         r"execute_(?:\d+_)?context_\d+\(.*\)_generation_\d+\(.*\)",
@@ -43,6 +35,14 @@ PRESETS = (
     ),
     Preset("vLLM", r"execute_new_\d+_cached_\d+", "step", continuous=True),
     Preset("vLLM", r"gpu_model_runner: forward", "step", continuous=True),
+    # Some builds of SGLang put vLLM's label around this one.
+    Preset(
+        "SGLang",
+        r"step\[[A-Z_]+ bs=\d+.*\]",
+        "step",
+        continuous=True,
+        phases=r"step\[(?:EXTEND bs=(\d+)|DECODE bs=(\d+))",
+    ),
     Preset("SGLang", r"scheduler\.run_batch", "step", continuous=True),
     Preset("PyTorch", r"ProfilerStep#\d+", "step"),
     Preset("Triton", r"BackendThread .+", "batch"),

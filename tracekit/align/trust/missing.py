@@ -9,7 +9,7 @@ from tracekit.align.events.edges import lost_launches
 from tracekit.align.units.candidates import MIN_REPEATS
 from tracekit.align.units.families import Families
 from tracekit.align.units.owners import Owners
-from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, factorize, find, max_by, median, sum_by
+from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask, factorize, find, max_by, median, sum_by
 from tracekit.core.columns import numbers
 from tracekit.core.intervals import Intervals, enclosing, gaps, union
 from tracekit.schema.vocabulary import Metric
@@ -49,7 +49,7 @@ def launches_without_kernel(activity: Activity) -> Ints:
         return rows[:0]
     rows = rows[numbers(calls.table, "result", missing=0)[rows] == 0]
     rows = rows[~_nested(activity, rows) & ~_captured(activity, rows)]
-    rows = rows[~_precede_a_new_graph(activity, rows) & ~_are_unlinked_graphs(activity, rows)]
+    rows = rows[~_precede_a_new_graph(activity, rows) & ~_are_only_unlinked(activity, rows)]
     rows = rows[~_cut_off(activity, rows)]
     if len(rows) >= MIN_REPEATS:
         return rows
@@ -100,11 +100,13 @@ def _precede_a_new_graph(activity: Activity, rows: Ints) -> Mask:
     return builds[following] & (following > rows) & (calls.thread[following] == calls.thread[rows])
 
 
-def _are_unlinked_graphs(activity: Activity, rows: Ints) -> Mask:
-    """Whether each call launches a graph, and kernels with no call follow. Then only the tie between them is lost."""
-    ops, calls = activity.ops, activity.calls
-    last_orphan = ops.spans.start[ops.computes & (ops.call < 0)].max(initial=BEFORE_ALL)
-    return calls.named(r"\w*GraphLaunch")[rows] & (calls.spans.start[rows] < last_orphan)
+def _are_only_unlinked(activity: Activity, rows: Ints) -> Mask:
+    """Whether enough kernels with no call follow these calls with no kernel. Then only the ties are lost."""
+    ops, times = activity.ops, activity.calls.spans.start[rows]
+    orphans = ops.spans.start[(ops.call < 0) & ~ops.migration]
+    followed = times < orphans.max(initial=BEFORE_ALL)
+    later_orphans = np.count_nonzero(orphans > times[followed].min(initial=AFTER_ALL))
+    return followed & (later_orphans >= np.count_nonzero(followed))
 
 
 def _cut_off(activity: Activity, rows: Ints) -> Mask:

@@ -104,7 +104,8 @@ def _set_apart(unit: str, coverage: Coverage) -> Iterator[str]:
         subject = f"The first {unit} is" if cold == 1 else f"The first {counted(cold, unit)} are"
         yield f"{subject} left out as a warm-up of {duration(coverage.warm_up_ns)}."
     if empty := coverage.left_out.get("no_work"):
-        yield f"Left out {counted(empty, 'range')} of that name that launched no GPU work ({duration(coverage.no_work_ns)})."
+        lasting = duration(coverage.no_work_ns)
+        yield f"Left out {counted(empty, 'range')} of that name that launched no GPU work ({lasting})."
 
 
 def statements(summary: Summary) -> Iterator[Statement]:
