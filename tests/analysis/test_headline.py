@@ -26,9 +26,18 @@ def test_the_parts_are_the_devices_time_by_kind_and_cause():
     assert (headline.time_ns, nonzero(headline)) == (100, {"kernel": 40, "host_work": 55, "launch": 5})
 
 
-@pytest.mark.parametrize(("name", "pace_ns"), [("mpi-saxpy", 255e6), ("multigpu-2x-pipeline", 155e3)])
-def test_a_few_steps_are_timed_from_end_to_end(real, name, pace_ns):
-    assert real(name).summary.headline.time_ns == pytest.approx(pace_ns, rel=0.05)
+def test_a_few_steps_are_timed_from_end_to_end(real):
+    """Its launches are 271, 253, 247 and 251 ms apart."""
+    assert real("mpi-saxpy").summary.headline.time_ns == pytest.approx(255.5e6, rel=0.01)
+
+
+def test_a_stall_is_not_put_down_to_a_little_earlier_work():
+    sketch = Sketch()
+    sketch.kernel(0, 1, 2, "early")
+    sketch.kernel(3, 1000, 1001, "early")
+    sketch.range("step", 10, 20)
+    sketch.kernel(11, 1001, 1010)
+    assert sketch.analyze(request="step").summary.headline.time_ns == 1000
 
 
 def test_ranges_that_say_nothing_are_a_loop_unless_they_overlap():

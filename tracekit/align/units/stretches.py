@@ -21,6 +21,8 @@ from tracekit.core.intervals import Intervals, gaps, overlaps, union
 
 # A gap in which unowned kernels run for this share of a unit's, beyond what most gaps hold, is an interruption.
 _INTERRUPTION_SHARE = 0.75
+# Earlier work holds the first unit back if it keeps the device busy for this share of the wait.
+_BACKLOG_SHARE = 0.5
 
 
 def counted_stretches(activity: Activity, owners: Owners, counted: Mask, left_out: Mask) -> Intervals:
@@ -63,7 +65,10 @@ def earlier_work_ends(activity: Activity, first_start: int, first_work: int) -> 
     for rows in ops.on_device.values():
         before = slice(rows.start, rows.start + int(np.searchsorted(ops.spans.start[rows], first_work)))
         ahead = (ops.submit[before] < first_start) & ~ops.migration[before] & (ops.spans.end[before] <= first_work)
-        ends.append(int(ops.spans.end[before][ahead].max(initial=BEFORE_ALL)))
+        backlog = union(ops.spans[before][ahead & (ops.spans.end[before] > first_start)]).clip(first_start, first_work)
+        # Earlier work that itself only waits, as for a stalled graph launch, is no backlog.
+        if len(backlog) and backlog.total >= _BACKLOG_SHARE * (backlog.end[-1] - first_start):
+            ends.append(int(backlog.end[-1]))
     return max(ends)
 
 
