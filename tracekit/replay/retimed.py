@@ -16,7 +16,7 @@ from tracekit.core.intervals import Intervals
 from tracekit.replay.replay import Replay
 from tracekit.schema.vocabulary import Memory
 from tracekit.trace.schemas import SCHEMAS
-from tracekit.trace.trace import Trace
+from tracekit.trace.trace import Trace, stored
 
 
 def analyze_replay(replay: Replay) -> Analysis:
@@ -53,7 +53,7 @@ def analyze_replay(replay: Replay) -> Analysis:
 
 def _trace(replay: Replay, order: Ints) -> Trace:
     workload, trace = replay.workload, replay.workload.activity.trace
-    operations = _retimed(trace.stored("operations").take(workload.rows[order]), replay.operations[order])
+    operations = _retimed(stored(trace, "operations").take(workload.rows[order]), replay.operations[order])
     if replay.scenario.changes.pin_memory:
         for end in ("source", "destination"):
             memory = numbers(operations, end)
@@ -72,7 +72,7 @@ def _calls(replay: Replay) -> pa.Table:
     rows, call = factorize(tasks.call[steps])
     spans = Intervals(min_by(call, times.start[steps], len(rows)), max_by(call, times.end[steps], len(rows)))
     order = np.lexsort((spans.start, activity.calls.thread[rows]))
-    return _retimed(activity.trace.stored("calls").take(rows[order]), spans[order])
+    return _retimed(stored(activity.trace, "calls").take(rows[order]), spans[order])
 
 
 def _retimed(table: pa.Table, spans: Intervals) -> pa.Table:

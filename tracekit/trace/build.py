@@ -12,7 +12,7 @@ from tracekit.core.units import counted
 from tracekit.schema.notices import Notice
 from tracekit.trace.logs import PowerLog
 from tracekit.trace.tables import Columns
-from tracekit.trace.trace import CaptureInfo, Trace
+from tracekit.trace.trace import CaptureInfo, Trace, extent, stored
 
 
 def build_trace(
@@ -28,23 +28,23 @@ def build_trace(
     given_calls = tables.get("calls")
     call_count = len(given_calls["start_ns"]) if isinstance(given_calls, dict) else 0
     trace = Trace(info, tables, count=count, power=power)
-    if pc.all(trace.stored("operations")["damaged"]).as_py():
+    if pc.all(stored(trace, "operations")["damaged"]).as_py():
         raise InputError(
             f"{info.path}: every kernel and copy in it has impossible timestamps, or no GPU. Record it again."
         )
     notices = info.notices
     if (dropped := call_count - trace.row_count("calls")) > 0:
         notices += (Notice("damaged_records", f"Left out {counted(dropped, 'API call')} with no possible start time."),)
-    start, end = _extent(trace)
+    start, end = _start_and_end(trace)
     trace.info = replace(info, start_ns=start, end_ns=end, notices=notices)
     pa.default_memory_pool().release_unused()
     release_memory()
     return trace
 
 
-def _extent(trace: Trace) -> tuple[int, int]:
+def _start_and_end(trace: Trace) -> tuple[int, int]:
     """From the first event to the last. With neither GPU work nor ranges, it is the whole recording."""
-    first, last = trace.extent()
+    first, last = extent(trace)
     duration = trace.info.duration_ns
     if duration and not trace.row_count("operations") and not len(trace.ranges):
         return 0, max(last, duration)

@@ -97,43 +97,26 @@ class Trace:
         # The longest table comes first, so that the others can share its columns of one value.
         for name in ("calls", *SCHEMAS):
             if name in tables and not callable(tables[name]):
-                self.stored(name)
+                self._stored(name)
 
     def row_count(self, table: str) -> int:
         """The length of a table, without reading it where the format allows."""
         can_count = table not in self._tables and (table in self._given or table not in _NEVER_ASKED_FOR)
         known = self._count(table) if self._count and can_count else None
-        return len(self.stored(table)) if known is None else known
-
-    def extent(self) -> tuple[int, int]:
-        """The first and the last time of the operations, calls and ranges."""
-        tables = [self.stored(name) for name in ("operations", "calls", "ranges")]
-        times = [pc.min(table["start_ns"]) for table in tables]
-        times += [pc.max(table[column]) for table in tables for column in ("start_ns", "end_ns")]
-        known = [time.as_py() for time in times if time.is_valid]
-        return min(known, default=0), max(known, default=0)
+        return len(self._stored(table)) if known is None else known
 
     def with_table(self, name: str, table: pa.Table) -> "Trace":
-        """A trace in which one table is replaced, and whose start and end follow from that."""
-        changed = copy.copy(self)
-        changed._given = self._given | {name: table}
-        changed._tables = {other: kept for other, kept in self._tables.items() if other != name}
-        changed._widened = {}
-        changed.stored(name)
-        first, last = changed.extent()
-        changed.info = replace(self.info, start_ns=max(first, 0), end_ns=last)
-        return changed
+        return with_table(self, name, table)
 
     def _public(self, name: str) -> pa.Table:
         if name not in self._widened:
-            self._widened[name] = widened(name, self.stored(name))
+            self._widened[name] = widened(name, self._stored(name))
         return self._widened[name]
 
-    def stored(self, name: str) -> pa.Table:
-        """A table in which integer columns may be narrower than the schema says. It takes less memory."""
+    def _stored(self, name: str) -> pa.Table:
         if name not in self._tables:
             try:
-                self._tables[name] = build_table(name, self._fetch(name), lambda: self.stored("calls"))
+                self._tables[name] = build_table(name, self._fetch(name), lambda: self._stored("calls"))
             except TableError as error:
                 raise InputError(f"{self.info.path}: {error}.") from None
         return self._tables[name]
@@ -149,3 +132,32 @@ class Trace:
     def __repr__(self) -> str:
         counts = ", ".join(f"{self.row_count(name):,} {name}" for name in ("operations", "calls", "ranges"))
         return f"<Trace {self.info.path}: {counts}>"
+
+
+# The rest is for tracekit's own layers. As methods, these would be public for good.
+
+
+def stored(trace: Trace, name: str) -> pa.Table:
+    """A table in which integer columns may be narrower than the schema says. The public one is a widened copy."""
+    return trace._stored(name)
+
+
+def extent(trace: Trace) -> tuple[int, int]:
+    """The first and the last time of the operations, calls and ranges."""
+    tables = [stored(trace, name) for name in ("operations", "calls", "ranges")]
+    times = [pc.min(table["start_ns"]) for table in tables]
+    times += [pc.max(table[column]) for table in tables for column in ("start_ns", "end_ns")]
+    known = [time.as_py() for time in times if time.is_valid]
+    return min(known, default=0), max(known, default=0)
+
+
+def with_table(trace: Trace, name: str, table: pa.Table) -> Trace:
+    """A trace in which one table is replaced, and whose start and end follow from that."""
+    changed = copy.copy(trace)
+    changed._given = trace._given | {name: table}
+    changed._tables = {other: kept for other, kept in trace._tables.items() if other != name}
+    changed._widened = {}
+    changed._stored(name)
+    first, last = extent(changed)
+    changed.info = replace(trace.info, start_ns=max(first, 0), end_ns=last)
+    return changed

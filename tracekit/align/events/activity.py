@@ -22,7 +22,7 @@ from tracekit.trace.kernel_classes import communicates
 from tracekit.trace.kernel_names import matching
 from tracekit.trace.roles import Role
 from tracekit.trace.schemas import SCHEMAS
-from tracekit.trace.trace import Trace
+from tracekit.trace.trace import Trace, extent, stored
 
 _ON_DEVICE = (Memory.DEVICE, Memory.ARRAY, Memory.DEVICE_STATIC)
 _SEEN_BY_HOST = (Memory.PINNED, Memory.MANAGED, Memory.MANAGED_STATIC)
@@ -45,11 +45,11 @@ class Threads:
     process_axis: Lanes
 
     def __init__(self, trace: Trace) -> None:
-        ids = [np.column_stack(_thread_runs(table)[:2]) for table in (trace.stored("calls"), trace.ranges)]
+        ids = [np.column_stack(_thread_runs(table)[:2]) for table in (stored(trace, "calls"), trace.ranges)]
         self.pid, self.tid = np.unique(np.concatenate(ids), axis=0).astype(np.int64).T
         self._lookup = PairLookup(self.pid, self.tid)
         self.pids, self.process = factorize(self.pid)
-        self.first_ns, self.last_ns = trace.extent()
+        self.first_ns, self.last_ns = extent(trace)
         if not trace.row_count("operations") and not len(trace.ranges):
             self.first_ns = min(self.first_ns, trace.info.start_ns)
         self.last_ns = max(self.last_ns, trace.info.end_ns)
@@ -251,10 +251,10 @@ class Activity:
         """`communication` and `kernel_class` are the options of those names."""
         self.trace = trace
         self.threads = Threads(trace)
-        self.calls = HostEvents(trace.stored("calls"), self.threads)
+        self.calls = HostEvents(stored(trace, "calls"), self.threads)
         self.ranges = HostEvents(trace.ranges, self.threads)
         self.call_index = CallIndex(self.calls)
-        self.ops = Operations(trace.stored("operations"), self.calls, self.call_index)
+        self.ops = Operations(stored(trace, "operations"), self.calls, self.call_index)
         if communication or kernel_class:
             self.ops.kind = _kinds_by_user(self.ops, communication, kernel_class)
         self.call_role = _true_roles(numbers(self.calls.table, "role"), self.ops)

@@ -29,9 +29,9 @@ def add_host_time(collected: Collector, alignment: Alignment, axis: Lanes, host:
     term = np.select(edges, [Term.HOST_PRE, Term.HOST_POST], Term.HOST_GAP)
 
     def add(pieces: Intervals, source: Ints, detail: Ints) -> None:
-        for one in HOST_TERMS:
-            rows = np.flatnonzero(term[source] == one)
-            collected.add(one, pieces[rows], owner[source[rows]], detail[rows])
+        for wanted in HOST_TERMS:
+            rows = np.flatnonzero(term[source] == wanted)
+            collected.add(wanted, pieces[rows], owner[source[rows]], detail[rows])
 
     # A gap is the doing of whichever thread submits next; where that thread shows nothing, ask the owner's.
     own_thread = owners.thread[owner]

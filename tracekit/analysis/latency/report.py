@@ -67,7 +67,9 @@ def summarize_requests(analysis: Analysis) -> Requests:
         deadline=deadline,
         batches=_batches(alignment),
         ranks=_ranks(analysis),
-        candidates=[candidate(one, alignment.families, alignment.kernel_total_ns) for one in alignment.candidates],
+        candidates=[
+            candidate(scored, alignment.families, alignment.kernel_total_ns) for scored in alignment.candidates
+        ],
     )
 
 
@@ -86,13 +88,13 @@ def _group(analysis: Analysis, name: str) -> Group:
     segments, ops, terms = analysis.segments, analysis.activity.ops, analysis.terms[chosen].sum(axis=0)
     details = {
         term.label: shares(
-            ((*segments.details[one], times[one]) for one in largest(times, _MOST_DETAILS)), int(terms[term])
+            ((*segments.details[detail], times[detail]) for detail in largest(times, _MOST_DETAILS)), int(terms[term])
         )
         for term, times in zip(Term, analysis.details_of(name), strict=True)
         if terms[term]
     }
     behind = analysis.queued_behind(name)
-    ahead = (("operation", ops.names[one], behind[one]) for one in largest(behind, _MOST_DETAILS))
+    ahead = (("operation", ops.names[code], behind[code]) for code in largest(behind, _MOST_DETAILS))
     return Group(
         count=int(np.count_nonzero(chosen)),
         latency_ns=int(analysis.latency[chosen].sum()),

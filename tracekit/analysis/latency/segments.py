@@ -56,7 +56,7 @@ class Segments:
         order = np.argsort(spans.start, kind="stable")
         spans = spans.shift(-self.axis.shift[owner])
         distinct, detail = factorize(np.concatenate([block.detail for block in self.blocks]))
-        names = pl.Series([self.details[one].name for one in distinct.tolist()], dtype=pl.String)
+        names = pl.Series([self.details[code].name for code in distinct.tolist()], dtype=pl.String)
         term = np.repeat(np.arange(len(Term)), [len(block.owner) for block in self.blocks])
         columns = {
             "owner": owner[order],

@@ -95,13 +95,13 @@ def _work(analysis: Analysis, request_count: int) -> WorkSeries:
         requests=np.round(np.bincount(stretch[owners]) * request_count / len(steps), 3).tolist(),
         operations=[
             OperationSeries(
-                name=_distinct_name(ops.names[one]),
-                kind=Kind(kind[one]).label,
-                calls=calls[:, one].tolist(),
-                time_ns=times[:, one].tolist(),
-                bytes=sizes[:, one].tolist() if sizes[:, one].any() else None,
+                name=_distinct_name(ops.names[code]),
+                kind=Kind(kind[code]).label,
+                calls=calls[:, code].tolist(),
+                time_ns=times[:, code].tolist(),
+                bytes=sizes[:, code].tolist() if sizes[:, code].any() else None,
             )
-            for one in listed
+            for code in listed
         ],
         unlisted=int(np.count_nonzero(times.any(axis=0))) - len(listed),
     )

@@ -106,7 +106,7 @@ class _DeviceRules:
     def _add_running(self, running: Intervals) -> None:
         ops = self._ops
         kind = ops.kind[self._rows]
-        of_kind = [np.flatnonzero(kind == one) for one in Kind]
+        of_kind = [np.flatnonzero(kind == wanted) for wanted in Kind]
         for term, rows, (spans, row) in zip(
             TERM_OF_KIND, of_kind, by_priority(innermost(running[rows]) for rows in of_kind), strict=True
         ):
@@ -132,7 +132,7 @@ class _DeviceRules:
         for awaited, rows in groups:
             spans, of = pieces.spans[rows], owner[pieces.row[rows]]
             real = spans.shift(-self._axis.shift[of])
-            times = WaitClock.over([clocks[one] for one in awaited], real).time(real)
+            times = WaitClock.over([clocks[device] for device in awaited], real).time(real)
             met = np.flatnonzero(times.queued)
             self.queueing.append(Queueing(spans[met], of[met], np.full(len(met), awaited[0], np.int32)))
             idle = Intervals(spans.start + times.queued, spans.end)

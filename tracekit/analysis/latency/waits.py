@@ -28,7 +28,7 @@ def by_device(
     owner_count = int(owner.max(initial=0)) + 1
     lowest = min_by(owner, device, owner_count)
     spread = lowest < max_by(owner, device, owner_count)
-    awaited = {int(one): union(pending[spread[owner] & (device == one)]) for one in factorize(device[spread[owner]])[0]}
+    awaited = {int(gpu): union(pending[spread[owner] & (device == gpu)]) for gpu in factorize(device[spread[owner]])[0]}
     pieces = Pieces(waits, np.arange(len(waits)))
     if awaited:
         pieces = split(waits, np.concatenate([edge for cover in awaited.values() for edge in (cover.start, cover.end)]))
@@ -36,9 +36,9 @@ def by_device(
     def groups() -> Iterator[tuple[list[int], Ints]]:
         piece_owner = wait_owner[pieces.row]
         only = np.where(spread, -1, lowest)[piece_owner]
-        for one in np.unique(lowest[~spread]).tolist():
-            if len(rows := np.flatnonzero(only == one)):
-                yield [one], rows
+        for gpu in np.unique(lowest[~spread]).tolist():
+            if len(rows := np.flatnonzero(only == gpu)):
+                yield [gpu], rows
         rows = np.flatnonzero(only < 0)
         if len(rows):
             flags = np.column_stack([enclosing(cover, pieces.spans.start[rows]) >= 0 for cover in awaited.values()])
