@@ -5,6 +5,7 @@ import pytest
 import tracekit
 from tests import needs
 from tests.sketch import warnings
+from tracekit.trace.trace import with_table
 
 # File: (source, counted units).
 UNITS = {
@@ -60,5 +61,5 @@ def test_testing_after_training_is_a_phase_of_its_own(real):
 
 def test_steps_are_found_without_their_ranges_though_a_loader_launches_among_them():
     trace = tracekit.load(needs.real_capture("nccl-ddp-dali"))
-    requests = tracekit.analyze(trace.with_table("ranges", trace.ranges.slice(0, 0))).summary.requests
+    requests = tracekit.analyze(with_table(trace, "ranges", trace.ranges.slice(0, 0))).summary.requests
     assert (requests.source, requests.count) == ("period", 59)

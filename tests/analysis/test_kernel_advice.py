@@ -8,6 +8,7 @@ import pytest
 import tracekit
 from tests import needs
 from tests.sketch import Sketch
+from tracekit.trace.trace import with_table
 
 US = 1000
 STEPS = 4
@@ -48,7 +49,7 @@ def loop(*kernels, gap=0, gpu=("NVIDIA A100", 8, 0)):
     trace = sketch.load(described)
     if name.startswith("AMD"):
         devices = pa.Table.from_pylist([{"device": 0, "name": name, "vendor": "amd"}], trace.devices.schema)
-        trace = trace.with_table("devices", devices)
+        trace = with_table(trace, "devices", devices)
     return tracekit.analyze(trace, request=r"step \d+")
 
 

@@ -105,9 +105,6 @@ class Trace:
         known = self._count(table) if self._count and can_count else None
         return len(self._stored(table)) if known is None else known
 
-    def with_table(self, name: str, table: pa.Table) -> "Trace":
-        return with_table(self, name, table)
-
     def _public(self, name: str) -> pa.Table:
         if name not in self._widened:
             self._widened[name] = widened(name, self._stored(name))

@@ -14,7 +14,7 @@ from tracekit.align.events.activity import Activity
 from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, factorize, latest_by_key, search, take
 from tracekit.core.columns import numbers
 from tracekit.trace.roles import Role
-from tracekit.trace.trace import Trace
+from tracekit.trace.trace import Trace, with_table
 
 # Healthy captures break either rule by up to about 10 µs, since the two clocks are only fitted to each other.
 _TOLERANCE_NS = 50_000
@@ -133,4 +133,4 @@ def mended(activity: Activity, mending: Mending) -> Trace:
     table = ops.table
     for name, values in (("start_ns", spans.start), ("end_ns", spans.end), ("damaged", damaged)):
         table = table.set_column(table.schema.get_field_index(name), table.schema.field(name), pa.array(values))
-    return activity.trace.with_table("operations", table)
+    return with_table(activity.trace, "operations", table)
