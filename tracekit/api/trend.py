@@ -45,11 +45,11 @@ def _read(path: Path) -> AnyRun | str:
     """The summary, or what is wrong with the file."""
     if not path.exists() or path.is_dir():
         return "There is no summary here. Check the path."
-    if not is_summary_file(path):
-        return "This is not a summary. Save one from a capture with: tracekit report CAPTURE --json FILE"
     try:
         return load_summary(path)
     except InputError as error:
+        if not is_summary_file(path):
+            return "This is not a summary. Save one from a capture with: tracekit report CAPTURE --json FILE"
         reason = str(error).removeprefix(f"{path}: ")
         return reason[:1].upper() + reason[1:]
 

@@ -3,6 +3,7 @@
 A plain median is defeated by a cycle that alternates, and a plain mean by one long pause.
 """
 
+import statistics
 from collections.abc import Sequence
 
 import numpy as np
@@ -56,7 +57,7 @@ def window_of(runs: Sequence[CycleSeries]) -> int:
 
 
 def typical_cycle(cycles: CycleSeries, width: int) -> float:
-    return float(np.median(moving_means(cycles.cycle_ns, blocks_in(width, cycles))))
+    return statistics.median(moving_means(cycles.cycle_ns, blocks_in(width, cycles)).tolist())
 
 
 def blocks_in(width: int, run: CycleSeries) -> int:
