@@ -143,7 +143,7 @@ class Analysis:
         span = (int(spans.start.min()), int(spans.end.max())) if len(spans) else (BEFORE_ALL, AFTER_ALL)
         # Requests that arrive keep the lulls between them, unless some stretch of the run is left out.
         has_holes = np.isin(requests.truncation, (Truncation.DAMAGED, Truncation.OTHER_PHASE)).any()
-        stretches = self.alignment.stretches if len(spans) and (has_holes or not requests.membership) else None
+        is_confined = len(spans) > 0 and (has_holes or not requests.membership)
         no_request = gaps(union(self.alignment.arrivals.spans)) if self.alignment.arrivals else Intervals.of()
         return [
             DeviceLoad(
@@ -153,7 +153,7 @@ class Analysis:
                 copy_causes(device, self.activity, self.host, self.dependencies),
                 span,
                 no_request,
-                stretches,
+                self.alignment.stretches_on(device.device) if is_confined else None,
             )
             for device in self.devices.selected.values()
         ]

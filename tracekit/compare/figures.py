@@ -10,7 +10,7 @@ from tracekit.compare.trust import LEAST_REQUESTS
 from tracekit.core import units
 from tracekit.core.ratios import ratio
 from tracekit.options.fields import flag_of
-from tracekit.schema.energy import Tally
+from tracekit.schema.outcomes import Tally
 from tracekit.schema.summary import AnyRun, Summary
 from tracekit.schema.vocabulary import Term
 

@@ -5,8 +5,7 @@ from typing import Literal
 from msgspec import field
 
 from tracekit.schema.notices import Notice
-from tracekit.schema.outcomes import Outcomes as Outcomes
-from tracekit.schema.outcomes import Tally as Tally
+from tracekit.schema.outcomes import Outcomes
 from tracekit.schema.records import Record
 
 Boundary = Literal["gpu", "host", "gpu_and_host", "module", "system", "unknown"]

@@ -7,10 +7,11 @@ from msgspec import field
 from tracekit.schema.capture import Capture, Coverage, RunPhase
 from tracekit.schema.critical_path import CriticalPath
 from tracekit.schema.devices import Device, Pipeline
-from tracekit.schema.energy import Energy, Outcomes, PowerSummary
+from tracekit.schema.energy import Energy, PowerSummary
 from tracekit.schema.findings import Finding, HostSite, OffloadCandidate
 from tracekit.schema.kernels import CopyTiming, GpuActivity, Kernels, RangeNode, Timing
 from tracekit.schema.notices import Notice
+from tracekit.schema.outcomes import Outcomes
 from tracekit.schema.records import Record, Share
 from tracekit.schema.requests import Requests
 from tracekit.schema.roofline import Roofline

@@ -11,6 +11,7 @@ from tracekit.analysis.findings.claims import Claim, IdleClaims
 from tracekit.analysis.findings.lateness import FEEDERS, Lateness, explain_site
 from tracekit.analysis.findings.pace import Pace
 from tracekit.analysis.findings.words import Words
+from tracekit.analysis.headline import runs_in_closed_loop
 from tracekit.analysis.host.cold_start import ColdStart, cold_start
 from tracekit.analysis.host.gpu_waits import GpuWaits, gpu_waits
 from tracekit.analysis.host.sites import Site, host_sites, in_long_gaps, late_pieces
@@ -40,7 +41,9 @@ class Evidence:
         self.alignment = analysis.alignment
         self.recorder = analysis.activity.trace.info.recorder
         source = analysis.alignment.source
-        self.unit = "run" if source.name == "capture" else source.unit
+        self.unit = "step" if runs_in_closed_loop(analysis) and source.unit == "request" else source.unit
+        if source.name == "capture":
+            self.unit = "run"
         # The requests in the statistics, their number, and their latency by term.
         self.whole = analysis.groups.everyone
         self.count = int(np.count_nonzero(self.whole))

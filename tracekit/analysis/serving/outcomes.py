@@ -9,7 +9,8 @@ from tracekit.core.arrays import AFTER_ALL, Mask
 from tracekit.core.errors import UsageError
 from tracekit.core.intervals import Intervals, RunningTotal, depth
 from tracekit.core.ratios import ratio
-from tracekit.options.options import Options, Window
+from tracekit.options.options import Options
+from tracekit.options.values import Window
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from tracekit.render.document import LEADING_ADVICE, Cell, Document, Listing, Se
 from tracekit.render.html.colours import is_hatched
 
 _HERE = Path(__file__).parent
-_UNBREAKABLE = re.compile(r"\d (?:[n\N{MICRO SIGN}m]?s|[kMGT]?[BJW])\b|--\w[\w-]{0,24}")
+_UNBREAKABLE = re.compile(r"\d[\d.,]* (?:[n\N{MICRO SIGN}m]?s|[kMGT]?[BJW])\b|--\w[\w-]{0,24}")
 
 
 class PageSection(NamedTuple):

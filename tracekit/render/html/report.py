@@ -52,7 +52,7 @@ def report_page(
 
     bars = sum(len(lane.spans) for lane in timeline.lanes) + _BARS_A_POINT * len(timeline.points.shown)
     data = {
-        "unit": wording.unit_noun(summary.requests),
+        "unit": wording.unit_noun(summary),
         "steps": timeline.points.are_steps,
         "words": words | (units.words if units else {}),
         "points": units.data if units else None,

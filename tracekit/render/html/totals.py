@@ -92,7 +92,7 @@ def term_details(summary: Summary) -> Section:
         for term, share, role in sorted(held, key=lambda entry: -entry[1].time_ns)
         if share.time_ns >= _LEAST_DETAIL_SHARE * everyone.latency_ns
     ]
-    headers = ["name", "what it is", "term", ">share", f">per {wording.unit_noun(requests)}"]
+    headers = ["name", "what it is", "term", ">share", f">per {wording.unit_noun(summary)}"]
     groups = {"around p50": requests.groups.median, "p95 and up": requests.groups.tail} if requests.count > 1 else {}
     bars = [
         (label, {term: time // group.count for term, time in group.terms_ns.items()}) for label, group in groups.items()

@@ -45,7 +45,7 @@ class UnitViews:
     def __init__(self, summary: Summary, points: Points, requests: pl.DataFrame) -> None:
         self._summary, self._points = summary, points
         self._are_steps = points.are_steps
-        self._noun = wording.unit_noun(summary.requests)
+        self._noun = wording.unit_noun(summary)
         self._measure = f"{self._noun} time" if self._are_steps else "latency"
         self._table = self._shown(requests[points.rows[points.shown]])
         times = points.spans.lengths

@@ -20,14 +20,14 @@ def sections(summary: Summary) -> Iterator[Section]:
         return
     yield Section(
         "GPUs over the whole capture",
-        f"This includes start-up, and all else outside the counted {plural(wording.unit_noun(summary.requests))}.",
+        f"This includes start-up, and all else outside the counted {plural(wording.unit_noun(summary))}.",
         lines=[(f"GPU {device.id}", _overlap(device)) for device in summary.devices if device.overlap_gain_bound_ns],
         listings=[tables.devices(summary.devices), tables.causes(summary.devices)],
     )
     rows = [[share.name, duration(share.time_ns)] for share in summary.background]
     yield Section(
         "Background work",
-        f"GPU time that no {wording.unit_noun(summary.requests)} owns, by the range that launched it.",
+        f"GPU time that no {wording.unit_noun(summary)} owns, by the range that launched it.",
         listings=[Listing(["background work", ">time"], rows)],
         brief_rows=0,
     )

@@ -64,8 +64,8 @@ def _parts(summary: Summary) -> list[Part]:
 
 
 def _sections(summary: Summary) -> Iterator[Section]:
-    requests, headline = summary.requests, summary.headline
-    title = f"Where a {wording.unit_noun(requests)}'s time goes"
+    headline = summary.headline
+    title = f"Where a {wording.unit_noun(summary)}'s time goes"
     if headline and headline.kind == "step":
         yield Section(title, "The parts add up to the whole.", listings=[steps.listing(summary, headline)])
     elif headline:
@@ -74,7 +74,7 @@ def _sections(summary: Summary) -> Iterator[Section]:
     yield Section("Prefill and decode", listings=[tables.prefill_and_decode(summary)])
     yield Section("Ranks", _skew(summary), listings=[tables.ranks(summary)])
     yield from kernels.sections(summary)
-    yield from critical_path.sections(summary.critical_path, wording.unit_noun(requests))
+    yield from critical_path.sections(summary.critical_path, wording.unit_noun(summary))
     yield from devices.sections(summary)
     yield from outcomes.sections(summary.outcomes)
 

@@ -93,7 +93,7 @@ def sections(summary: Summary) -> Iterator[Section]:
     yield from ranges.sections(summary, unit)
     yield from classes.sections(summary, unit)
     if summary.roofline:
-        yield roofline.section(summary.roofline, wording.unit_noun(summary.requests))
+        yield roofline.section(summary.roofline, wording.unit_noun(summary))
     elif summary.kernels.top:
         how = summary.capture.how_to_record.get(Topic.SHAPES, "")
         yield Section(
@@ -105,7 +105,7 @@ def sections(summary: Summary) -> Iterator[Section]:
     else:
         yield from _absent(summary, "GPU activity", "No samples of the GPU's units.", Topic.GPU_METRICS)
     if summary.offload_candidates:
-        yield _offload(summary.offload_candidates, wording.unit_noun(summary.requests))
+        yield _offload(summary.offload_candidates, wording.unit_noun(summary))
     else:
         yield from _absent(summary, "Offload candidates", "No sampled function holds up the work.", Topic.CPU_SAMPLES)
 
@@ -126,11 +126,11 @@ def statements(summary: Summary) -> Iterator[Statement]:
         yield from classes.statements(summary, unit)
     if share >= _LEAST_SHARE_FOR_RANGES:
         yield from ranges.statements(summary, unit)
-    yield from roofline.statements(summary.roofline, wording.unit_noun(summary.requests))
+    yield from roofline.statements(summary.roofline, wording.unit_noun(summary))
 
 
 def _unit_of_kernels(summary: Summary) -> str:
     """What `kernels.units` counts. Batched requests share their kernels, and each rank has its own."""
     requests = summary.requests
-    unit = "batch" if requests.batches else wording.unit_noun(requests)
+    unit = "batch" if requests.batches else wording.unit_noun(summary)
     return f"{unit} and rank" if requests.ranks else unit

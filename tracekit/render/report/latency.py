@@ -52,7 +52,7 @@ def _percentiles(requests: Requests) -> str:
 
 def _latency(summary: Summary) -> Statement:
     requests, term = summary.requests, summary.verdict.latency
-    noun, everyone = unit_noun(requests), requests.groups.all
+    noun, everyone = unit_noun(summary), requests.groups.all
     if not everyone.latency_ns:
         return Statement("Latency", "No verdict", f"There is no whole {noun} to measure.")
     if term is None:
@@ -79,7 +79,7 @@ def _on_the_host(summary: Summary) -> str:
     requests = summary.requests
     details = (share for listed in requests.groups.all.details.values() for share in listed)
     spent = leading_details(sorted(details, key=lambda share: -share.time_ns), 3)
-    sentences = [f"No GPU work belongs to these {plural(unit_noun(requests))}, so these are host timings only."]
+    sentences = [f"No GPU work belongs to these {plural(unit_noun(summary))}, so these are host timings only."]
     if spent:
         sentences.append(f"Their time is in {spent}.")
     return " ".join([*sentences, *_lateness(summary)])

@@ -79,14 +79,14 @@ def _exposed_copying_ns(headline: UnitTime) -> int:
 
 def statement(summary: Summary, headline: UnitTime) -> Statement:
     bound = binding_part(summary, headline)
-    noun = unit_noun(summary.requests)
+    noun = unit_noun(summary)
     sentences = [_where_time_goes(summary, headline, bound)]
     if noun == "run":
         label = "GPU span"
         lasts = duration(summary.capture.end_ns - summary.capture.start_ns)
         sentences.insert(0, f"That is from the first GPU operation to the last, of {lasts} recorded.")
     else:
-        label = "Per request" if noun == "request" else f"{noun.capitalize()} time"
+        label = f"{noun.capitalize()} time"
         sentences += _unevenness(summary)
     time = duration(headline.time_ns)
     if summary.requests.count > 1:
@@ -98,7 +98,7 @@ def statement(summary: Summary, headline: UnitTime) -> Statement:
 def is_too_short(summary: Summary) -> bool:
     """A one-shot run with so little GPU work is nearly all first-use costs."""
     headline = summary.headline
-    is_one_shot = unit_noun(summary.requests) == "run"
+    is_one_shot = unit_noun(summary) == "run"
     return bool(headline and is_one_shot and headline.time_ns - idle_ns(headline) < _LEAST_WORK_TO_JUDGE_NS)
 
 
@@ -141,7 +141,7 @@ def _unevenness(summary: Summary) -> Iterator[str]:
     times = sorted(cycles.cycle_ns)
     if cycles.block_size > 1 or len(times) < _LEAST_STEPS_TO_COMPARE:
         return
-    noun = unit_noun(summary.requests)
+    noun = unit_noun(summary)
     usual = max(times[len(times) // 2], 1)
     slow = [time for time in times if time >= _UNEVEN_RATIO * usual]
     if sum(slow) - usual * len(slow) < _LEAST_NAMED_SHARE * sum(times):
@@ -172,4 +172,4 @@ def listing(summary: Summary, headline: UnitTime) -> Listing:
         for key, label, time in sorted(parts(headline), key=lambda part: -part.time_ns)
         if time >= _LEAST_LISTED_SHARE * headline.time_ns
     ]
-    return Listing(["GPU time", f">per {unit_noun(summary.requests)}", ">share", "key"], [list(row) for row in rows])
+    return Listing(["GPU time", f">per {unit_noun(summary)}", ">share", "key"], [list(row) for row in rows])

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from tracekit.core.units import counted, duration, percent, plural
 from tracekit.render.document import Cell, Listing, Section, Statement, name_cell
+from tracekit.render.report.wording import unit_noun
 from tracekit.schema.capture import Capture, Coverage, RunPhase
 from tracekit.schema.requests import Requests
 from tracekit.schema.summary import Summary
@@ -30,7 +31,7 @@ def about(summary: Summary) -> list[str]:
     )
     if requests.source == "capture" and one_of_several:
         return ["This phase does not repeat, so all of it counts as one run."]
-    unit = unit_word(summary)
+    unit = unit_noun(summary)
     sentences = [source_sentence(requests, summary.capture, unit)]
     if coverage:
         sentences += _set_apart(unit, coverage)
@@ -38,14 +39,6 @@ def about(summary: Summary) -> list[str]:
     if headline and headline.kind == "step" and headline.count < requests.count:
         sentences.append(f"The GPUs work apart, so the figures are for the {headline.count:,} on the busiest one.")
     return [" ".join(sentences)]
-
-
-def unit_word(summary: Summary) -> str:
-    """Ranges that are requests only by default, and run in a closed loop, are read as steps."""
-    requests, headline = summary.requests, summary.headline
-    if requests.source == "capture":
-        return "run"
-    return "step" if requests.unit == "request" and headline and headline.kind == "step" else requests.unit
 
 
 def source_sentence(requests: Requests, capture: Capture, unit: str | None = None) -> str:

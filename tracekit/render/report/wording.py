@@ -48,8 +48,12 @@ class TermRow(NamedTuple):
     details: list[Share]
 
 
-def unit_noun(requests: Requests) -> str:
-    return "run" if requests.source == "capture" else requests.unit
+def unit_noun(summary: Summary) -> str:
+    """Ranges that are requests only by default, and run in a closed loop, are read as steps."""
+    requests, headline = summary.requests, summary.headline
+    if requests.source == "capture":
+        return "run"
+    return "step" if requests.unit == "request" and headline and headline.kind == "step" else requests.unit
 
 
 def busiest_device(summary: Summary) -> Device:
@@ -120,7 +124,7 @@ def other_warnings(warnings: Iterable[Notice]) -> list[Notice]:
 def gain(finding: Finding, summary: Summary) -> str:
     if finding.improves == "reliability":
         return "a risk, not a cost"
-    whole = "that span" if unit_noun(summary.requests) == "run" else "the time"
+    whole = "that span" if unit_noun(summary) == "run" else "the time"
     if finding.improves == "latency":
         whole = "latency"
     likely, most = finding.likely_gain_share, percent(finding.gain_share)
