@@ -42,8 +42,8 @@ def statements(summary: Summary, unit: str) -> Iterator[Statement]:
     if not whole_ns or not kernels.units:
         return
     named = [timing for timing in classes if timing.counted_ns >= _LEAST_SHARE_NAMED * whole_ns]
-    if classes[0].name == KernelClass.OTHER.label and len(named) == 1:
-        # One class that is no class says nothing, and the kernels' names do.
+    if classes[0].name == KernelClass.OTHER.label:
+        # A largest class that is no class says nothing, and the kernels' names do.
         ranked = sorted(kernels.top, key=lambda timing: -(timing.counted_ns or 0))[:_CLASSES_IN_A_SENTENCE]
         names = short_names([timing.name for timing in ranked], _NAME_LENGTH)
         parts = [(name, timing.counted_ns or 0) for name, timing in zip(names, ranked, strict=True)]

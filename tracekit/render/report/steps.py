@@ -18,6 +18,7 @@ _UNEVEN_RATIO = 2
 _LEAST_STEPS_TO_COMPARE = 10
 # Kernels that take less of a step than this do not bind it, even as its largest part.
 _LEAST_BINDING_SHARE = 0.5
+_LEAST_SPAN_TO_JUDGE_NS = 10_000_000
 _LEAST_WORK_TO_JUDGE_NS = 100_000
 # Copies bind together where the lesser direction takes this share of the greater.
 _BOTH_DIRECTIONS = 0.4
@@ -99,7 +100,9 @@ def is_too_short(summary: Summary) -> bool:
     """A one-shot run with so little GPU work is nearly all first-use costs."""
     headline = summary.headline
     is_one_shot = unit_noun(summary) == "run"
-    return bool(headline and is_one_shot and headline.time_ns - idle_ns(headline) < _LEAST_WORK_TO_JUDGE_NS)
+    if headline is None or not is_one_shot:
+        return False
+    return headline.time_ns < _LEAST_SPAN_TO_JUDGE_NS and headline.time_ns - idle_ns(headline) < _LEAST_WORK_TO_JUDGE_NS
 
 
 def _verdict(summary: Summary, headline: UnitTime, bound: str) -> str:
