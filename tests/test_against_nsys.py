@@ -165,5 +165,5 @@ def test_a_normalised_export_gives_the_same_answer(tmp_path, recorded):
 
 def test_a_damaged_report_file_is_refused(tmp_path, recorded):
     (tmp_path / "cut.nsys-rep").write_bytes(recorded.read_bytes()[:2000])
-    with pytest.raises(tracekit.InputError, match="nsys could not export"):
+    with pytest.raises(tracekit.InputError, match="nsys could not open"):
         tracekit.load(tmp_path / "cut.nsys-rep")

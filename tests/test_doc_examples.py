@@ -49,6 +49,7 @@ def files(cli):
     Path("kernels.csv").write_text(NCU[0])
     for name in ("power.csv", "requests.csv"):
         shutil.copy(ROOT / "sample_traces" / f"orchid.{name}", name)
+    shutil.copy(next((ROOT / "tests").rglob("turbostat.log")), "host.log")
     made.analyze().write_json("baseline.json")
 
 

@@ -8,11 +8,14 @@ from tracekit.schema.vocabulary import Kind
 from tracekit.simulate.machine import MS, Machine
 from tracekit.simulate.thread import Thread
 
+OPERATIONS = """
+CREATE TABLE operations AS
+SELECT start, end FROM CUPTI_ACTIVITY_KIND_KERNEL UNION ALL SELECT start, end FROM CUPTI_ACTIVITY_KIND_MEMCPY;
+CREATE INDEX calls_by_thread ON CUPTI_ACTIVITY_KIND_RUNTIME (globalTid, start, end);
+CREATE INDEX operations_by_start ON operations (start, end);
+"""
 # The running function of each sample taken while no operation ran, outside CUDA calls, on or off the CUDA threads.
 IDLE_SAMPLES = """
-WITH operations AS (
-    SELECT start, end FROM CUPTI_ACTIVITY_KIND_KERNEL UNION ALL SELECT start, end FROM CUPTI_ACTIVITY_KIND_MEMCPY
-)
 SELECT value, count(*) FROM COMPOSITE_EVENTS AS sample
 JOIN SAMPLING_CALLCHAINS AS frame ON frame.id = sample.id AND stackDepth = 0
 JOIN StringIds ON StringIds.id = symbol
@@ -32,6 +35,7 @@ def test_real_candidates_are_those_that_plain_sql_finds(real, unpacked, name, th
     summary = real(name).summary
     span = summary.devices[0].throughput
     with closing(sqlite3.connect(unpacked(name))) as database:
+        database.executescript(OPERATIONS)
         counts = dict(database.execute(IDLE_SAMPLES, (span.start_ns, span.end_ns, thread == "launching")))
     resolved = [one for one in summary.offload_candidates if one.thread == thread and "unresolved" not in one.function]
     assert resolved[0].function == next(function for function in counts if not function.startswith("0x"))

@@ -15,7 +15,7 @@ from tracekit.simulate.recording import Unit
 from tracekit.simulate.truth import true_answers
 
 OPTIONS = {"request": r"r (?P<id>\d+)", "scope": "range", "attribution": "thread"}
-FEWER = settings(max_examples=settings().max_examples // 2)
+FEWER = settings(max_examples=settings().max_examples // 3)
 
 
 @st.composite

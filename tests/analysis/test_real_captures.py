@@ -13,7 +13,7 @@ from tracekit.core import arrays, blocks
 
 def expected(name):
     needs.real_capture(name)
-    return json.loads((needs.CAPTURES / "expected.json").read_text())[name]
+    return json.loads(needs.real_file("captures/expected.json").read_text())[name]
 
 
 @pytest.mark.parametrize("name", needs.CAPTURE_NAMES)

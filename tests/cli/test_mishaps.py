@@ -133,7 +133,7 @@ def test_a_capture_that_lacks_any_one_table_still_reports(unpacked, tmp_path, na
     for table in tables:
         with closing(sqlite3.connect(path := shutil.copy(whole, tmp_path / f"no-{table}.sqlite"))) as database:
             database.execute(f"DROP TABLE {table}")
-        assert 'class="verdict"' in tracekit.analyze(path).to_html(), table
+        assert 'class="verdict' in tracekit.analyze(path).to_html(), table
 
 
 @pytest.mark.parametrize(

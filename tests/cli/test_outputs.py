@@ -12,7 +12,7 @@ from tests.sketch import steady_steps
 
 def test_report_needs_no_flag(cli, tmp_path, orchid_path):
     run = cli("report", orchid_path)
-    assert "Bound by kernel" in run.stdout and run.stderr == ""
+    assert "kernel-bound" in run.stdout and run.stderr == ""
     assert [path.name for path in tmp_path.iterdir()] == [f"{orchid_path.stem}.report.html"]
 
 

@@ -35,7 +35,8 @@ def joules(result):
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_every_real_log_gives_its_energy_or_says_what_it_needs(cli, name):
-    wanted, flags = needs.need(EXPECTED[name], "needs the real power logs: set TRACEKIT_TEST_DATA"), []
+    needs.real_data()
+    wanted, flags = EXPECTED[name], []
     run = cli("power", POWER / name, "--json", "-")
     if "per_device" not in wanted:
         assert run.exit_code == 2 and "no power column" in run.stderr

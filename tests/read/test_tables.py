@@ -33,7 +33,8 @@ def test_any_table_but_the_strings_may_be_missing(orchid_path, tmp_path):
         with closing(sqlite3.connect(path)) as database:
             database.execute(f"DROP TABLE {table}")
         result = tracekit.analyze(path)
-        assert result.summary.requests.count and path.name in result.to_html(), table
+        # Without its kernels, every request is damaged.
+        assert bool(result.summary.requests.count) != table.endswith("KERNEL") and path.name in result.to_html(), table
 
 
 def test_bulky_tables_wait_until_they_are_used(monkeypatch):

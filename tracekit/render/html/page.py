@@ -1,6 +1,5 @@
 """Builds self-contained HTML pages from the templates, scripts and styles beside this file."""
 
-import re
 from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
@@ -8,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from tracekit.core import units
 from tracekit.core.version import VERSION
@@ -17,7 +16,6 @@ from tracekit.render.document import LEADING_ADVICE, Cell, Document, Listing, Se
 from tracekit.render.html.colours import is_hatched
 
 _HERE = Path(__file__).parent
-_UNBREAKABLE = re.compile(r"\d[\d.,]* (?:[n\N{MICRO SIGN}m]?s|[kMGT]?[BJW])\b|--\w[\w-]{0,24}")
 
 
 class PageSection(NamedTuple):
@@ -48,11 +46,6 @@ def _plotly() -> Markup:
     return Markup((Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8"))
 
 
-def _unbroken(text: str) -> Markup:
-    """Text in which no line ends between a number and its unit, or inside a flag."""
-    return Markup(_UNBREAKABLE.sub(r'<span class="term">\g<0></span>', str(escape(text))))
-
-
 def _filled(listing: Listing) -> Listing:
     """A table less its empty columns."""
     kept = [column for column in range(len(listing.headers)) if any(row[column] for row in listing.rows)]
@@ -76,7 +69,6 @@ def _environment() -> jinja2.Environment:
         "duration": units.duration,
         "percent": units.percent,
         "word": glossary.word,
-        "unbroken": _unbroken,
         "filled": _filled,
     }
     environment.tests |= {"hatched": is_hatched, "cell": lambda text: isinstance(text, Cell)}
