@@ -24,6 +24,7 @@ from tracekit.core.arrays import (
     run_heads,
     run_tails,
     search,
+    sort_order,
 )
 from tracekit.core.blocks import by_blocks
 from tracekit.core.errors import InputError
@@ -258,13 +259,11 @@ def innermost(spans: Intervals) -> Pieces:
     """A cover in which each instant goes to the interval that started last; on a tie, to the shortest."""
     if is_cover(spans):
         return Pieces(spans, np.arange(len(spans)))
-    order = np.argsort(spans.start, kind="stable")
-    if not run_heads(spans.start[order]).all():
-        order = np.lexsort((-spans.end, spans.start))
+    order = sort_order(spans.start, -spans.end)
     spans = spans[order]
     if is_cover(spans):
         return Pieces(spans, order)
-    edges = np.sort(np.concatenate([spans.start, spans.end]), kind="stable")
+    edges = np.sort(np.concatenate([spans.start, np.sort(spans.end)]), kind="stable")
     edges = edges[run_heads(edges)]
     row = enclosing(spans, edges)
     changes = run_heads(row)

@@ -1,6 +1,7 @@
 """The one way to a file's bytes, whether it is plain or compressed with gzip or zstd."""
 
 import gzip
+import mmap
 import zlib
 from collections.abc import Generator
 from contextlib import closing
@@ -43,6 +44,18 @@ def first_chunk(path: Path) -> bytes:
     """Enough of the content to tell its format."""
     with closing(unpacked_chunks(path)) as chunks:
         return next(chunks, b"")
+
+
+def whole_content(path: Path, most_bytes: int) -> memoryview:
+    """All the content of a regular file that is not empty. A plain one is mapped, which saves copying it."""
+    if not is_compressed(path):
+        _check_length(path, path.stat().st_size, most_bytes)
+        with path.open("rb") as file:
+            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    content = bytearray()
+    for chunk in unpacked_chunks(path, most_bytes):
+        content += chunk
+    return memoryview(content)
 
 
 def is_compressed(path: Path) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from tracekit.core.errors import InputError
-from tracekit.read.unpack import CHUNK_BYTES, unpacked_chunks
+from tracekit.read.unpack import CHUNK_BYTES, whole_content
 
 # The whole text is held in memory while it is decoded.
 _MOST_BYTES = 64 * 10**9
@@ -37,17 +37,16 @@ def is_pytorch_trace(path: Path, head: bytes) -> bool:
 
 
 def read_document(path: Path) -> Document:
-    text = bytearray()
-    for chunk in unpacked_chunks(path, _MOST_BYTES):
-        text += chunk if text else chunk.removeprefix(codecs.BOM_UTF8)
+    text = whole_content(path, _MOST_BYTES)
+    text = text[len(codecs.BOM_UTF8) :] if text[: len(codecs.BOM_UTF8)] == codecs.BOM_UTF8 else text
     try:
         try:
             return _decode(text)
         except msgspec.DecodeError as error:
             if _is_cut_short(text, error):
                 raise
-        text = text.translate(_CONTROLS_TO_SPACES)
-        return _decode(_NOT_A_NUMBER.sub(b"null", text).rstrip(b" "))
+        text = memoryview(_NOT_A_NUMBER.sub(b"null", bytes(text).translate(_CONTROLS_TO_SPACES)).rstrip(b" "))
+        return _decode(text)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         if _is_cut_short(text, error):
             raise InputError(
@@ -57,11 +56,11 @@ def read_document(path: Path) -> Document:
         raise InputError(f"{path}: the trace is not valid JSON ({error}). Copy or record it again.") from None
 
 
-def _decode(text: bytes | bytearray) -> Document:
+def _decode(text: memoryview) -> Document:
     if _OBJECT.match(text):
         return msgspec.json.decode(text, type=Document)
     return Document(events=msgspec.json.decode(text, type=list[msgspec.Raw]))
 
 
-def _is_cut_short(text: bytearray, error: Exception) -> bool:
-    return "truncated" in str(error) or not text[-CHUNK_BYTES:].rstrip().endswith((b"}", b"]"))
+def _is_cut_short(text: memoryview, error: Exception) -> bool:
+    return "truncated" in str(error) or not bytes(text[-CHUNK_BYTES:]).rstrip().endswith((b"}", b"]"))

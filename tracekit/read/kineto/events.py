@@ -145,7 +145,11 @@ class Events:
         for column in self._group.numbers:
             self._chunks[column].append(_integers(list(map(attrgetter(column), args))))
         for column in self._group.json:
-            self._add_coded(column, map(bytes, map(attrgetter(column), args)))
+            given = list(map(attrgetter(column), args))
+            if given and given.count(_NO_JSON) == len(given):
+                self._chunks[column].append(np.full(len(given), self._codes[column][b""], np.int32))
+            else:
+                self._add_coded(column, map(bytes, given))
 
     def _add_coded(self, column: str, values: Iterable[Any]) -> None:
         self._chunks[column].append(np.fromiter(map(self._codes[column].__getitem__, values), np.int32))
