@@ -38,7 +38,8 @@ def is_pytorch_trace(path: Path, head: bytes) -> bool:
 
 def read_document(path: Path) -> Document:
     text = whole_content(path, _MOST_BYTES)
-    text = text[len(codecs.BOM_UTF8) :] if text[: len(codecs.BOM_UTF8)] == codecs.BOM_UTF8 else text
+    if bytes(text[: len(codecs.BOM_UTF8)]) == codecs.BOM_UTF8:
+        text = text[len(codecs.BOM_UTF8) :]
     try:
         try:
             return _decode(text)
