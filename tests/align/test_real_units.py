@@ -17,7 +17,7 @@ UNITS = {
     "captures/old-v100-native.sqlite.gz": ("period", 2000),
     "captures/power-torch-ex.sqlite.gz": ("nvtx", 10),
     "field/cs336-b.sqlite.gz": ("period", 11),
-    "field/jax-apax.sqlite.gz": ("nvtx", 21),
+    "field/jax-apax.sqlite.gz": ("nvtx", 20),
     "field/omp-target.sqlite.gz": ("nvtx", 1000),
     "pairs/jacobi-copy.sqlite.gz": ("period", 100),
     "kineto/alexnet.pt.trace.json.gz": ("period", 1),

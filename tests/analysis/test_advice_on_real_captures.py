@@ -21,6 +21,11 @@ from tests import needs
         # Each block waits in aten::to, and there is no backward pass.
         ("captures/mfu-2proc-after", "Remove synchronisations from the step", "accumulate gradients"),
         ("captures/um-migrations", "no single bottleneck", "Prefetch whole arrays"),
+        # The GPU's four operations span 0.49 s of the 25.1 s recorded.
+        ("captures/gemm-a6000", "25.1 s, host-bound", "Model the first fix"),
+        # The ranges of that name sum to 40.4% of the time from the first to the last, less what nests in them.
+        ("captures/trt-centerformer-nvtxonly", "3D_backbone (40.4%)", "47.2%"),
+        ("field/omp-target", "The fastest is 'openmp_metadirective'", "pass --phase 9"),
         # One step stalls for 1.26 s, and the next slowest is 1.17 times the median.
         ("captures/windows-cuda", "One step takes", "uneven"),
     ],

@@ -47,7 +47,8 @@ def for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
     """A spreadsheet would run a name that starts like a formula."""
     cells = pl.col(pl.String)
     risky = cells.str.contains(r"^[=+\-@\t\r]") & ~cells.str.contains(r"^-\d+$")
-    plain = frame.with_columns((pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String))
+    coded = [name for name, dtype in frame.schema.items() if isinstance(dtype, pl.Categorical | pl.Enum)]
+    plain = frame.with_columns(pl.col(coded).cast(pl.String))
     return plain.with_columns(pl.when(risky).then("'" + cells).otherwise(cells).name.keep())
 
 

@@ -35,6 +35,8 @@ _NEARLY_ALL = 0.9
 _MOST_RANKED_FOR_SHOW = 200_000
 # How alike a mistyped pattern must be to one that is offered in its place.
 _LEAST_LIKENESS = 0.4
+# XLA's own ranges repeat the name of the compiled function, which is often a step's.
+_XLA_PREFIXES = ("Xla", "Thunk:")
 
 
 @dataclass(frozen=True)
@@ -177,8 +179,18 @@ class Chooser:
             found = self._built_in(preset.pattern)
             if preset.one_name and len(found.rows):
                 found = self._heaviest_name(found)
+                yield from self._own_steps_around(found)
             if self._is_usable(found.rows):
                 yield Choice(found, preset.unit, "preset", stack=preset.stack)
+
+    def _own_steps_around(self, launches: RangeSet) -> Iterator[Choice]:
+        """A compiled program also runs to warm up, so the user's steps around most of its launches say more."""
+        for candidate in self._ranked:
+            name = self._families.example(candidate.family)
+            is_own_step = names_a_step(name) and not name.startswith(_XLA_PREFIXES)
+            as_many = _MOST * len(launches.rows) < candidate.count <= len(launches.rows)
+            if candidate.qualifies and is_own_step and as_many:
+                yield self._from_family(candidate)
 
     def _heaviest_name(self, found: RangeSet) -> RangeSet:
         ranges = self._activity.ranges

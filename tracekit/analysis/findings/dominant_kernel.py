@@ -83,7 +83,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         title = f"The time is spread over many kernels, of which {evidence.name_of(op)} is the largest"
         sentences.append(f"By class: {work.largest_classes(work.time_by_variant > 0)}.")
     elif is_own and any(evidence.name_of(op) in advice.title for advice in small_grid.find(evidence)):
-        title = f"Once its launch fills the GPU, look inside {evidence.name_of(op)}"
+        title = f"After its grid is fixed, {evidence.name_of(op)} is the kernel to tune"
         change = "Change its grid and blocks first, since they hide any other limit."
     else:
         title = f"One kernel, {evidence.name_of(op)}, runs for {percent(running_ns, load.span_ns)} of the time"
@@ -96,7 +96,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         title = (
             f"{evidence.name_of(op)} and {partner} run side by side for {percent(running_ns, load.span_ns)} of the time"
         )
-        change = "Either hides the other, so both must get faster. Check that their results stay the same."
+        change = "Tune both, since speeding up only one leaves the other running. Check that results stay the same."
         subject = "both"
         sentences[0] = sentences[0].replace("It takes", "The first takes")
         kernels[beside] = True

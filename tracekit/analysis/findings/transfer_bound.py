@@ -82,8 +82,8 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         if offloading := _offloading_line(evidence, copies):
             lines.insert(1, offloading)
             fix = (
-                "Keep more of the model on the GPU: offload less, shard it over more GPUs, or quantise it. "
-                "A larger batch does more work for each byte that crosses."
+                "Keep more of the model on the GPU: offload less, shard it over more GPUs, or store its weights "
+                "in 16 bits or fewer. A larger batch does more work for each byte that crosses."
             )
     copying_ns = sum(load.exclusive_ns[kind] for kind in TRANSFERS)
     gaps = merge(evidence.claims.late(Claim.TRANSFER_BOUND), evidence.claims.launching(Claim.TRANSFER_BOUND))

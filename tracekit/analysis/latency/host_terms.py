@@ -7,14 +7,7 @@ from tracekit.analysis.host.view import HostView
 from tracekit.analysis.latency.details import Reason
 from tracekit.analysis.latency.segments import Collector
 from tracekit.core.arrays import Ints, take
-from tracekit.core.intervals import (
-    Intervals,
-    Lanes,
-    Pieces,
-    outside,
-    split,
-    union,
-)
+from tracekit.core.intervals import Intervals, Lanes, Pieces, outside, overlaps, split, union
 from tracekit.schema.vocabulary import HOST_TERMS, Term
 
 
@@ -47,4 +40,11 @@ def add_host_time(collected: Collector, alignment: Alignment, axis: Lanes, host:
         add(described, row[known[found.row]], found.detail)
         left, kept = outside(left, union(described))
         row = row[kept]
-    add(left, row, np.where(family < 0, Reason.HOST_CODE, family + host.range_base)[owner[row]])
+    # An owner can outlast its range, whose name says nothing about the time after it closed.
+    ranged = np.flatnonzero(family >= 0)
+    lives = owners.spans[ranged]
+    own_ranges = activity.ranges.spans[owners.range_row[ranged]].clip(lives.start, lives.end)
+    own_ranges = own_ranges.shift(axis.shift[ranged]).nonempty()
+    inside, after = overlaps(left, own_ranges), outside(left, own_ranges)
+    add(inside.spans, row[inside.left], family[owner[row[inside.left]]] + host.range_base)
+    add(after.spans, row[after.row], np.full(len(after.row), Reason.HOST_CODE))

@@ -11,7 +11,14 @@ from tracekit.schema.summary import Summary
 
 _LEAST_LIKELY_SHARE = 0.01
 # With any of these warnings, the capture is not called sound.
-_DOUBTS = {"damaged_records", "clock_offset", "cupti_error", "ranges_off_clock"}
+_DOUBTS = {
+    "damaged_records",
+    "clock_offset",
+    "cupti_error",
+    "ranges_off_clock",
+    "operations_without_launch",
+    "unclosed_ranges",
+}
 
 
 def report_document(summary: Summary, capture: str, extra: Sequence[Section] = ()) -> Document:
@@ -22,7 +29,7 @@ def report_document(summary: Summary, capture: str, extra: Sequence[Section] = (
     warnings = wording.other_warnings(summary.warnings)
     if summary.devices and _DOUBTS.isdisjoint(warning.code for warning in warnings):
         about[0] += " \N{MIDDLE DOT} no sign of missing or damaged records"
-    worthwhile = [finding for finding in summary.findings if _is_worthwhile(finding)] or summary.findings[:1]
+    worthwhile = _first_screen_findings(summary)
     minor = [finding for finding in summary.findings if finding not in worthwhile] + summary.minor_findings
     advice = [_advice(finding, summary, capture) for finding in worthwhile]
     return Document(
@@ -35,7 +42,7 @@ def report_document(summary: Summary, capture: str, extra: Sequence[Section] = (
         parts=_parts(summary),
         advice=advice,
         minor_advice=[_advice(finding, summary, capture) for finding in minor],
-        no_advice=wording.NO_FINDINGS if summary.devices else "",
+        no_advice=wording.NO_FINDINGS if summary.devices and not steps.is_too_short(summary) else "",
         sections=[*_sections(summary), *extra],
         warnings=[warning for warning in warnings if warning.code not in wording.GRAVE_WARNINGS],
         next_step=_next_step(summary, advice, capture),
@@ -44,11 +51,15 @@ def report_document(summary: Summary, capture: str, extra: Sequence[Section] = (
 
 def _statements(summary: Summary) -> Iterator[Statement]:
     diagnosis, headline = summary.capture.diagnosis, summary.headline
+    is_mostly_host = steps.is_mostly_host(summary)
+    if is_mostly_host and headline and summary.coverage:
+        yield steps.whole_run(summary, headline, summary.coverage)
     if headline and headline.kind == "step":
         yield steps.statement(summary, headline)
     elif summary.requests.count or not diagnosis:
         yield from latency.statements(summary)
-    yield from units.statements(summary)
+    if not is_mostly_host:
+        yield from units.statements(summary)
     if diagnosis:
         yield Statement("Capture", "No GPU work", f"{diagnosis.found} {diagnosis.cause}")
     yield from power.statements(summary.energy, wording.energy_unit(summary))
@@ -60,6 +71,8 @@ def _parts(summary: Summary) -> list[Part]:
     headline = summary.headline
     if headline is None:
         return []
+    if steps.is_mostly_host(summary) and summary.coverage:
+        return [Part("host_pre", "host, outside the GPU span", summary.coverage.unaccounted_ns), *steps.parts(headline)]
     return steps.parts(headline) if headline.kind == "step" else latency.parts(summary, headline)
 
 
@@ -82,6 +95,12 @@ def _sections(summary: Summary) -> Iterator[Section]:
 def _skew(summary: Summary) -> str:
     ranks = summary.requests.ranks
     return f"The ranks start {duration(ranks.skew_ns.p50)} apart at the median." if ranks else ""
+
+
+def _first_screen_findings(summary: Summary) -> list[Finding]:
+    if steps.is_too_short(summary):
+        return [finding for finding in summary.findings if finding.improves == "reliability"]
+    return [finding for finding in summary.findings if _is_worthwhile(finding)] or summary.findings[:1]
 
 
 def _is_worthwhile(finding: Finding) -> bool:
@@ -110,8 +129,11 @@ def _next_step(summary: Summary, advice: Sequence[Advice], capture: str) -> tupl
         return "See what the capture holds:", f"tracekit inspect {capture}"
     if steps.is_too_short(summary):
         return "Record a longer run, in which the work repeats.", ""
+    if steps.is_mostly_host(summary):
+        start = "Start with the host's time outside the GPU span: it is most of the run."
+        return f"{start} Put ranges around the set-up, so that the next capture names its parts.", ""
     if advice and not summary.findings[0].likely_gain_ns:
-        return advice[0].fix, ""
+        return "Do as the first finding says, and report on the new capture.", ""
     if advice and advice[0].whatif:
         return "Model the first fix before you make it:", advice[0].whatif
     first = "Make the first fix" if advice else "After your next change"

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from tracekit.core.units import duration, percent, plural, significant
 from tracekit.render import glossary
 from tracekit.render.document import Cell, Listing, Part, Statement
-from tracekit.render.report.wording import busiest_device, gpu_name, unit_noun
+from tracekit.render.report.wording import busiest_device, gpu_name, occupants, unit_noun
+from tracekit.schema.capture import Coverage
 from tracekit.schema.summary import Summary, UnitTime
 from tracekit.schema.vocabulary import TRANSFERS, IdleCause, Kind
 
@@ -20,6 +21,10 @@ _LEAST_STEPS_TO_COMPARE = 10
 _LEAST_BINDING_SHARE = 0.5
 _LEAST_SPAN_TO_JUDGE_NS = 10_000_000
 _LEAST_WORK_TO_JUDGE_NS = 100_000
+# The host sets the length of a one-shot run if the GPU's span is under this share of it.
+_SLIGHT_SPAN_SHARE = 1 / 3
+# Any program may take this long to start CUDA and to end.
+_USUAL_START_UP_NS = 2_000_000_000
 # Copies bind together where the lesser direction takes this share of the greater.
 _BOTH_DIRECTIONS = 0.4
 
@@ -85,7 +90,8 @@ def statement(summary: Summary, headline: UnitTime) -> Statement:
     if noun == "run":
         label = "GPU span"
         lasts = duration(summary.capture.end_ns - summary.capture.start_ns)
-        sentences.insert(0, f"That is from the first GPU operation to the last, of {lasts} recorded.")
+        if not is_mostly_host(summary):
+            sentences.insert(0, f"That is from the first GPU operation to the last, of {lasts} recorded.")
     else:
         label = f"{noun.capitalize()} time"
         sentences += _unevenness(summary)
@@ -103,6 +109,26 @@ def is_too_short(summary: Summary) -> bool:
     if headline is None or not is_one_shot:
         return False
     return headline.time_ns < _LEAST_SPAN_TO_JUDGE_NS and headline.time_ns - idle_ns(headline) < _LEAST_WORK_TO_JUDGE_NS
+
+
+def is_mostly_host(summary: Summary) -> bool:
+    """A one-shot run that spends most of its time before its first GPU operation, or after its last."""
+    headline, coverage = summary.headline, summary.coverage
+    if headline is None or coverage is None or unit_noun(summary) != "run" or len(summary.run_phases) > 1:
+        return False
+    recorded_ns = summary.capture.end_ns - summary.capture.start_ns
+    return headline.time_ns < _SLIGHT_SPAN_SHARE * recorded_ns and coverage.unaccounted_ns > _USUAL_START_UP_NS
+
+
+def whole_run(summary: Summary, headline: UnitTime, coverage: Coverage) -> Statement:
+    """Leads the report of a run that `is_mostly_host`."""
+    recorded_ns = summary.capture.end_ns - summary.capture.start_ns
+    outside = (
+        f"{duration(coverage.unaccounted_ns)} ({percent(coverage.unaccounted_ns, recorded_ns)}) pass before the first "
+        f"GPU operation or after the last{occupants(coverage)}."
+    )
+    scope = f"The figures and fixes below concern only the {duration(headline.time_ns)} between them."
+    return Statement("Run time", f"{duration(recorded_ns)}, host-bound", f"{outside} {scope}", "host_work")
 
 
 def _verdict(summary: Summary, headline: UnitTime, bound: str) -> str:

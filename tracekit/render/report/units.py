@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tracekit.core.units import counted, duration, percent, plural
 from tracekit.render.document import Cell, Listing, Section, Statement, name_cell
-from tracekit.render.report.wording import unit_noun
+from tracekit.render.report.wording import NAME_IN_A_SENTENCE, occupants, unit_noun
 from tracekit.schema.capture import Capture, Coverage, RunPhase
 from tracekit.schema.requests import Requests
 from tracekit.schema.summary import Summary
@@ -17,7 +17,6 @@ _NOTABLE_ELAPSED_SHARE = 1 / 3
 # Less time than this is not worth a line, however short the run.
 _NOTABLE_NS = 10_000_000
 _LEAST_VARIANTS = 3
-_NAME_IN_A_SENTENCE = 40
 _BRIEF_PHASES = 8
 
 
@@ -119,7 +118,8 @@ def statements(summary: Summary) -> Iterator[Statement]:
     if not much_kernel_time and not (much_time and (len(phases) > 1 or coverage.unaccounted_in)):
         return
 
-    sentences = list(_variants(phases, chosen))
+    variants = list(_variants(phases, chosen))
+    sentences = [*variants]
     left_out = [_unaccounted(coverage, recorded_ns)] if much_time else []
     if much_kernel_time:
         left_out.insert(0, f"{percent(other_kernel_ns, kernel_ns)} of the kernel time")
@@ -129,29 +129,27 @@ def statements(summary: Summary) -> Iterator[Statement]:
         return
     others = {index: phase for index, phase in enumerate(phases, 1) if not phase.chosen}
     largest = max(others, key=lambda index: others[index].kernel_ns)
-    if much_kernel_time or others[largest].repeats:
+    if not variants and (much_kernel_time or others[largest].repeats):
         sentences.append(f"For {_description(phases, largest, chosen)}, pass --phase {largest}.")
     yield Statement("Phases", f"This is phase {number} of {len(phases)}", " ".join(sentences))
 
 
 def _unaccounted(coverage: Coverage, recorded_ns: int) -> str:
-    text = f"{duration(coverage.unaccounted_ns)} of the {duration(recorded_ns)} recorded"
-    occupants = [
-        f"{duration(share.time_ns)} in {short_name(share.name, _NAME_IN_A_SENTENCE)}"
-        for share in coverage.unaccounted_in
-    ]
-    return f"{text}, with {' and '.join(occupants)}" if occupants else text
+    return f"{duration(coverage.unaccounted_ns)} of the {duration(recorded_ns)} recorded{occupants(coverage)}"
 
 
 def _variants(phases: list[RunPhase], chosen: RunPhase) -> Iterator[str]:
     """Several phases with the same number of repeats are a benchmark's variants."""
-    times = sorted(phase.kernel_ns / phase.repeats for phase in phases if phase.repeats == chosen.repeats > 0)
-    if len(times) >= _LEAST_VARIANTS:
-        slowest = ", and this is the slowest" if chosen.kernel_ns / chosen.repeats == times[-1] else ""
-        yield (
-            f"The run is a benchmark of {len(times)} variants, whose kernels take {duration(times[0])} to "
-            f"{duration(times[-1])} a step{slowest}."
-        )
+    variants = {number: phase for number, phase in enumerate(phases, 1) if phase.repeats == chosen.repeats > 0}
+    if len(variants) < _LEAST_VARIANTS:
+        return
+    by_time = sorted(variants, key=lambda number: variants[number].kernel_ns)
+    fastest, slowest = variants[by_time[0]], variants[by_time[-1]]
+    rank = ", and this is the slowest" if chosen is slowest else ""
+    least, most = (duration(phase.kernel_ns / phase.repeats) for phase in (fastest, slowest))
+    yield f"The run is a benchmark of {len(variants)} variants, whose kernels take {least} to {most} a step{rank}."
+    if fastest is not chosen and fastest.name:
+        yield f"The fastest is '{short_name(fastest.name, NAME_IN_A_SENTENCE)}' (--phase {by_time[0]})."
 
 
 def _totals(phases: list[RunPhase]) -> tuple[int, int]:
@@ -162,7 +160,7 @@ def _totals(phases: list[RunPhase]) -> tuple[int, int]:
 def _description(phases: list[RunPhase], number: int, chosen: RunPhase) -> str:
     phase = phases[number - 1]
     if phase.name and phase.name != phase.kernel:
-        return f"'{short_name(phase.name, _NAME_IN_A_SENTENCE)}'"
+        return f"'{short_name(phase.name, NAME_IN_A_SENTENCE)}'"
     if phase.repeats:
         earlier = phase.start_ns < chosen.start_ns
         if earlier and phase.kernel == chosen.kernel and phase.repeats <= chosen.repeats:

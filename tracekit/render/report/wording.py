@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tracekit.core.units import counted, duration, percent
-from tracekit.schema.capture import Capture
+from tracekit.schema.capture import Capture, Coverage
 from tracekit.schema.devices import Device
 from tracekit.schema.findings import Finding
 from tracekit.schema.notices import Notice
@@ -16,6 +16,7 @@ from tracekit.trace.kernel_names import short_name
 
 # Smaller details are not named.
 _LEAST_DETAIL_SHARE = 0.05
+NAME_IN_A_SENTENCE = 40
 NO_FINDINGS = "No fix that a trace can show would gain 1%."
 # These change how the verdict should be read, so the page repeats them beside it.
 GRAVE_WARNINGS = (
@@ -140,3 +141,12 @@ def energy_unit(summary: Summary) -> str | None:
     if summary.requests.source == "capture":
         return None
     return "request" if summary.deadline_ns or summary.outcomes else summary.requests.unit
+
+
+def occupants(coverage: Coverage) -> str:
+    """A clause that names what fills the time outside the counted units, or nothing."""
+    named = [
+        f"{duration(share.time_ns)} in {short_name(share.name, NAME_IN_A_SENTENCE)}"
+        for share in coverage.unaccounted_in
+    ]
+    return f", with {' and '.join(named)}" if named else ""
