@@ -18,7 +18,7 @@ from tracekit.simulate.logs import SECOND, long_run, power_log, request_log, tru
 from tracekit.simulate.truth import true_answers
 
 _SCRATCH = tempfile.TemporaryDirectory()
-POWER = needs.SHARED / "data" / "power"
+PAIRED_LOG = "power/smi-units-nsys-pair.csv"
 
 
 def file(content):
@@ -241,7 +241,7 @@ def test_a_real_log_lines_up_with_its_capture_in_any_zone(tmp_path, zone):
         "report",
         needs.real_capture("power-torch-ex"),
         "--power",
-        POWER / "smi-units-nsys-pair.csv",
+        needs.real_file(PAIRED_LOG),
         "--json",
         "-",
     ]
@@ -253,7 +253,7 @@ def test_a_real_log_lines_up_with_its_capture_in_any_zone(tmp_path, zone):
 
 
 def test_the_real_logs_first_reading_is_where_separate_scripts_put_it(real):
-    result = real("power-torch-ex", power=POWER / "smi-units-nsys-pair.csv")
+    result = real("power-torch-ex", power=needs.real_file(PAIRED_LOG))
     assert result.power["time_ns"][0] == -441_414_836
 
 
@@ -269,10 +269,9 @@ def test_power_inside_a_capture_needs_no_log(real):
 
 
 def test_thirty_two_real_clients_cost_85_joules_each_not_2673():
-    needs.real_capture("power-torch-ex")
-    log = {"request_log": POWER.parent / "requests" / "vllm-600w-requests.csv", "request_columns": "-,start,end,tokens"}
+    log = {"request_log": needs.real_file("requests/vllm-600w-requests.csv"), "request_columns": "-,start,end,tokens"}
     energy = tracekit.analyze_power(
-        POWER / "smi-noheader-600w.csv", columns="time,gpu,power,temperature", **log
+        needs.real_file("power/smi-noheader-600w.csv"), columns="time,gpu,power,temperature", **log
     ).summary.energy
     assert energy.per_success_j == pytest.approx(85.1, rel=0.015)
     assert 120 <= energy.sustained.settled_after_ns / SECOND <= 180
@@ -281,7 +280,7 @@ def test_thirty_two_real_clients_cost_85_joules_each_not_2673():
 @pytest.mark.parametrize("skip", [0, 5, 8])
 def test_work_queued_ahead_of_the_first_step_is_not_charged_to_the_steps(real, skip):
     """Each pass holds the GPU for 17.1 ms, behind a queue of warm-up passes."""
-    summary = real("power-torch-ex", power=POWER / "smi-units-nsys-pair.csv", skip=skip).summary
+    summary = real("power-torch-ex", power=needs.real_file(PAIRED_LOG), skip=skip).summary
     assert summary.energy.per_success_j == pytest.approx(0.0171 * summary.energy.mean_w, rel=0.03)
     assert summary.pipeline is None or summary.pipeline.observed_cycle_ns == pytest.approx(17.1e6, rel=0.05)
 
@@ -293,3 +292,11 @@ def test_columns_in_the_wrong_order_are_refused(columns, message):
     log = file("".join(f"2026/01/01 00:00:{at:02}.000, 1, {500 + at}.25\n" for at in range(9)))
     with pytest.raises(tracekit.InputError, match=message):
         tracekit.analyze_power(log, columns=columns)
+
+
+def test_joules_by_class_are_the_same_to_the_last_digit_in_every_run():
+    starts = np.random.default_rng(1).integers(0, 100 * SECOND, 2000).tolist()
+    log = table("start_ns,end_ns,class", [(start, start + SECOND, "abc"[start % 3]) for start in starts])
+    power = watts((0, 100), (50, 333), (101, 170))
+    runs = [tracekit.analyze_power(power, request_log=log).summary.energy.per_class_j for _ in range(20)]
+    assert len(runs[0]) == 3 and all(run == runs[0] for run in runs)

@@ -7,8 +7,9 @@ import tracekit
 from tests import needs
 from tests.sketch import warnings
 
-POWER = needs.SHARED / "data" / "power"
-EXPECTED = json.loads((POWER / "expected.json").read_text())["logs"] if POWER.exists() else {"no-real-logs": None}
+_ANSWERS = needs.SHARED / "data" / "power" / "expected.json"
+# With no data, one placeholder keeps the test visible as skipped.
+EXPECTED = json.loads(_ANSWERS.read_text())["logs"] if _ANSWERS.exists() else {"no-real-logs": None}
 # 100, 200 and 300 W, a second apart: 400 J.
 ROWS = [
     ("2026/01/13 10:00:00.000", "100.00"),
@@ -35,19 +36,19 @@ def joules(result):
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_every_real_log_gives_its_energy_or_says_what_it_needs(cli, name):
-    needs.real_data()
+    log = needs.real_file(f"power/{name}")
     wanted, flags = EXPECTED[name], []
-    run = cli("power", POWER / name, "--json", "-")
+    run = cli("power", log, "--json", "-")
     if "per_device" not in wanted:
         assert run.exit_code == 2 and "no power column" in run.stderr
         return
     if name.startswith(("smi-noheader", "smi-cap")):
         flags = ["--columns", "time,gpu,power"]
-    elif "needs an interval" in [one.get("energy_j") for one in wanted["per_device"].values()]:
+    elif "needs an interval" in [device.get("energy_j") for device in wanted["per_device"].values()]:
         flags = ["--interval", "1s"]
     if flags:
         assert run.exit_code == 2 and flags[0] in run.stderr
-        run = cli("power", POWER / name, "--json", "-", *flags)
+        run = cli("power", log, "--json", "-", *flags)
     summary = json.loads(run.stdout)
     assert [sensor["id"] for sensor in summary["energy"]["sensors"]] == wanted["devices"]
     for sensor in summary["energy"]["sensors"]:

@@ -117,9 +117,10 @@ def _run(folder: Path, shared: Mapping[str, object], table: Mapping[str, object]
     parameters = own.get("parameters", {})
     path = own.get("path", "gpu")
     trials = {}
-    for trial in own.keys() & set(TRIALS):
-        with blaming(trial):
-            trials[trial] = _measurement(folder, shared, own[trial], objective)
+    for trial in TRIALS:
+        if trial in own:
+            with blaming(trial):
+                trials[trial] = _measurement(folder, shared, own[trial], objective)
     traits = [f"{key} {value}" for key, value in parameters.items()]
     described = ", ".join(["CPU", *traits] if path == "cpu" else traits)
     source = measurement.file or Path(measurement.options.request_log or "")

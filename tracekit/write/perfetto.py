@@ -33,7 +33,8 @@ def _microseconds(nanoseconds: pl.Expr) -> pl.Expr:
 
 def _packed(frame: pl.DataFrame, *by: str) -> pl.DataFrame:
     """Adds a `row` in which nothing overlaps, since Perfetto drops slices that overlap without nesting."""
-    parts = frame.sort("start_ns", maintain_order=True).partition_by(by) if by else [frame.sort("start_ns")]
+    frame = frame.sort("start_ns", maintain_order=True)
+    parts = frame.partition_by(by) if by else [frame]
     return pl.concat(
         part.with_columns(row=pack(Intervals(part["start_ns"].to_numpy(), part["end_ns"].to_numpy())))
         for part in parts or [frame]

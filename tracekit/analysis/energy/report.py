@@ -10,7 +10,7 @@ from tracekit.analysis.energy.account import Account, meters_of
 from tracekit.analysis.energy.meter import Meter
 from tracekit.analysis.energy.sustained import block_medians, capped_time, find_settling, throttle_times
 from tracekit.analysis.serving.collapses import find_collapses
-from tracekit.analysis.serving.outcomes import Population, Traffic
+from tracekit.analysis.serving.outcomes import MOST_CLASSES, Population, Traffic
 from tracekit.core.arrays import Floats, Mask
 from tracekit.core.intervals import Intervals
 from tracekit.core.ratios import ratio
@@ -18,8 +18,6 @@ from tracekit.core.units import SECOND_NS
 from tracekit.schema.energy import Energy, Sensor, Stretch, Sustained
 from tracekit.schema.notices import Notice
 from tracekit.schema.vocabulary import Kind
-
-_MOST_CLASSES = 50
 
 
 class _PerRequest(NamedTuple):
@@ -98,11 +96,13 @@ def _per_request(account: Account, traffic: Traffic, shares: Floats, rows: Mask 
 
 
 def _per_class(population: Population, shares: Floats) -> dict[str, float]:
-    """The classes that took most."""
+    """Joules by class, for the classes that took most."""
     if population.frame is None or not population.frame["class"].count():
         return {}
-    sums = pl.DataFrame({"name": population.classes, "joules": shares}).group_by("name").sum()
-    return dict(sums.sort("joules", "name", descending=[True, False]).head(_MOST_CLASSES).rows())
+    # A grouped sum would add floats in the order in which threads finish, so its last digits would vary.
+    by_class = pl.DataFrame({"name": population.classes, "joules": shares}).group_by("name").agg("joules")
+    sums = by_class.with_columns(pl.col("joules").list.sum())
+    return dict(sums.sort("joules", "name", descending=[True, False]).head(MOST_CLASSES).rows())
 
 
 def _sensor(meter: Meter, account: Account) -> Sensor:

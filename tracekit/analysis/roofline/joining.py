@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from tracekit.analysis.analysis import Analysis
-from tracekit.analysis.roofline.launches import Entry, Launched, kernel_costs
+from tracekit.analysis.roofline.launches import Entry, Launched, kernel_costs, summed_costs
 from tracekit.core.arrays import Mask
 from tracekit.options.counts import Declared
 from tracekit.schema.vocabulary import Record
@@ -34,14 +34,12 @@ def _kernels(analysis: Analysis, wanted_names: Mask) -> list[_Kernel]:
     ops = analysis.activity.ops
     rows = np.flatnonzero(analysis.chosen_operations & (ops.record == Record.KERNEL) & wanted_names[ops.name])
     costs = kernel_costs(analysis, rows).with_columns(pl.Series(name, ops.column(name, rows, 1)) for name in _SHAPE)
-    sums = costs.group_by("name", *_SHAPE, maintain_order=True).agg(
-        pl.len(), pl.col("time", "request_ns").sum(), pl.col("device").first()
-    )
+    sums = summed_costs(costs, ["name", *_SHAPE], pl.len(), pl.col("device").first())
     device_ns = sum(device.end - device.start for device in analysis.devices.selected.values())
     facts = {number: device.facts for number, device in analysis.devices.whole.items()}
     return [
         _Kernel(ops.names[code], tuple(shape), Launched(calls, time, request_ns, device_ns, facts[device]))
-        for code, *shape, calls, time, request_ns, device in sums.iter_rows()
+        for code, *shape, time, request_ns, calls, device in sums.iter_rows()
     ]
 
 

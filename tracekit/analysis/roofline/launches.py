@@ -1,6 +1,6 @@
 """What a group of the capture's kernels costs: its time, and its part of the requests' latency."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,3 +58,10 @@ def kernel_costs(analysis: Analysis, rows: Ints) -> pl.DataFrame:
             "request_ns": charge_per_ns[ops.name[rows]] * lengths[rows] * owned[rows],
         }
     )
+
+
+def summed_costs(costs: pl.DataFrame, keys: Sequence[str], *others: pl.Expr) -> pl.DataFrame:
+    """For each group of `kernel_costs`, in order: the keys, the sums of `time` and `request_ns`, and the `others`."""
+    groups = costs.group_by(*keys, maintain_order=True).agg(pl.col("time").sum(), "request_ns", *others)
+    # A grouped sum would add floats in the order in which threads finish, so its last digits would vary.
+    return groups.with_columns(pl.col("request_ns").list.sum())

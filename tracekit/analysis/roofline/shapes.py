@@ -9,7 +9,7 @@ import polars as pl
 
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.roofline.data_sheets import data_sheet
-from tracekit.analysis.roofline.launches import Entry, Launched, kernel_costs
+from tracekit.analysis.roofline.launches import Entry, Launched, kernel_costs, summed_costs
 from tracekit.analysis.roofline.operators import OPERATORS, Call, Size, Work, work_of
 from tracekit.core.arrays import Ints, take
 from tracekit.core.columns import dictionary, holds, numbers
@@ -46,12 +46,13 @@ def entries_from_shapes(analysis: Analysis) -> list[Entry]:
         is_matrix=analysis.classes.where(lambda facts: facts.kernel_class in MATRIX_CLASSES)[variant],
         model=pl.col("device").replace_strict(models, return_dtype=pl.String),
     )
-    groups = kernels.group_by(*_INPUTS, "model", maintain_order=True).agg(
-        pl.col("time", "request_ns").sum(),
+    groups = summed_costs(
+        kernels,
+        [*_INPUTS, "model"],
         pl.col("range", "device").first(),
         # Its main kernel, beside which the others only transpose or add up.
         pl.col("name", "variant").sort_by("is_matrix", "time").last(),
-        calls=pl.col("range").n_unique(),
+        pl.col("range").n_unique().alias("calls"),
     )
     reader = _Inputs(analysis)
     entries = (_entry(analysis, reader, group) for group in groups.filter(pl.col("time") > 0).iter_rows(named=True))

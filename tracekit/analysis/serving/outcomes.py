@@ -12,6 +12,9 @@ from tracekit.core.ratios import ratio
 from tracekit.options.options import Options
 from tracekit.options.values import Window
 
+# A summary lists this many classes of requests, so that a log of many tenants keeps it small.
+MOST_CLASSES = 50
+
 
 @dataclass(frozen=True)
 class Population:

@@ -7,14 +7,13 @@ from msgspec.structs import replace
 from tracekit.analysis.energy.account import Account
 from tracekit.analysis.figures import distribution
 from tracekit.analysis.serving.collapses import find_collapses
-from tracekit.analysis.serving.outcomes import Population, Traffic, time_per_output_token
+from tracekit.analysis.serving.outcomes import MOST_CLASSES, Population, Traffic, time_per_output_token
 from tracekit.core.arrays import Ints, Mask
 from tracekit.core.intervals import Intervals
 from tracekit.core.ratios import cost_per_million
 from tracekit.options.options import Options
 from tracekit.schema.outcomes import Goodput, Outage, Outcomes, Tally
 
-_MOST_CLASSES = 50
 _MOST_COLLAPSES = 50
 _MOST_BINS = 200
 # Fewer successes in a bin would draw chance as a change in goodput.
@@ -76,7 +75,7 @@ def _worst_classes(population: Population) -> list[str]:
         return []
     requests = pl.DataFrame({"name": population.classes, "missed": ~population.success})
     classes = requests.group_by("name").agg(pl.col("missed").sum(), pl.len())
-    return classes.sort("missed", "len", "name", descending=[True, True, False])["name"].head(_MOST_CLASSES).to_list()
+    return classes.sort("missed", "len", "name", descending=[True, True, False])["name"].head(MOST_CLASSES).to_list()
 
 
 def _goodput(traffic: Traffic, successes: int) -> Goodput:

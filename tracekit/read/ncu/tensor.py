@@ -47,7 +47,7 @@ def tensor_work(
         precision = "tensor_fp8" if "fp6" in types else f"tensor_{types[0]}"
         # A counter for several types adds nothing where those for single types hold its work.
         singles = {precision, *(f"tensor_{kind}" for kind in types)}
-        known = sum(found[key].operations for key in singles & found.keys())
+        known = sum(work.operations for key, work in found.items() if key in singles)
         if precision not in found or known < _COVERING_SHARE * operations:
             peaks = [peak_of(part.name[0]) for part in parts]
             seconds = sum(part.operations / peak for part, peak in zip(parts, peaks, strict=True) if peak)

@@ -129,8 +129,9 @@ class _Table:
     def requests(self) -> Requests:
         filled = self._filled
         columns = read_outcomes(self._path, filled, self._row_count, self._options)
-        for role in filled.keys() & {"success", "correct"}:
-            self._mention(role, read_flags(filled[role]), "Such a request does not count as a success.")
+        for role in ("success", "correct"):
+            if role in filled:
+                self._mention(role, read_flags(filled[role]), "Such a request does not count as a success.")
         start, end = self._edges(columns["completed"])
         columns |= {"start_ns": start, "end_ns": end}
         columns |= {role: filled[role] for role in ("id", "class") if role in filled}
