@@ -42,6 +42,6 @@ def test_a_small_cpu_model_is_reported_by_its_steps(tmp_path):
     assert (requests.stack, requests.count + requests.truncated) == ("PyTorch", 8)
     names = tracekit.load(trace).ranges.column("name").to_pylist()
     assert (names.count("forward"), names.count("aten::linear")) == (8, 16)
-    report = result.to_markdown()
+    report = result.summary.capture.diagnosis.remedy
     assert "ProfilerActivity.CUDA" in report and "nsys" not in report
     assert str(tmp_path) not in result.to_html()
