@@ -149,3 +149,14 @@ def test_the_manuals_budgets_keep_the_regression_gate_on(tmp_path):
         (config := tmp_path / "example.toml").write_text(example)
         gate = tracekit.check(slower, config=config, baseline=base).summary.budgets[-1]
         assert (gate.name, gate.status) == ("baseline", "broken")
+
+
+def test_units_that_are_left_out_do_not_dilute_the_idle_share():
+    """The GPU idles for half of each trial that counts. The long trials between them launch nothing."""
+    run = sketch.Sketch()
+    for at in range(0, 13_200_000, 1_100_000):
+        run.range("trial", at, at + 100_000)
+        run.kernel(at + 49_000, at + 50_000, at + 100_000)
+        run.range("trial", at + 100_000, at + 1_100_000)
+    (line,) = tracekit.check(run.analyze(), {"idle_share": "20%"}).summary.budgets
+    assert (line.status, line.value) == ("broken", pytest.approx(0.5, abs=0.03))

@@ -120,7 +120,9 @@ def _of_energy(unit: str, key: str, needs: str = "a power log, with --power") ->
 def _idle_share(run: Summary) -> float:
     busiest = next((device for device in run.devices if device.id == run.verdict.device), run.devices[0])
     scored = busiest.throughput
-    return sum(scored.idle_ns.values()) / max(scored.end_ns - scored.start_ns, 1)
+    # Units that are left out are in neither the idle time nor `span_ns`. Older summaries left none out.
+    span_ns = scored.span_ns or scored.end_ns - scored.start_ns
+    return sum(scored.idle_ns.values()) / max(span_ns, 1)
 
 
 def _term_mean(term: str, run: Summary) -> float | None:
