@@ -30,3 +30,11 @@ def test_mistakes_name_the_file_and_the_fix(cli, tmp_path, text, message):
     (tmp_path / "tracekit.toml").write_text(text)
     run = cli("report", steady_steps().save())
     assert run.exit_code == 2 and "tracekit.toml" in run.stderr and message in run.stderr
+
+
+@pytest.mark.parametrize("name", ["tracekit.toml", "pyproject.toml"])
+def test_budgets_beside_the_tool_table_are_not_ignored(cli, tmp_path, name):
+    (tmp_path / name).write_text('[tool.tracekit]\nskip = 1\n\n[budget]\nlatency_p50 = "1ns"\n')
+    capture = steady_steps(20).save()
+    run = cli("check", capture, "--baseline", capture)
+    assert run.exit_code == 2 and "[tool.tracekit.budget]" in run.stderr

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from tracekit.options.gate import Gate
 from tracekit.options.options import OPTION_NAMES, Options
 from tracekit.read.tabular.text import read_utf8
 
-_GATE = [one.name for one in fields(Gate)]
+_GATE = tuple(Gate.declared())
 CONFIG_KEYS = (*OPTION_NAMES, *_GATE, "budget")
 DEFAULT_FILES = Path("tracekit.toml"), Path("pyproject.toml")
 _MOST_BYTES = 1_000_000
@@ -29,9 +29,8 @@ class Config:
 
     def options_with(self, given: Mapping[str, object], **defaults: str) -> Options:
         """What is given overrides the file, which overrides the defaults."""
-        return Options.parse(
-            defaults | self.options | {key: one for key, one in given.items() if one not in (None, ())}
-        )
+        stated = {key: value for key, value in given.items() if value not in (None, ())}
+        return Options.parse(defaults | self.options | stated)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -45,18 +44,21 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def read_config(path: Path | None) -> Config:
-    """From the given file, else from the working folder's default one."""
+    """The config in the given file, else in the working folder's default one."""
     path = path or _default_file()
     if path is None:
         return Config()
     document = read_toml(path)
     tools = document.get("tool")
     if isinstance(tools, dict) and "tracekit" in tools:
+        _refuse_keys_outside(path, document)
         document = tools["tracekit"]
     elif path.name == "pyproject.toml":
         return Config()
     if not isinstance(document, dict) or not isinstance(document.get("budget", {}), dict):
-        raise InputError(f"{path}: expected a table. Put options under [tool.tracekit], and budgets under [budget].")
+        raise InputError(
+            f"{path}: expected a table. Put budgets under [budget], or [tool.tracekit.budget] in pyproject.toml."
+        )
     values = {key.replace("-", "_"): value for key, value in document.items()}
     options, gate = ({key: value for key, value in values.items() if key in known} for known in (OPTION_NAMES, _GATE))
     with blaming(path):
@@ -68,8 +70,18 @@ def read_config(path: Path | None) -> Config:
     return Config(path, options, gate, values.get("budget", {}))
 
 
+def _refuse_keys_outside(path: Path, document: Mapping[str, object]) -> None:
+    """A [budget] beside [tool.tracekit] would otherwise go unread, and the gate would pass without it."""
+    for key, value in document.items():
+        if key.replace("-", "_") in CONFIG_KEYS:
+            place = f"[tool.tracekit.{key}]" if isinstance(value, dict) else "[tool.tracekit]"
+            raise UsageError(
+                f"{path}: {key} stands outside [tool.tracekit], and would be ignored. Put it under {place}."
+            )
+
+
 def read_budgets(path: Path) -> dict[str, Any]:
-    """From a file of budgets alone, or from a config file that holds nothing else."""
+    """The budgets in a file of budgets alone, or in a config file that holds nothing else."""
     document = read_toml(path)
     if {"budget", "budgets", "tool"}.isdisjoint(document):
         return document
