@@ -181,3 +181,12 @@ def test_host_energy_makes_a_cpu_run_comparable_and_its_part_is_shown(tmp_path):
     assert "GPU 300 J, host 100 J" in report.to_markdown()
     path.write_text(text + "power='gpu.csv'\n")
     assert tracekit.study(path).summary.offload.sizes[0].energy_ratio is None
+
+
+def test_a_boundary_names_its_log_by_the_same_path_as_power_does(tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "meter.csv").write_text("time_s,watts\n" + "".join(f"{at},400\n" for at in range(41)))
+    (tmp_path / "log.csv").write_text("start_s,end_s\n" + "".join(f"{at},{at + 1}\n" for at in range(40)))
+    text = "[[run]]\nrequest_log='log.csv'\npower='data/meter.csv'\nboundary='data/meter.csv=system'\n"
+    (path := tmp_path / "study.toml").write_text(text)
+    assert tracekit.study(path).summary.runs[0].energy_boundary == "system"

@@ -103,7 +103,7 @@ def read_study(path: Path) -> Plan:
 
 
 def _varied(runs: list[PlannedRun], chosen: str | None) -> str | None:
-    """Unless chosen, the parameter with the most values."""
+    """The parameter that the study varies: the chosen one, or else the one with most values."""
     known = list(dict.fromkeys(key for run in runs for key in run.parameters))
     if chosen is not None and chosen not in known:
         raise unknown("parameter to vary named", chosen, known)
@@ -145,6 +145,10 @@ def _measurement(
         key: tuple(str(folder / path) for path in getattr(options, key)) for key in ("power", "ncu")
     }
     placed["request_log"] = options.request_log and str(folder / options.request_log)
+    # A bare name stands for a log in any folder.
+    placed["boundary"] = tuple(
+        (log if Path(log).name == log else str(folder / log), boundary) for log, boundary in options.boundary
+    )
     # A run with no request log cannot time tokens. The study then says that its evidence is missing.
     wanted = DEADLINES if options.request_log else DEADLINES[:1]
     placed |= {name: getattr(objective, name) for name in wanted}
