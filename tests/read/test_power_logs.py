@@ -52,12 +52,12 @@ def test_every_real_log_gives_its_energy_or_says_what_it_needs(cli, name):
     summary = json.loads(run.stdout)
     assert [sensor["id"] for sensor in summary["energy"]["sensors"]] == wanted["devices"]
     for sensor in summary["energy"]["sensors"]:
-        one = wanted["per_device"][sensor["id"]]
+        stated = wanted["per_device"][sensor["id"]]
         tolerance = 0.005 if sensor["reading"] == "instant" else 1e-6
-        assert sensor["samples"] == one["samples"]
-        energy = one.get("energy_j_if_1s_apart") or one.get("energy_j")
+        assert sensor["samples"] == stated["samples"]
+        energy = stated.get("energy_j_if_1s_apart") or stated.get("energy_j")
         assert sensor["energy_j"] == (energy and pytest.approx(energy, rel=tolerance))
-    assert ("stuck_sensor" in [one["code"] for one in summary["warnings"]]) == (name == "smi-frozen-power.csv")
+    assert ("stuck_sensor" in [notice["code"] for notice in summary["warnings"]]) == (name == "smi-frozen-power.csv")
 
 
 @pytest.mark.parametrize(
@@ -205,3 +205,25 @@ def test_no_column_is_picked_at_random(read, header, message):
 def test_a_thors_input_holds_its_other_rails(read):
     line = "06-15-2025 15:06:4{} RAM 1/2MB VDD_GPU 15000mW/15000mW VIN_SYS_5V0 7000mW/7000mW VIN 40000mW/40000mW\n"
     assert read(line.format(0) + line.format(1)).summary.energy.total_j == pytest.approx(40)
+
+
+def test_a_report_that_was_cut_inside_its_last_reading_loses_that_reading(read):
+    report = (
+        "==============NVSMI LOG==============\nTimestamp : Tue Jan 13 10:00:0{} 2026\nGPU 00000000:01:00.0\n"
+        "    Power Readings\n        Power Draw : 250.00 W\n"
+    )
+    result = read("".join(map(report.format, range(4))).removesuffix("0.00 W\n"))
+    assert joules(result) == {"0": 500} and "skipped_rows" in warnings(result)
+
+
+def test_rows_that_do_not_fit_their_header_are_not_blamed_on_the_gpu(read):
+    with pytest.raises(tracekit.InputError, match="as many cells as the header"):
+        read("# gpu   pwr gtemp mtemp\n    0   100    30\n    0   100    30\n", interval="1s")
+
+
+@pytest.mark.parametrize(("watts", "delimiter"), [("2.0E+02", ","), ("200.0", ", "), ('"200,0"', ","), ("200,0", ";")])
+def test_mlperfs_log_as_a_spreadsheet_saves_it_with_a_cell_that_cannot_be_read(read, watts, delimiter):
+    cells = [watts, "#REF!", watts]
+    rows = (["Time", f"12-23-2020 10:21:5{at}.000", "Watts", cell, "Volts", "230"] for at, cell in enumerate(cells))
+    result = read("".join(f"{delimiter.join(row)}\n" for row in rows))
+    assert list(joules(result).values()) == [400] and "unreadable_cells" in warnings(result)

@@ -133,6 +133,9 @@ def test_bad_logs_are_refused(read, content, message):
         ("error_msg", "nan", "x"),
         ("is_success", True, False),
         ("error", 0.0, 1.0),
+        ("error", "no error", "crashed"),
+        ("status", "NO_ERROR", "load_shed"),
+        ("status", "finished", "crashed"),
     ],
 )
 def test_outcomes_under_their_usual_names(read, column, good, bad):
@@ -162,3 +165,8 @@ def test_a_first_token_in_another_unit_than_the_start(read):
 
 def test_a_spreadsheets_row_of_totals_is_no_request(read):
     assert read("id,start_s,end_s\na,1,2\nb,2,3\nTotal,3,5\n", "id") == [("a",), ("b",)]
+
+
+def test_a_status_that_only_holds_the_letters_of_a_failure_is_not_taken_for_one(read):
+    with pytest.raises(tracekit.InputError, match="--ok-status"):
+        read("start,end,status\n0,1,FINISHED_STOPPED\n", "completed")

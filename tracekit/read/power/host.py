@@ -14,7 +14,12 @@ TURBOSTAT = r"(?m)^(?:[\w%]+[\t ]+)*(PkgWatt|Pkg_J)(?:[\t ]+[\w%]+)*[\t ]*$"
 PERF = r"(?m)^ *\d+\.\d{9}[ ,;].*Joules[ ,;]+power/energy-(pkg|ram)/"
 DCMI = r"(?m)^\s*(Instantaneous power reading|Current Power) *: *\d+ Watts"
 IPMI_SENSORS = r"(?m)^[^|\n]+\|.*\d *\|? *Watts *(\||$)"
-MLPERF = r'Time"?[,;\t].*[,;\t]"?Watts"?[,;\t]"?-?\d'
+MLPERF = r'Time"?[,;\t].*[,;\t][ "]*Watts"?[,;\t][ "]*-?\d'
+# Each value follows its name. A reading with no delimiter after it was cut short.
+_MLPERF_ROW = re.compile(
+    r'Time[ "]*(?P<delimiter>[,;\t])[ "]*(?P<time>.+?)"?(?P=delimiter)'
+    r'[ "]*Watts[ "]*(?P=delimiter) *(?P<watts>"[^"]*"|.*?)(?P=delimiter)'
+)
 # Cores and graphics lie inside the package, so only these add up.
 _TURBOSTAT_SENSORS = {"PkgWatt": "cpu", "RAMWatt": "dram", "Pkg_J": "cpu", "RAM_J": "dram"}
 _PERF_SENSORS = {"pkg": "cpu", "ram": "dram"}
@@ -110,6 +115,6 @@ def read_ipmi_sensors(path: Path, lines: list[str], options: Options) -> Reading
 
 def read_mlperf(path: Path, lines: list[str], options: Options) -> Readings:
     lines = [line for line in lines if "Watts" in line or line.startswith("Time")]
-    matches = [re.search(r'Time"?([,;\t])"?(.+?)"?\1"?Watts"?\1"?(-?[\d.]+|-?\d+,\d+)"?\1', line) for line in lines]
-    rows = [{"time": match[2], "watts": match[3]} for match in matches if match]
+    matches = filter(None, map(_MLPERF_ROW.search, lines))
+    rows = [{"time": match["time"], "watts": match["watts"].strip('"')} for match in matches]
     return screen_readings(path, "MLPerf", rows, _month_first(options), "system", skipped=len(lines) - len(rows))

@@ -13,6 +13,8 @@ from tracekit.trace.logs import POWER_CAP, THERMAL, THROTTLE_REASONS
 
 _CTIME = r"[A-Z][a-z]{2} [A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d \d{4}"
 _RAIL = re.compile(r"\b(?!RAM|SWAP|IRAM)([A-Z][A-Z\d_]+) (\d+)(?:mW)?/\d+(?:mW)?(?=[\s/]|$)")
+# A number that lacks its unit was cut short, when the logger was killed.
+_QUANTITY = re.compile(r"\d\S*\s+\S")
 _QUERY_FIELDS = {
     ("power readings", "power draw"): "draw",
     ("power readings", "instantaneous power draw"): "instant",
@@ -87,7 +89,7 @@ def read_query(path: Path, lines: list[str], options: Options) -> Readings:
             rows.append({"time": time, "bus_id": bus[1]})
         elif not colon:
             section = name.lower().removeprefix("gpu ") if name else section
-        elif rows and (key := _QUERY_FIELDS.get((section, name.lower()))) and value[:1].isdigit():
+        elif rows and (key := _QUERY_FIELDS.get((section, name.lower()))) and _QUANTITY.match(value):
             rows[-1][key] = value.split()[0]
         elif rows and section.endswith("reasons") and name.lower() in _QUERY_REASONS:
             bit = _QUERY_REASONS[name.lower()] if value == "Active" else 0

@@ -47,6 +47,8 @@ def finish(path: Path, readings: Readings, options: Options) -> PowerLog:
     notices = [*readings.notices]
     absent = [name for name in ("watts", "counter_j") if name not in readings.rows.columns]
     rows = readings.rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in absent)
+    if rows.is_empty() and readings.skipped:
+        raise InputError(f"{path}: no row has as many cells as the header above it. Check that the log was not edited.")
     if rows["watts"].count() + rows["counter_j"].count() == 0:
         raise InputError(
             f"{path}: no row has a power reading. If the cells say N/A, this GPU does not report its power."

@@ -10,15 +10,19 @@ from tracekit.core.errors import InputError
 from tracekit.options.options import Options
 from tracekit.read.tabular.cells import by_distinct
 
-_GOOD = r"ok|success(ful)?|succeeded|complete(d)?|done|finished|pass(ed)?|true|yes|late|correct|2\d\d([ .].*)?"
+_GOOD = (
+    r"ok|success(ful)?|succeeded|complete(d)?|done|finished|pass(ed)?|true|yes|late|correct|no[ _]?errors?|"
+    r"2\d\d([ .].*)?"
+)
 _WRONG = r"incorrect|wrong|mismatch|invalid"
+# Load that was shed is a failure, but "finished" and "published" only end in those letters.
 _BAD = (
-    r".*(error|exception|fail|time ?d?[ _]?out|cancel|reject|refused|drop|abort|shed|oom|unavailable|exceeded|"
-    r"exhausted|lost).*|false|no|[345]\d\d([ .].*)?"
+    r".*(error|exception|fail|time ?d?[ _]?out|cancel|reject|refused|drop|abort|crash|oom|unavailable|exceeded|"
+    r"exhausted|lost|loadshed|(?<![a-z])shed).*|false|no|[345]\d\d([ .].*)?"
 )
 _TRUE = r"true|yes|y|t|1([.,]0+)?|ok|success|pass(ed)?"
 _FALSE = rf"n|f|0([.,]0+)?|{_BAD}"
-_NO_ERROR = r"(?i)^(false|no|none|null|nan|n/?a|0([.,]0+)?|-|ok)$"
+_NO_ERROR = r"(?i)^(false|no|no[ _]?errors?|none|null|nan|n/?a|0([.,]0+)?|-|ok)$"
 
 
 def read_flags(cells: pl.Series) -> pl.Series:
