@@ -10,6 +10,7 @@ import sys
 import tempfile
 import textwrap
 import zipfile
+from http.client import HTTPException
 from pathlib import Path
 
 from github_api import Repository
@@ -20,6 +21,8 @@ from tracekit.read.listing import is_summary_file
 
 BAD_INPUT = 2
 _LONGEST_MATRIX_NAME = 60
+# A refused or broken call to GitHub. Uncaught, it would end the step with the status of a regression.
+_API_ERRORS = (OSError, ValueError, HTTPException)
 
 
 def given(name: str) -> str:
@@ -65,8 +68,9 @@ class Job:
     def report(self) -> int:
         """Leaves summary.json, which is the next run's baseline."""
         summary = self.folder / "summary.json"
-        if is_summary_file(Path(given("CAPTURE"))):
-            shutil.copyfile(given("CAPTURE"), summary)
+        capture = Path(given("CAPTURE"))
+        if capture.is_file() and is_summary_file(capture):
+            shutil.copyfile(capture, summary)
             return 0
         commit = given("GITHUB_SHA") and f"commit={given('GITHUB_SHA')[:12]}"
         return self.tracekit("report", *flags(json=summary, label=commit))
@@ -95,7 +99,7 @@ class Job:
         if not baseline and given("FETCH_BASELINE") == "true":
             try:
                 baseline = self.fetch_baseline()
-            except (OSError, ValueError, zipfile.BadZipFile) as error:
+            except (*_API_ERRORS, zipfile.BadZipFile) as error:
                 self.fail(f"The baseline could not be fetched ({error}). The job needs the permission actions: read.")
                 return BAD_INPUT
             if not baseline and not has_budgets():
@@ -113,7 +117,7 @@ class Job:
         if given("COMMENT") == "true" and given("PULL_REQUEST"):
             try:
                 self.repository.keep_comment(given("PULL_REQUEST"), f"<!-- {self.artifact} -->", text)
-            except (OSError, ValueError) as error:
+            except _API_ERRORS as error:
                 # A fork's token cannot write, and that must not decide the gate.
                 print(
                     f"::warning::No comment was written ({error}). The job needs the permission pull-requests: write."

@@ -81,7 +81,12 @@ def action(project, github, tmp_path):
 
 @pytest.mark.parametrize(
     ("capture", "status", "shown"),
-    [("run.sqlite", 0, "1 of 1 budget met"), (ODD_NAME, 1, "Regression"), ("none", 2, "    tracekit: none")],
+    [
+        ("run.sqlite", 0, "1 of 1 budget met"),
+        (ODD_NAME, 1, "Regression"),
+        ("none", 2, "    tracekit: none"),
+        (".", 2, "is a folder"),
+    ],
 )
 def test_the_step_writes_the_job_summary_and_fails_with_the_gate(action, tmp_path, capture, status, shown):
     found, outputs, summary = action(CAPTURE=capture, BASELINE="baseline.json")
