@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -65,12 +66,13 @@ ACTION = st.tuples(
 )
 
 
-def run_program(actions, default_stream):
+def run_program(actions, default_stream, other_threads=()):
+    """One request. Each of the other threads runs its own actions during it, on the same three streams."""
     machine = Machine()
-    thread = Thread(machine)
+    main = Thread(machine)
     streams = [machine.stream(flag=flag) for flag in ((3, 1, 2) if default_stream else (2, 2, 2))]
 
-    def act(number, action, stream, other, length):
+    def act(thread, number, action, stream, other, length):
         if action in ("kernel", "nccl"):
             yield from thread.kernel(stream, f"{action}_{number}", length)
         elif action in ("in", "out", "pageable"):
@@ -83,11 +85,17 @@ def run_program(actions, default_stream):
                 thread.work(length) if action == "work" else thread.synchronize(stream if action == "sync" else None)
             )
 
+    def perform(thread, own_actions):
+        for number, (action, stream, other, length) in enumerate(own_actions):
+            yield from act(thread, number, action, streams[stream], streams[other], length)
+
     def program():
-        with thread.request(0):
-            yield from thread.kernel(streams[0], "first", 100 * US)
-            for number, (action, stream, other, length) in enumerate(actions):
-                yield from act(number, action, streams[stream], streams[other], length)
+        with main.request(0):
+            yield from main.kernel(streams[0], "first", 100 * US)
+            others = [machine.env.process(perform(Thread(machine), own)) for own in other_threads]
+            yield from perform(main, actions)
+            if others:
+                yield from main.block(machine.env.all_of(others))
 
     return analyze(machine.run(program()), request="request 0")
 
@@ -103,3 +111,33 @@ def test_only_the_operations_on_the_critical_path_decide_the_time(actions, defau
         durations[op] = durations[op] * factor if op in on_path else durations[op] / factor
         ratio = Replay(workload, graph.with_durations(durations), Changes()).ratio
         assert ratio > 1 if op in on_path else ratio == 1
+
+
+def engine_orders(replay):
+    """For each engine, its operations in the order in which it serves them."""
+    resource = replay.schedule.graph.tasks.resource
+    order = np.lexsort((replay.schedule.spans.end, replay.schedule.spans.start, resource))
+    return order[resource[order] >= 0].tolist()
+
+
+ACTIONS = st.lists(ACTION, min_size=3, max_size=10)
+
+
+@settings(max_examples=25)
+@given(ACTIONS, st.lists(ACTIONS, min_size=1, max_size=2), st.booleans(), st.floats(1.1, 1000))
+def test_with_several_threads_a_hidden_operation_matters_only_by_reordering_an_engine(
+    actions, other_threads, default_stream, factor
+):
+    """An engine serves the threads' work as it becomes ready, so work that is ready sooner can overtake the path.
+
+    That is true of a real GPU too. Wherever it does not happen, the time must stay exactly as it was.
+    """
+    workload, graph = built(run_program(actions, default_stream, other_threads))
+    unchanged = Replay(workload, graph, Changes())
+    assert unchanged.ratio == 1
+    on_path = set(critical_path(unchanged).task.tolist())
+    for op in set(range(len(workload))) - on_path:
+        durations = graph.tasks.duration.astype(float)
+        durations[op] /= factor
+        faster = Replay(workload, graph.with_durations(durations), Changes())
+        assert faster.ratio == 1 or engine_orders(faster) != engine_orders(unchanged)
