@@ -58,11 +58,11 @@ def is_capture(path: Path) -> bool:
 def _captures_in(folder: Path) -> list[Path]:
     inside = sorted(folder.iterdir())
 
-    def is_capture(path: Path) -> bool:
+    def is_meant(path: Path) -> bool:
         if path.name.lower().endswith(_JSON):
             # A damaged trace must be reported, and not passed over.
             return ".trace.json" in path.name or (path.is_file() and not is_summary_file(path))
         # nsys leaves a report beside its export, and they are one capture.
         return path.name.endswith(_EXPORTS) or (path.suffix in _REPORTS and path.with_suffix(".sqlite") not in inside)
 
-    return list(filter(is_capture, inside))
+    return list(filter(is_meant, inside))

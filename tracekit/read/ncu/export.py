@@ -163,5 +163,7 @@ def _values(path: Path, launch: _Launch, numbers: dict[str, float | None]) -> di
 def _scale(unit: str) -> float | None:
     if time := time_unit(unit):
         return TIME_UNITS[time] / SECOND_NS
+    if unit == "%":
+        return 0.01
     amount = re.fullmatch(r"([kmgtp]?)(?:byte|hz|inst|cycle|op|thread|sm|)", unit)
-    return 0.01 if unit == "%" else _PREFIXES[amount[1]] if amount else None
+    return _PREFIXES[amount[1]] if amount else None

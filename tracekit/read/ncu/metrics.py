@@ -37,7 +37,7 @@ class _Launch:
         self.tensor = tensor_work(values, self._total, lambda counter: self._peak(counter, self._clock))
 
     def _total(self, counter: str) -> float | None:
-        """From whichever of the sum and its rates was recorded."""
+        """A counter's total, from whichever of its sum and its rates was recorded."""
         cycles = self._span and self._clock and self._span * self._clock
         for suffix, factor in (("", 1), (".per_second", self._span), (".per_cycle_elapsed", cycles)):
             if factor and (name := f"{counter}.sum{suffix}") in self._values:
@@ -59,7 +59,7 @@ class _Launch:
         return per_cycle * self._span * self._clock if per_cycle is not None and self._span and self._clock else None
 
     def operations(self) -> Figures:
-        """By precision. One counts only if its fused multiply-adds were recorded."""
+        """The operations by precision. A precision counts only if its fused multiply-adds were recorded."""
         found: dict[str, float | None] = {}
         for precision, weights in names.WEIGHTS.items():
             counts = {kind: self._scalar_operations(kind, weight) for kind, weight in weights.items()}

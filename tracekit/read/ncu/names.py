@@ -61,7 +61,7 @@ _WANTED = re.compile(
 
 
 def instruction_counter(unit: str, kind: str) -> str:
-    """Such as the `ffma` instructions of every `smsp`."""
+    """The counter of one kind of instruction, such as the `ffma` of every `smsp`."""
     return unit + _INSTRUCTION.format(kind)
 
 

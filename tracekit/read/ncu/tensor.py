@@ -33,7 +33,7 @@ class _Counter(NamedTuple):
 def tensor_work(
     metrics: Iterable[str], total_of: Callable[[str], float | None], peak_of: Callable[[str], float | None]
 ) -> dict[str, TensorWork]:
-    """By precision. The two functions take a counter's name without its `.sum`."""
+    """The tensor work by precision. The two functions take a counter's name without its `.sum`."""
     by_types: dict[str, list[_Counter]] = {}
     for name in {match[0]: match for metric in metrics if (match := _NAME.match(metric))}.values():
         if (operations := total_of(name[0])) is not None:

@@ -15,7 +15,7 @@ _UNITS_IN_CELLS = re.compile(r" (W|°?C|MHz|%|MB|GB|Mb/s)(?= |$)")
 
 
 def read_rocm_smi(path: Path, lines: list[str], options: Options) -> Readings:
-    """Any of its four forms, printed in a loop. It has no times of its own."""
+    """Reads any of rocm-smi's four forms, printed in a loop. The tool prints no times of its own."""
     rows = []
     header: list[str] = []
     for time, line in dated_lines(lines):

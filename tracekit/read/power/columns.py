@@ -11,7 +11,8 @@ from tracekit.core.units import significant
 from tracekit.options.options import Options
 from tracekit.read.power.layout import Channel, Column, Layout, find_layout
 from tracekit.read.power.readings import ROW_LEFT_OUT, Readings
-from tracekit.read.power.titles import JOULES, WATTS, Place, Title, place_of, read_title
+from tracekit.read.power.sensors import SensorIds, stated_fact
+from tracekit.read.power.titles import JOULES, WATTS, Place, Title, read_title
 from tracekit.read.tabular.cells import Numbers, by_distinct, read_numbers, unreadable_notices
 from tracekit.read.tabular.sheet import Sheet, words_of
 from tracekit.read.tabular.stamps import Stamps, as_floats, read_stamps, unit_in
@@ -24,11 +25,9 @@ _LEAST_MILLIWATTS = 5000
 _MOST_JETSON_WATTS = 200
 # The unit is judged by this quantile, which a few wild readings do not move.
 _HIGH_QUANTILE = 0.9
-# More ids than this, none of them repeated, number the rows.
-_MOST_GPUS_READ_ONCE = 16
 # Sensors that are read a moment apart add up to their total only roughly.
 _TOTAL_TOLERANCE = 0.05
-_ID_PREFIXES = {Place.CPU: "cpu", Place.MEMORY: "dram", Place.MODULE: "module", Place.SYSTEM: "system"}
+_MOST_UNREAD_NAMED = 4
 
 
 def read_columns(path: Path, sheet: Sheet, options: Options, wanted: Collection[str]) -> Readings:
@@ -57,7 +56,8 @@ class _Table:
         self._notices += self._mention_unread()
         if stamps:
             frames = [frame.with_columns(time_ns=stamps.nanoseconds) for frame in frames]
-        rows = pl.concat([self._identified(*pair) for pair in zip(channels, frames, strict=True)], how="diagonal")
+        ids = SensorIds(self._sheet, self._layout, self._cells, bool(self._options.columns))
+        rows = pl.concat([ids.identified(*pair) for pair in zip(channels, frames, strict=True)], how="diagonal")
         if stamps and any(channel.main.title.labels for channel in channels):
             # MIG slices repeat their board's readings, and a series ends when a label such as the pod changes.
             rows = rows.filter(pl.any_horizontal(pl.col("^watts|counter_j$").is_not_null()))
@@ -106,7 +106,7 @@ class _Table:
         for role in self._layout.roles:
             cells = self._cells[self._layout.roles[role]]
             if role in ("name", "uuid", "bus_id"):
-                columns[role] = by_distinct(cells, _fact, pl.String)
+                columns[role] = by_distinct(cells, stated_fact, pl.String)
             elif role in ("temperature_c", "clock_mhz"):
                 columns[role] = self._numbers(cells, role.partition("_")[0])
             elif role == "limit_w":
@@ -141,7 +141,7 @@ class _Table:
         return numbers.scaled(named or (1 if numbers.has_units else self._likely_scale(title)))
 
     def _likely_scale(self, title: Title) -> float:
-        """For readings with no unit. All such columns of one place share it, so an idle GPU follows a busy one."""
+        """The scale of readings with no unit. Such columns of one place share it, so an idle GPU follows a busy one."""
         alike = [
             self._numbers(self._cells[channel.power.position], "power")
             for channel in self._layout.channels
@@ -172,11 +172,9 @@ class _Table:
         """A column that could be watts may well be milliwatts, if a GPU's or a CPU's beside it must be."""
         for position, text in enumerate(self._sheet.titles):
             other = read_title(text)
-            if (
-                other
-                and other.place in (Place.GPU, Place.CPU)
-                and not (other.scale or other.is_energy or other.is_total)
-            ):
+            if other is None or other.scale or other.is_energy or other.is_total:
+                continue
+            if other.place in (Place.GPU, Place.CPU):
                 values = as_floats(pl.Series([row[position] for row in self._sheet.sample], dtype=pl.String))
                 if (values.quantile(0.5) or 0) > MOST_GPU_WATTS:
                     yield Notice(
@@ -198,57 +196,6 @@ class _Table:
                 )
         # NVML gives its counter in millijoules.
         return numbers.scaled(title.scale or JOULES["mj"])
-
-    def _identified(self, channel: Channel, rows: pl.DataFrame) -> pl.DataFrame:
-        """Adds `sensor`, where a title or a column tells the sensors apart."""
-        title = channel.main.title
-        hosts = self._role("host")
-        if hosts is not None and hosts.n_unique() > 1:
-            # Host names stay out of reports.
-            rows = rows.with_columns(host="host" + hosts.str.strip_chars().rank("dense").cast(pl.String))
-        ids = self._ids_in_rows(title, len(rows))
-        if ids is not None:
-            rows = _with_labelled_places(rows.with_columns(sensor=ids))
-        elif own := self._id_in_title(title):
-            rows = rows.with_columns(sensor=pl.lit(own))
-        if title.labels:
-            facts = {"uuid": title.labels.get("uuid", title.labels.get("gpu_uuid"))}
-            facts |= {"name": title.labels.get("modelname"), "bus_id": title.labels.get("pci_bus_id")}
-            rows = rows.with_columns(**{fact: pl.lit(value, pl.String) for fact, value in facts.items()})
-        if "host" in rows.columns:
-            numbered = rows["host"]
-            rows = rows.with_columns(sensor=numbered + ":" + rows["sensor"] if "sensor" in rows.columns else numbered)
-        return rows
-
-    def _ids_in_rows(self, title: Title, row_count: int) -> pl.Series | None:
-        cells = self._role("sensor")
-        if cells is None or title.number or title.labels:
-            return None
-        name = words_of(self._sheet.titles[self._layout.roles["sensor"]])
-        # A GPU's rows each repeat the power of their host.
-        if title.place not in (Place.GPU, Place.UNKNOWN) and re.match("gpu|card|device|index|.*rank", name):
-            return None
-        ids = by_distinct(cells, _sensor_id, pl.String)
-        numbers_the_rows = ids.n_unique() == row_count > _MOST_GPUS_READ_ONCE
-        names_the_model = ids.n_unique() == 1 and " " in (ids[0] or "")
-        if (numbers_the_rows or names_the_model) and not self._options.columns:
-            return None
-        return ids.str.replace(r"^(\d+)$", _ID_PREFIXES.get(title.place, "") + "${1}")
-
-    def _id_in_title(self, title: Title) -> str:
-        alike = [channel.main.title for channel in self._layout.channels if channel.main.title.place is title.place]
-        # The number in a lone `h100_power` is part of a name.
-        index = "" if len(alike) == 1 and title.qualifiers and not title.labels else title.number
-        # The last number is the sensor's. Others, such as a node's, matter only where they tell columns apart.
-        if len({other.number.rpartition(":")[2] for other in alike}) == len({other.number for other in alike}):
-            index = index.rpartition(":")[2]
-        if title.labels and not index:
-            index = _series_number(title, alike)
-        own = _ID_PREFIXES.get(title.place, "") + index
-        hosts = sorted({other.host for other in alike if other.host})
-        if len(hosts) > 1 and title.host:
-            return f"host{hosts.index(title.host) + 1}:{own}"
-        return own or ("0" if len(self._layout.channels) > 1 else "")
 
     def _compare_with_total(self, frames: list[pl.DataFrame]) -> Iterator[Notice]:
         total = self._layout.total
@@ -277,44 +224,13 @@ class _Table:
         remedies = [f"--boundary {boundary} reads the {boundary}'s instead" for boundary in sorted(boundaries)]
         if read.place is Place.GPU and "host" in boundaries:
             remedies[0] = "--boundary gpu --boundary host adds the host's"
-        names = ", ".join(dict.fromkeys(title.text.partition("{")[0] for title in self._layout.unread[:4]))
+        names = ", ".join(
+            dict.fromkeys(title.text.partition("{")[0] for title in self._layout.unread[:_MOST_UNREAD_NAMED])
+        )
         yield Notice(
             "sensor_guessed",
             f"{self._path.name}: {read.text.partition('{')[0]} is read, and not {names}. {'; '.join(remedies)}.",
         )
-
-
-def _series_number(title: Title, alike: list[Title]) -> str:
-    """For a Prometheus series with no index: its place among those of its host, by UUID or else by all its labels."""
-
-    def identity(series: Title) -> str:
-        return series.labels.get("uuid") or series.labels.get("gpu_uuid") or series.text
-
-    identities = list(dict.fromkeys(identity(other) for other in alike if other.host == title.host))
-    return str(identities.index(identity(title))) if len(identities) > 1 or title.place is Place.GPU else ""
-
-
-def _with_labelled_places(rows: pl.DataFrame) -> pl.DataFrame:
-    """Rows that are labelled `package-0`, `dram` or `cpu` say for themselves what they measure."""
-
-    def boundary(label: str) -> str | None:
-        place = place_of(words_of(label))
-        return None if place is Place.UNKNOWN else place.boundary
-
-    labelled = {label: place for label in rows["sensor"].drop_nulls().unique() if (place := boundary(label))}
-    if not labelled:
-        return rows
-    own = pl.col("sensor").replace_strict(labelled, default=pl.col("boundary"))
-    return rows.with_columns(boundary=own).filter(pl.col("boundary") != Place.PART.boundary)
-
-
-def _sensor_id(text: str) -> str | None:
-    number = re.fullmatch(r"(?:gpu|cuda|card)?[ :_-]?(\d{1,18})(?:[.,]0+)?", text, re.I)
-    return str(int(number[1])) if number else _fact(text)
-
-
-def _fact(text: str) -> str | None:
-    return None if text.startswith("[") or text in ("", "N/A") else text
 
 
 def _bits(text: str) -> int | None:

@@ -17,12 +17,13 @@ _RAPL_RANGES_J = (262_143.328850, 65_712.999613, 65_532.610987, 262_144.0, 65_53
 _WRAP_POWER_FACTOR = 3
 # A column that falls more often than this holds an amount for each row, and is no counter.
 _MOST_FALLS_SHARE = 0.1
+# A counter that wraps or is reset falls most of the way to zero, and keeps at most this share of its value.
+_MOST_LEFT_AFTER_WRAP = 0.5
 
 
 def is_counter(values: Floats) -> bool:
     falls = values[1:] < values[:-1]
-    # A counter that wraps or is reset falls most of the way to zero.
-    slips = falls & (values[1:] > values[:-1] / 2)
+    slips = falls & (values[1:] > _MOST_LEFT_AFTER_WRAP * values[:-1])
     return falls.sum() <= max(1, _MOST_FALLS_SHARE * len(falls)) and slips.sum() <= _MOST_FALLS_SHARE * len(falls)
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from tracekit.options.options import Options
 from tracekit.read.power.readings import Readings
-from tracekit.read.power.screens import Row, dated_lines, screen_readings
+from tracekit.read.power.screens import Row, dated_lines, month_first, screen_readings
 
 TURBOSTAT = r"(?m)^(?:[\w%]+[\t ]+)*(PkgWatt|Pkg_J)(?:[\t ]+[\w%]+)*[\t ]*$"
 PERF = r"(?m)^ *\d+\.\d{9}[ ,;].*Joules[ ,;]+power/energy-(pkg|ram)/"
@@ -28,12 +28,8 @@ _WHOLE_MACHINE = r"(?i)pwr[ _]consumption|power[ _]?meter|(total|sys|system|node
 _SUPPLY = r"(?i)(?:psu?|power supply)[ _]?(\d+)(?!.*out).*"
 
 
-def _month_first(options: Options) -> Options:
-    return replace(options, date_order=options.date_order or "mdy")
-
-
 def _with_running_totals(readings: Readings) -> Readings:
-    """For tools that print the joules of each interval."""
+    """Makes a counter of the joules that some tools print for each interval."""
     if "counter_j" in readings.rows.columns:
         readings.rows = readings.rows.with_columns(pl.col("counter_j").cum_sum().over("sensor"))
     return readings
@@ -65,7 +61,7 @@ def read_turbostat(path: Path, lines: list[str], options: Options) -> Readings:
 
 
 def read_perf(path: Path, lines: list[str], options: Options) -> Readings:
-    """`perf stat -I`, plain or with `-x`. Its times count from its own start."""
+    """Reads `perf stat -I`, plain or with `-x`. Its times count from its own start."""
     pattern = r" *(\d+\.\d{9})[ ,;]+(?:S(\d+)[ ,;]+\d+[ ,;]+)?([\d.,]*\d)[ ,;]+Joules[ ,;]+power/energy-(pkg|ram)/"
     rows: list[Row] = [
         {
@@ -93,7 +89,7 @@ def read_dcmi(path: Path, lines: list[str], options: Options) -> Readings:
     if options.interval and len({row.get("time") for row in rows}) == 1:
         # The clock of some BMCs stands still.
         rows = [{"watts": row["watts"]} for row in rows]
-    return screen_readings(path, "IPMI", rows, _month_first(options), "system")
+    return screen_readings(path, "IPMI", rows, month_first(options), "system")
 
 
 def read_ipmi_sensors(path: Path, lines: list[str], options: Options) -> Readings:
@@ -117,4 +113,4 @@ def read_mlperf(path: Path, lines: list[str], options: Options) -> Readings:
     lines = [line for line in lines if "Watts" in line or line.startswith("Time")]
     matches = filter(None, map(_MLPERF_ROW.search, lines))
     rows = [{"time": match["time"], "watts": match["watts"].strip('"')} for match in matches]
-    return screen_readings(path, "MLPerf", rows, _month_first(options), "system", skipped=len(lines) - len(rows))
+    return screen_readings(path, "MLPerf", rows, month_first(options), "system", skipped=len(lines) - len(rows))

@@ -279,9 +279,8 @@ def _channels(path: Path, columns: list[Column]) -> list[Channel]:
 
 def _one_for_each_sensor(columns: list[Column]) -> list[Column]:
     """Of one place's columns, either the numbered ones or the others: together they would count twice."""
-    readings = [column.title for column in columns if not column.title.is_energy] or [
-        column.title for column in columns
-    ]
+    titles = [column.title for column in columns]
+    readings = [title for title in titles if not title.is_energy] or titles
     # Beside a plain `power`, the number in `power_avg_10s` tells no sensor.
     plainest = [title for title in readings if not title.qualifiers and not title.is_total] or readings
     numbers = {title.number for title in plainest}

@@ -10,8 +10,9 @@ from tracekit.read.power import amd, host, nvidia
 from tracekit.read.power.columns import read_columns
 from tracekit.read.power.prometheus import is_prometheus, prometheus_sheet
 from tracekit.read.power.readings import Readings, finish
+from tracekit.read.tabular.delimited import open_sheet
 from tracekit.read.tabular.records import is_json, json_records
-from tracekit.read.tabular.sheet import open_sheet, read_log, records_sheet
+from tracekit.read.tabular.sheet import read_log, records_sheet
 from tracekit.schema.notices import Notice
 from tracekit.trace.logs import PowerLog
 

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from tracekit.core.errors import InputError
 from tracekit.options.options import Options
 from tracekit.read.power.readings import Readings
-from tracekit.read.power.screens import Row, dated_lines, screen_readings
+from tracekit.read.power.screens import Row, dated_lines, month_first, screen_readings
 from tracekit.trace.logs import POWER_CAP, THERMAL, THROTTLE_REASONS
 
 _CTIME = r"[A-Z][a-z]{2} [A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d \d{4}"
@@ -128,5 +127,4 @@ def read_tegrastats(path: Path, lines: list[str], options: Options) -> Readings:
         heat = re.search(r"(?i)\bGPU@([\d.]+)C", line)
         shared = ({"time": stamp[1]} if stamp else time) | {"temperature_c": heat and heat[1]}
         rows += [shared | {"sensor": rail, "watts": _milli(milliwatts)} for rail, milliwatts in rails]
-    month_first = replace(options, date_order=options.date_order or "mdy")
-    return screen_readings(path, "tegrastats", rows, month_first, boundary="rail", skipped=skipped)
+    return screen_readings(path, "tegrastats", rows, month_first(options), boundary="rail", skipped=skipped)

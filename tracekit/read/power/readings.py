@@ -20,6 +20,7 @@ ROW_LEFT_OUT = "Such a reading is left out."
 _GPU_INDEXES = [float(index) for index in range(8)]
 _FACTS = ("name", "uuid", "bus_id")
 _MOST_SENSORS = 4096
+_MOST_GPUS_NAMED = 8
 # GPUs with no ids are told apart if there are this many rows and polls, and this share of the polls has one size.
 _LEAST_ROWS = 6
 _LEAST_POLLS = 3
@@ -103,7 +104,7 @@ def _skipped_notice(path: Path, skipped: int, named: pl.Series, kept: pl.Series)
     message = f"{path.name}: skipped {counted(skipped, 'row')} with no usable time or power."
     silent = sorted(name for name in set(named.drop_nulls().unique()) - set(kept.unique()) if name.isdigit())
     if silent:
-        message += f" No power is reported for GPU {', '.join(silent[:8])}."
+        message += f" No power is reported for GPU {', '.join(silent[:_MOST_GPUS_NAMED])}."
     return Notice("skipped_rows", message)
 
 

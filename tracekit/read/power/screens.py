@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,11 @@ def dated_lines(lines: list[str]) -> Iterator[tuple[Row, str]]:
             yield time, line
         elif repeated:
             time = {"time": date}
+
+
+def month_first(options: Options) -> Options:
+    """The options for a tool that always writes American dates, unless the user says otherwise."""
+    return replace(options, date_order=options.date_order or "mdy")
 
 
 def screen_readings(

@@ -236,7 +236,8 @@ class _Table:
         # Clients write -1 where no token came.
         waits = waits.set((waits < 0).fill_null(False), None)
         latencies = end - start
-        if ((waits > _MOST_WAIT_OVER_LATENCY * latencies) & (latencies > 0)).sum() > waits.count() / 2:
+        after_the_end = (waits > _MOST_WAIT_OVER_LATENCY * latencies) & (latencies > 0)
+        if after_the_end.sum() > waits.count() / 2:
             raise InputError(
                 f"{self._path}: most first tokens come after their request's end. Put each column's unit in its "
                 "name, as in ttft_ms for a length or first_token_s for a moment."

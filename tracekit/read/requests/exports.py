@@ -3,12 +3,14 @@
 from decimal import Decimal
 from typing import Any
 
+from tracekit.core.arrays import AFTER_ALL
+
 # One request, by the columns of `Requests.rows`.
 Row = dict[str, Any]
 
 
 def scaled(text: Any, scale: int = 1) -> int:
-    if not abs(number := Decimal(text) * scale) < 2**62:
+    if not abs(number := Decimal(text) * scale) < AFTER_ALL:
         raise ValueError("a number is too large")
     return round(number)
 

@@ -39,7 +39,7 @@ _K6_LATENCY = "http_req_duration"
 
 
 def read_load_tool(path: Path, sheet: Sheet, options: Options) -> Requests | None:
-    """None for any other table."""
+    """The requests of a known tool's table, or None for any other."""
     titles = set(map(_letters, sheet.titles))
     if {"timestamp", "elapsed", "responsecode"} <= titles:
         # JMeter's own `Latency` ends at the first byte. Its `success` knows the test's assertions.

@@ -8,11 +8,11 @@ from tracekit.read.requests.benchmarks import read_benchmark
 from tracekit.read.requests.columns import read_columns
 from tracekit.read.requests.load_tools import k6_json_sheet, read_load_tool
 from tracekit.read.requests.rows import Requests, finish
+from tracekit.read.tabular.delimited import open_sheet
 from tracekit.read.tabular.records import is_json, json_records
-from tracekit.read.tabular.sheet import Sheet, open_sheet, read_log, records_sheet
+from tracekit.read.tabular.sheet import Sheet, read_log, records_sheet
+from tracekit.read.tabular.text import SNIFF_BYTES
 from tracekit.trace.logs import RequestLog
-
-_SNIFF_BYTES = 4096
 
 
 def read_request_log(path: Path, options: Options) -> RequestLog:
@@ -20,7 +20,7 @@ def read_request_log(path: Path, options: Options) -> RequestLog:
 
 
 def _parse(path: Path, text: bytes, options: Options) -> Requests:
-    if b"<testResults" in text[:_SNIFF_BYTES]:
+    if b"<testResults" in text[:SNIFF_BYTES]:
         raise InputError(
             f"{path}: these are JMeter's results as XML. Run it with -Jjmeter.save.saveservice.output_format=csv."
         )

@@ -32,7 +32,7 @@ class Requests:
 
 
 def rows_of(records: list[dict[str, Any]]) -> pl.DataFrame:
-    """For parsers that build one request at a time."""
+    """The table of a parser that builds one request at a time."""
     types = OPTIONAL_COLUMNS | {"id": pl.String, "completed": pl.Boolean}
     keys = {key: None for record in records for key in record}
     schema = {key: types.get(key, pl.Float64 if key.startswith(OWN) else pl.Int64) for key in keys}

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from tracekit.core.errors import InputError
+from tracekit.read.tabular.text import SNIFF_BYTES
 
 Record = dict[str, Any]
 MOST_NESTING = 32
-_SNIFF_BYTES = 4096
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str)
 
 
 def is_json(text: bytes) -> bool:
-    return re.match(rb'(?:\s*+(?:#|//).*\n)*+\s*+(\{\s*"|\[\s*\{)', text[:_SNIFF_BYTES]) is not None
+    return re.match(rb'(?:\s*+(?:#|//).*\n)*+\s*+(\{\s*"|\[\s*\{)', text[:SNIFF_BYTES]) is not None
 
 
 def _decoded(text: bytes) -> Any:
@@ -26,7 +26,7 @@ def _decoded(text: bytes) -> Any:
 
 
 def _documents(text: bytes) -> Iterator[Any]:
-    """None stands for a line that is not JSON."""
+    """Each JSON document in the text, with None for a line that is not JSON."""
     if (whole := _decoded(text)) is not None:
         yield whole
         return

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from tracekit.core.arrays import AFTER_ALL
 from tracekit.core.errors import InputError
 from tracekit.core.units import DAY_NS, SECOND_NS, TIME_UNITS, time_unit
 from tracekit.options.options import Options
@@ -70,7 +71,7 @@ def read_stamps(path: Path, cells: pl.Series, options: Options, unit: str | None
 
 
 def _is_epoch_seconds(sample: list[str]) -> bool:
-    """`--time-unit` holds for every log, but cannot be meant for these."""
+    """`--time-unit` holds for every log, but cannot be meant for seconds since 1970."""
     values = [float(text.replace(",", ".")) for text in sample if _COUNT.fullmatch(text)]
     return min(values) > _EARLIEST_EPOCH_S and max(values) < min(_LATEST_EPOCH_S, _EPOCH_SPREAD * min(values))
 
@@ -88,7 +89,7 @@ def _scaled_counts(cells: pl.Series, scale: int) -> pl.Series:
     exact = whole * scale + billionths * scale // 10**9
     rough = as_floats(cells) * scale
     value = pl.when(cells.str.contains("[eE-]")).then(rough.round().cast(pl.Int64, strict=False)).otherwise(exact)
-    return pl.select(pl.when(rough.abs() < 2**62).then(value)).to_series()
+    return pl.select(pl.when(rough.abs() < AFTER_ALL).then(value)).to_series()
 
 
 def _counts(path: Path, cells: pl.Series, unit: str | None) -> Stamps:
@@ -134,9 +135,8 @@ def _dates(path: Path, cells: pl.Series, example: str, options: Options) -> Stam
         clock_format = "%I:%M:%S%.f %p" if " " in time["half"] else "%I:%M:%S%.f%p"
     if time.start() == 0:
         of_day = cells.str.to_time(clock_format, strict=False).cast(pl.Int64)
-        midnights = (
-            (of_day.fill_null(strategy="forward").diff() < -DAY_NS // 2).fill_null(False).cum_sum().cast(pl.Int64)
-        )
+        passes_midnight = of_day.fill_null(strategy="forward").diff() < -DAY_NS // 2
+        midnights = passes_midnight.fill_null(False).cum_sum().cast(pl.Int64)
         return Stamps(of_day + midnights * DAY_NS, Clock.TIME_OF_DAY)
 
     date = _DATE.match(example) or re.match(r"\d{8}(?=[ T])", example)

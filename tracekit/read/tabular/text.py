@@ -9,7 +9,9 @@ from tracekit.core.errors import InputError
 from tracekit.read.unpack import unpacked_chunks
 
 MOST_TEXT_BYTES = 4 * 10**9
-_SNIFF_BYTES = 4096
+# The start of a file that is looked at to tell what it holds.
+SNIFF_BYTES = 4096
+_LONGEST_CHARACTER_BYTES = 4
 # No text has this many zero bytes in a row, even in UTF-16.
 _BINARY_RUN = b"\0" * 8
 
@@ -21,7 +23,7 @@ def read_utf8(path: Path, most_bytes: int = MOST_TEXT_BYTES) -> bytes:
         raise InputError(f"{path}: this is a capture, where a text file is needed. Pass it to: tracekit report")
     raw = _recode(raw)
     # A logger that lost power can leave a run of zero bytes at the end.
-    if b"\0" in raw[:_SNIFF_BYTES].rstrip(b"\0"):
+    if b"\0" in raw[:SNIFF_BYTES].rstrip(b"\0"):
         raise InputError(f"{path}: this is not a text file. If it is a spreadsheet, save it as CSV.")
     raw = raw.rstrip(b"\0\x1a")
     if b"\x1b" in raw:
@@ -36,7 +38,7 @@ def _read_unpacked(path: Path, most_bytes: int) -> bytes:
     for chunk in unpacked_chunks(path, most_bytes):
         is_first = content.tell() == 0
         content.write(chunk)
-        if is_first and _BINARY_RUN in chunk[:_SNIFF_BYTES].rstrip(b"\0"):
+        if is_first and _BINARY_RUN in chunk[:SNIFF_BYTES].rstrip(b"\0"):
             break
     return content.getvalue()
 
@@ -55,8 +57,7 @@ def _recode(raw: bytes) -> bytes:
         return raw.decode().replace("\ufeff", "").replace("\xa0", " ").encode()
     except UnicodeDecodeError as error:
         # A line that was cut inside a character does not make the file Latin-1.
-        return (
-            raw[: error.start]
-            if error.end == len(raw) and error.start > len(raw) - 4 and not raw.endswith(b"\n")
-            else raw.decode("cp1252", errors="replace").encode()
-        )
+        in_last_character = error.end == len(raw) and len(raw) - error.start < _LONGEST_CHARACTER_BYTES
+        if in_last_character and not raw.endswith(b"\n"):
+            return raw[: error.start]
+        return raw.decode("cp1252", errors="replace").encode()
