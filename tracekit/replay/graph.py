@@ -188,8 +188,8 @@ class Graph:
     def adding(self, edges: Edges) -> Self:
         return replace(self, edges=Edges.join(self.edges, edges))
 
-    def with_durations(self, durations: Ints) -> Self:
-        """New durations, which may be fractional. What began inside a task keeps its relative place there."""
+    def with_durations(self, durations: Ints | Floats) -> Self:
+        """Sets new durations, which may be fractional. What began inside a task keeps its relative place there."""
         durations = np.rint(durations).astype(np.int64)
         scale = np.where(self.tasks.duration > 0, durations / np.maximum(self.tasks.duration, 1), 1)
         lag = self.edges.lag

@@ -33,7 +33,9 @@ _UNKNOWN_REST = "Samples stand for the whole run, and they differ. Choose a shor
 
 
 def what_if(analysis: Analysis, changes: Changes) -> WhatIf:
-    alignment, info, counted = analysis.alignment, analysis.activity.trace.info, analysis.groups.everyone
+    alignment = analysis.alignment
+    info = analysis.activity.trace.info
+    counted = analysis.groups.everyone
     if not can_replay(analysis):
         raise UsageError(
             f"{info.path}: there is no whole request with device work to replay. `tracekit inspect` says why."
@@ -112,7 +114,7 @@ def _assumed_by_changes(replays: Sequence[Replay]) -> list[str]:
     return [
         sentence
         for sentence in dict.fromkeys(middle.assumptions)
-        if sentence in shared or "changes nothing" not in sentence
+        if sentence in shared or sentence not in middle.absences
     ]
 
 

@@ -79,6 +79,10 @@ class Workload:
         chosen = np.array([not occupations or of_os_call(name) in occupations for name in os_calls.names], bool)
         return union(os_calls.placed(self.os_calls[chosen[os_calls.name[self.os_calls]]]))
 
+    def runs_kernel(self, graph: Graph) -> Mask:
+        """By task: whether it is a kernel or a graph launch, or a rank's arrival at one."""
+        return take(self.activity.ops.computes[self.rows], graph.tasks.operation, False)
+
     def mostly_in(self, cover: Intervals, thread: Ints, spans: Intervals) -> Mask:
         return self.share_in(cover, thread, spans) > 1 / 2
 

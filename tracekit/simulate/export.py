@@ -9,7 +9,7 @@ from typing import Any
 import sqlite_utils
 
 from tracekit.schema.vocabulary import Kind
-from tracekit.simulate.recording import Call, Operation, Recording
+from tracekit.simulate.recording import Call, Operation, Range, Recording, Wait
 
 START_EPOCH_NS = 1_767_225_600 * 10**9
 _CUPTI = "CUPTI_ACTIVITY_KIND_"
@@ -69,6 +69,21 @@ def _copy_columns(op: Operation) -> tuple[int, int, int]:
         host if op.kind == Kind.TRANSFER_IN else _DEVICE,
         host if op.kind == Kind.TRANSFER_OUT else _DEVICE,
     )
+
+
+def _wait_row(wait: Wait) -> tuple[int, ...]:
+    call = wait.call
+    where = wait.device, 1, wait.stream or _NO_ID
+    return call.start, call.end, *where, call.correlation, _global_id(call.pid), wait.type, wait.event or _NO_ID
+
+
+def _range_row(number: int, made: Range) -> tuple[Any, ...]:
+    """A row of NVTX_EVENTS. It has no category, colour, registered text or JSON."""
+    event_type = _PUSH_POP if made.pushed else _START_END
+    range_id = None if made.pushed else number
+    ending_thread = None if made.end_tid in (None, made.tid) else _global_id(made.pid, made.end_tid or 0)
+    threads = _global_id(made.pid, made.tid), ending_thread
+    return made.start, made.end, event_type, made.name, *threads, made.payload, 0, range_id, None, None, None, None
 
 
 class _Writer:
@@ -154,20 +169,7 @@ class _Writer:
         self.table(
             _CUPTI + "SYNCHRONIZATION",
             f"{_ON_DEVICE} syncType eventId",
-            (
-                (
-                    call.start,
-                    call.end,
-                    device,
-                    1,
-                    stream or _NO_ID,
-                    call.correlation,
-                    _global_id(call.pid),
-                    kind,
-                    event or _NO_ID,
-                )
-                for call, kind, device, stream, event in self._recording.waits
-            ),
+            map(_wait_row, self._recording.waits),
         )
         events = (
             (device, 1, stream, call.correlation, _global_id(call.pid), event)
@@ -184,7 +186,8 @@ class _Writer:
         )
 
     def host_work(self) -> None:
-        recording, on_host = self._recording, "start end globalTid nameId"
+        recording = self._recording
+        on_host = "start end globalTid nameId"
         calls = ((*self._on_host(call), 0, call.correlation, call.result) for call in recording.calls)
         self.table(_CUPTI + "RUNTIME", f"{on_host} eventClass correlationId returnValue", calls)
         self.table("OSRT_API", on_host, map(self._on_host, recording.os_calls))
@@ -193,20 +196,7 @@ class _Writer:
             "NVTX_EVENTS",
             "start end eventType text globalTid endGlobalTid uint64Value "
             "domainId rangeId category color textId jsonText",
-            (
-                (
-                    *(
-                        made.start,
-                        made.end,
-                        _PUSH_POP if made.pushed else _START_END,
-                        made.name,
-                        _global_id(made.pid, made.tid),
-                    ),
-                    None if made.end_tid in (None, made.tid) else _global_id(made.pid, made.end_tid or 0),
-                    *(made.payload, 0, None if made.pushed else number, None, None, None, None),
-                )
-                for number, made in enumerate(recording.ranges, 1)
-            ),
+            (_range_row(number, made) for number, made in enumerate(recording.ranges, 1)),
         )
         samples = list(enumerate(recording.samples, 1))
         rows = ((number, sample.time, _global_id(sample.pid, sample.tid), 1) for number, sample in samples)

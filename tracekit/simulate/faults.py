@@ -7,7 +7,8 @@ from tracekit.simulate.machine import BLOCKING, LEGACY_DEFAULT, MS, US, Machine,
 from tracekit.simulate.recording import Recording
 from tracekit.simulate.thread import CudaEvent, Thread
 
-_BYTES, _NOISE = 24_000_000, 0.03
+_BYTES = 24_000_000
+_NOISE = 0.03
 
 
 def pipeline(fault: str | None = None, steps: int = 40, seed: int = 1) -> Recording:
@@ -20,7 +21,8 @@ class _Pipeline:
     def __init__(self, machine: Machine, fault: str | None) -> None:
         if fault is not None and fault not in FAULTS:
             raise ValueError(f"unknown fault {fault!r}")
-        self.machine, self.fault = machine, fault
+        self.machine = machine
+        self.fault = fault
         self.thread: Thread = Thread(machine)
         self.inbound, self.compute, self.outbound = (machine.stream() for _ in range(3))
         if fault in ("same_stream", "pageable", "host_sync"):
@@ -30,7 +32,8 @@ class _Pipeline:
             self.inbound = self.outbound = machine.stream(flag=BLOCKING)
 
     def run(self, steps: int) -> Steps:
-        thread, in_flight = self.thread, 1 if self.fault in _DRAINING or self.fault == "event_wait" else 2
+        thread = self.thread
+        in_flight = 1 if self.fault in _DRAINING or self.fault == "event_wait" else 2
         finished: list[CudaEvent] = []
         for step in range(steps):
             if len(finished) >= in_flight:

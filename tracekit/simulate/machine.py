@@ -12,8 +12,12 @@ import simpy
 from tracekit.schema.vocabulary import Kind
 from tracekit.simulate.recording import Operation, Recording
 
-US, MS = 1_000, 1_000_000
-BLOCKING, NON_BLOCKING, LEGACY_DEFAULT = 1, 2, 3
+US = 1_000
+MS = 1_000_000
+# CUPTI's flags for the types of stream.
+BLOCKING = 1
+NON_BLOCKING = 2
+LEGACY_DEFAULT = 3
 
 Steps = Generator[simpy.Event, Any, None]
 
@@ -91,9 +95,9 @@ class Machine:
             yield self.env.all_of(prerequisites)
         is_copy = operation.kind in (Kind.TRANSFER_IN, Kind.TRANSFER_OUT)
         engine = operation.kind.label if is_copy or operation.kind == Kind.COMMUNICATION else "compute"
-        with self._engines[
-            operation.device, "copy" if is_copy and self.recording.copy_engines == 1 else engine
-        ].request() as turn:
+        if is_copy and self.recording.copy_engines == 1:
+            engine = "copy"
+        with self._engines[operation.device, engine].request() as turn:
             yield turn
             gap = self.timing.copy_gap_ns if is_copy else self.timing.kernel_gap_ns
             yield self.env.timeout(max(earliest - self.now, gap))

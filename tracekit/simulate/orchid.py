@@ -14,10 +14,15 @@ from tracekit.simulate.machine import US, Machine, Steps, Timing
 from tracekit.simulate.recording import Recording, Unit
 from tracekit.simulate.thread import Thread
 
-BATCH_SIZE, DEADLINE = 8, "35ms"
-_DWELL_NS, _HOST_PRE_NS, _HOST_POST_NS = 6_500 * US, 2_400 * US, 1_500 * US
-_COPY_IN_NS, _COPY_OUT_NS = 1_950 * US, 350 * US
-_BYTES_IN, _BYTES_OUT = 24_000_000, 4_200_000
+BATCH_SIZE = 8
+DEADLINE = "35ms"
+_DWELL_NS = 6_500 * US
+_HOST_PRE_NS = 2_400 * US
+_HOST_POST_NS = 1_500 * US
+_COPY_IN_NS = 1_950 * US
+_COPY_OUT_NS = 350 * US
+_BYTES_IN = 24_000_000
+_BYTES_OUT = 4_200_000
 # Seven kernels that each start 50 us late make the example's 10.8 ms of kernel and 0.35 ms of launch.
 _TIMING = Timing(call_ns=4 * US, launch_ns=0, kernel_gap_ns=50 * US, copy_gap_ns=0)
 # The longest comes last, so that no launch gap falls while the next batch copies in and reads as queueing.
@@ -30,11 +35,19 @@ _KERNELS = {
     "attention_output": 1_100 * US,
     "feed_forward": 4_800 * US,
 }
-COUNTS, PEAK_COMPUTE = "feed_forward=36Gop,3.6GB", "15Top/s"
+COUNTS = "feed_forward=36Gop,3.6GB"
+PEAK_COMPUTE = "15Top/s"
 # Kernels take this long for no request at all, and the rest of their time grows with the batch.
-_KERNEL_FLOOR_NS, _KERNEL_NS = 4_000 * US, sum(_KERNELS.values())
-_OFFERED_PER_S, _SPARE_NS, _LEAST_MEAN_SLACK_NS = 610, 700 * US, 300 * US
-_FAULT_EVERY, _STAGING_NS, _PAGEABLE_COPY_NS = 60, 9_000 * US, 5_600 * US
+_KERNEL_FLOOR_NS = 4_000 * US
+_KERNEL_NS = sum(_KERNELS.values())
+_OFFERED_PER_S = 610
+# Batches come no closer than their kernels' time and this, plus a random slack of at least this mean.
+_SPARE_NS = 700 * US
+_LEAST_MEAN_SLACK_NS = 300 * US
+# One batch in this many goes through pageable memory.
+_FAULT_EVERY = 60
+_STAGING_NS = 9_000 * US
+_PAGEABLE_COPY_NS = 5_600 * US
 
 
 class _Batching(NamedTuple):
@@ -49,7 +62,8 @@ class _Batching(NamedTuple):
 
 
 def orchid(batches: int = 240, seed: int = 1, batch_size: int = BATCH_SIZE, faults: bool = True) -> Recording:
-    machine, batching = Machine(seed, timing=_TIMING), _Batching(batch_size, faults)
+    machine = Machine(seed, timing=_TIMING)
+    batching = _Batching(batch_size, faults)
     ready = simpy.Store(machine.env)
     front_end = _front_end(Thread(machine), ready, batches, batching)
     return machine.run(front_end, *(_worker(Thread(machine), ready, batching) for _ in range(3)))
@@ -63,7 +77,8 @@ def _arrivals(machine: Machine, size: int, dwell: int) -> Iterator[int]:
 
 def _front_end(thread: Thread, ready: simpy.Store, batches: int, batching: _Batching) -> Steps:
     """Where the GPU cannot keep up with the offered rate, clients wait their turn."""
-    machine, dwell = thread.machine, batching.scaled(_DWELL_NS)
+    machine = thread.machine
+    dwell = batching.scaled(_DWELL_NS)
     least_spacing = batching.kernel(_KERNEL_NS) + _SPARE_NS
     mean_slack = max(round(batching.size * 1e9 / _OFFERED_PER_S) - least_spacing, _LEAST_MEAN_SLACK_NS)
     for batch in range(batches):
@@ -78,7 +93,8 @@ def _front_end(thread: Thread, ready: simpy.Store, batches: int, batching: _Batc
 
 
 def _worker(thread: Thread, ready: simpy.Store, batching: _Batching) -> Steps:
-    stream, scaled = thread.machine.stream(), batching.scaled
+    stream = thread.machine.stream()
+    scaled = batching.scaled
     while True:
         taken: Any = ready.get()
         yield from thread.block(taken)

@@ -16,11 +16,12 @@ _OBJECTIVE = '[objective]\ndeadline = "35ms"\ngoodput = "580/s"\n'
 # The whole system's watts by batch size, and its watts and goodput by power cap.
 _BATCH_WATTS = {4: 415, 8: 430, 12: 420, 16: 412}
 _CAPS = {150: (290, 470), 200: (380, 590), 250: (430, 610), 300: (470, 612)}
-_SIZES, _USUAL_SIZE = (256, 512, 1024, 2048, 4096), 1024
+_SIZES = (256, 512, 1024, 2048, 4096)
+_USUAL_SIZE = 1024
 
 
 def study_files() -> Files:
-    """Content by path."""
+    """The content of every file of the three studies, by its path."""
     return dict(file for study in (_batch, _power_cap, _size) for file in study())
 
 
@@ -90,7 +91,8 @@ def _size() -> Iterator[tuple[str, bytes]]:
 
 def _products(machine: Machine, scale: float, path: str) -> Steps:
     """Computing grows with the cube of the size, and whatever touches the data once grows with its square."""
-    thread, stream = Thread(machine), machine.stream() if path == "gpu" else None
+    thread = Thread(machine)
+    stream = machine.stream() if path == "gpu" else None
 
     def time(milliseconds: float, power: int = 2) -> int:
         return round(milliseconds * MS * scale**power)

@@ -11,6 +11,11 @@ from tracekit.simulate.machine import MS, Machine, Steps, Stream
 from tracekit.simulate.recording import Allocation, Call, EventRecord, Operation, Range, Sample, Unit, Wait
 
 _SAMPLING_PERIOD_NS = 1 * MS
+# CUPTI's types of synchronisation.
+_EVENT_SYNC = 1
+_STREAM_WAITS_FOR_EVENT = 2
+_STREAM_SYNC = 3
+_DEVICE_SYNC = 4
 
 
 class CudaEvent(NamedTuple):
@@ -20,7 +25,9 @@ class CudaEvent(NamedTuple):
 
 class Thread:
     def __init__(self, machine: Machine, pid: int = 1000) -> None:
-        self.machine, self.pid, self.tid = machine, pid, pid + machine.next_id("thread", pid) - 1
+        self.machine = machine
+        self.pid = pid
+        self.tid = pid + machine.next_id("thread", pid) - 1
         self.owner: str | None = None
         self._env, self._recording = machine.env, machine.recording
 
@@ -68,13 +75,13 @@ class Thread:
     def call(
         self, name: str, nanoseconds: int | None = None, until: list[simpy.Event] | None = None, result: int = 0
     ) -> Generator[simpy.Event, Any, Call]:
-        start, correlation = self.machine.now, self.machine.next_id("call", self.pid)
+        start = self.machine.now
+        correlation = self.machine.next_id("call", self.pid)
         if until:
             yield self._env.all_of(until)
         yield self._env.timeout(self.machine.timing.call_ns if nanoseconds is None else nanoseconds)
-        self._recording.calls.append(
-            call := Call(start, self.machine.now, self.pid, self.tid, name, correlation, result)
-        )
+        call = Call(start, self.machine.now, self.pid, self.tid, name, correlation, result)
+        self._recording.calls.append(call)
         return call
 
     def allocate(self, size: int, nanoseconds: int) -> Steps:
@@ -121,21 +128,22 @@ class Thread:
     def stream_wait(self, stream: Stream, event: CudaEvent) -> Steps:
         stream.tail = [*stream.tail, *event.work]
         call = yield from self.call("cudaStreamWaitEvent_v3020")
-        self._recording.waits.append(Wait(call, 2, stream.device, stream.id, event.id))
+        self._recording.waits.append(Wait(call, _STREAM_WAITS_FOR_EVENT, stream.device, stream.id, event.id))
 
     def synchronize(self, target: Stream | CudaEvent | None = None) -> Steps:
         """Waits for a stream, for an event, or for the whole device."""
         if isinstance(target, Stream):
             call = yield from self.call("cudaStreamSynchronize_v3020", until=target.tail)
-            wait = Wait(call, 3, target.device, target.id, None)
+            wait = Wait(call, _STREAM_SYNC, target.device, target.id, None)
         elif target is not None:
-            wait = Wait((yield from self.call("cudaEventSynchronize_v3020", until=target.work)), 1, 0, None, target.id)
+            call = yield from self.call("cudaEventSynchronize_v3020", until=target.work)
+            wait = Wait(call, _EVENT_SYNC, 0, None, target.id)
         else:
             streams = [stream for stream in self.machine.streams if stream.pid == self.pid]
             call = yield from self.call(
                 "cudaDeviceSynchronize_v3020", until=[work for queue in streams for work in queue.tail]
             )
-            wait = Wait(call, 4, streams[0].device, None, None)
+            wait = Wait(call, _DEVICE_SYNC, streams[0].device, None, None)
         self._recording.waits.append(wait)
 
     def _operation(self, stream: Stream, record: str, kind: Kind, name: str = "", **extra: Any) -> Operation:

@@ -136,7 +136,7 @@ class BackgroundEdges:
         return Edges.join(*edges)
 
     def _first_steps_of_units(self) -> Ints:
-        """In order of time."""
+        """Each unit's first host step, in order of time."""
         owner = self._tasks.owner
         steps = np.flatnonzero(self._tasks.on_host & (owner >= 0))
         steps = steps[np.lexsort((self._start[steps], owner[steps]))]

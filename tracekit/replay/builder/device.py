@@ -105,8 +105,7 @@ class DeviceEdges:
         on_device, in_process = (
             latest_by_key(key[rows], spans.end, key[rows[late]], start) for key in (self._ops.device, self._ops.pid)
         )
-        source = np.where(
-            take(spans.end, in_process, BEFORE_ALL) > take(spans.end, on_device, BEFORE_ALL), in_process, on_device
-        )
+        process_is_later = take(spans.end, in_process, BEFORE_ALL) > take(spans.end, on_device, BEFORE_ALL)
+        source = np.where(process_is_later, in_process, on_device)
         close = take(spans.end, source, BEFORE_ALL) > np.maximum(explained[late], start - LAUNCH_LIMIT_NS)
         return self._between(source[close], late[close], Dependency.TIMING)

@@ -27,6 +27,8 @@ _FREQUENT_SHARE = 1 / 3
 # Stalls for less of the time than these may only be the cost of taking over batches that were ready.
 _SUGGESTIVE_SHARE = 0.05
 _CONVINCING_SHARE = 0.2
+# Ranges say what the stalls are for if they cover more than this share of them.
+_MOSTLY = 0.5
 
 
 def find_input(graph: Graph, workload: Workload) -> Graph:
@@ -105,8 +107,8 @@ def _stalls(graph: Graph, workload: Workload, input_share: Floats, named_share: 
     by_unit = np.bincount(tasks.owner + 1, waited, len(workload.owners) + 1)[units + 1]
     bursty = np.count_nonzero(by_unit < _READY_SHARE * np.median(waited[stalls])) >= _LEAST_STALLS
     frequent = len(stalls) >= _FREQUENT_SHARE * len(units)
-    named = named_share[stalls].mean() > 1 / 2
-    with_workers = _share_in_ranges(graph, workload, lambda name: _WORKER_RANGE in name)[stalls].mean() > 1 / 2
+    named = named_share[stalls].mean() > _MOSTLY
+    with_workers = _share_in_ranges(graph, workload, lambda name: _WORKER_RANGE in name)[stalls].mean() > _MOSTLY
     waits = with_workers or bursty or recorded[stalls].all()
     # Between requests a server waits for its clients, and they for it.
     serves = analysis.alignment.source.unit == "request" or analysis.alignment.source.continuous

@@ -55,9 +55,8 @@ def _served_out_of_turn(graph: Graph, turns: Ints, fixed: Mask) -> Mask:
     ready = max_by(others.target, tasks.observed.end[others.source] + others.lag + others.excess, len(tasks)).tolist()
     begin = tasks.observed_begin.tolist()
     kept = fixed.tolist()
-    for turn, (ahead, behind) in enumerate(
-        zip(edges.source[turns].tolist(), edges.target[turns].tolist(), strict=True)
-    ):
+    neighbours = zip(edges.source[turns].tolist(), edges.target[turns].tolist(), strict=True)
+    for turn, (ahead, behind) in enumerate(neighbours):
         if kept[turn] or ready[behind] < ready[ahead] or ready[behind] == BEFORE_ALL:
             kept[turn] = True
             ready[behind] = begin[behind]

@@ -132,7 +132,8 @@ class HostSteps:
         rows = np.flatnonzero((owners.range_row >= 0) & (near | workload.owners))
         ranges = self._activity.ranges.table.select(["tid", "end_tid"]).take(owners.range_row[rows])
         # A range that ends on another thread does not hold up the one that began it, so its end stands apart.
-        closer = np.where(numbers(ranges, "tid") == numbers(ranges, "end_tid"), owners.thread[rows], -2 - rows)
+        thread_of_its_own = -2 - rows
+        closer = np.where(numbers(ranges, "tid") == numbers(ranges, "end_tid"), owners.thread[rows], thread_of_its_own)
         spans = owners.host[rows]
         self._add_instants(Step.OPEN, spans.start, owners.thread[rows], rows)
         self._add_instants(Step.CLOSE, np.maximum(spans.end, spans.start + 1), closer, rows)
@@ -174,7 +175,8 @@ class HostSteps:
         spans = concat(self._spans)
         order = np.lexsort((self.call, self.step, spans.start, self.thread))
         first_on_thread = run_heads(self.thread[order])
-        earlier, later = order[:-1][~first_on_thread[1:]], order[1:][~first_on_thread[1:]]
+        same_thread = ~first_on_thread[1:]
+        earlier, later = order[:-1][same_thread], order[1:][same_thread]
         self.previous = np.full(len(order), -1)
         self.previous[later] = earlier + len(self._workload)
         # A driver call can lie inside a runtime call. The outer one then ends where the inner begins.
@@ -182,4 +184,5 @@ class HostSteps:
         end[earlier] = np.minimum(end[earlier], spans.start[later])
         self.spans = Intervals(spans.start, end)
         knows_owner = first_on_thread | (self.owner[order] >= 0)
-        self.owner[order] = self.owner[order][np.maximum.accumulate(np.where(knows_owner, np.arange(len(order)), 0))]
+        last_that_knew = np.maximum.accumulate(np.where(knows_owner, np.arange(len(order)), 0))
+        self.owner[order] = self.owner[order][last_that_knew]

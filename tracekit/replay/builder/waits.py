@@ -74,7 +74,7 @@ class CallWaits:
         return dependencies.last_ended(self._pid(calls), self._spans.end[calls], self._spans.start[calls])
 
     def _waits(self, calls: Ints, rows: Ints, dependency: Dependency) -> Waits:
-        """From rows of `activity.ops`, less those outside the workload and those that outlast the call."""
+        """Waits for rows of `activity.ops`, less those outside the workload and those that outlast the call."""
         op = self._workload.position(rows)
         kept = (op >= 0) & (self._workload.spans.end[op] <= self._spans.end[calls])
         return Waits(calls[kept], op[kept], dependency)
@@ -158,7 +158,8 @@ class CallWaits:
         queries = near[is_query[calls.name[near]] & np.isin(calls.thread[near], calls.thread[self.calls])]
         runs = (queries - np.arange(len(queries)), calls.thread[queries])
         first, last = queries[run_heads(*runs)], queries[run_tails(*runs)]
-        first, last = first[last - first + 1 >= _LEAST_POLLS], last[last - first + 1 >= _LEAST_POLLS]
+        is_loop = last - first + 1 >= _LEAST_POLLS
+        first, last = first[is_loop], last[is_loop]
         dependencies = self._workload.analysis.dependencies
         op = self._workload.position(
             dependencies.last_ended(self._pid(first), self._spans.end[last], self._spans.start[first])

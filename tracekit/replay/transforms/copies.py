@@ -41,7 +41,7 @@ def set_bandwidths(graph: Graph, scenario: Scenario) -> Graph:
         copies = np.flatnonzero(ops.kind[workload.rows] == kind)
         if not len(copies):
             direction, flag = _WORDS[kind]
-            scenario.assume(f"There is no {direction} copy, so {flag} changes nothing.")
+            scenario.find_nothing(f"There is no {direction} copy", flag)
         durations = graph.tasks.duration.astype(float)
         fixed = np.minimum(durations[copies], _FIXED_COPY_NS)
         durations[copies] = np.maximum(ops.sizes(workload.rows[copies]) * 1e9 / rate, fixed)
@@ -55,7 +55,7 @@ def pin_memory(graph: Graph, scenario: Scenario) -> Graph:
     workload, ops = scenario.workload, scenario.workload.activity.ops
     copies = np.flatnonzero(ops.pageable[workload.rows])
     if not len(copies):
-        scenario.assume("No copy is known to use pageable memory, so --pin-memory changes nothing.")
+        scenario.find_nothing("No copy is known to use pageable memory", "--pin-memory")
         return graph
     sizes = ops.sizes(workload.rows[copies])
     scenario.assume(

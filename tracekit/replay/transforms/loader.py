@@ -55,7 +55,7 @@ def speed_up_loader(graph: Graph, scenario: Scenario) -> Graph:
             "of the next. Twice the workers seldom load twice as fast."
         )
     else:
-        scenario.assume("The host spends no time on input, so --loader-speedup changes nothing.")
+        scenario.find_nothing("The host spends no time on input", "--loader-speedup")
     return shorten_leads(graph, graph.tasks.input_share, factor)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracekit.core.arrays import Floats, Ints, Mask, take
+from tracekit.core.arrays import Floats, Ints, Mask
 from tracekit.core.errors import UsageError
 from tracekit.core.intervals import Intervals, RunningTotal, union
 from tracekit.replay.graph import Dependency, Graph
@@ -27,7 +27,7 @@ def speed_up_operations(graph: Graph, scenario: Scenario) -> Graph:
     for name, chosen, factor in _chosen_operations(scenario):
         scale[np.flatnonzero(chosen)] /= factor
         if not chosen.any() and not len(_migrations(scenario, name)):
-            scenario.assume(f"'{name}' matches no work of the replayed units, so it changes nothing.")
+            scenario.find_nothing(f"'{name}' matches no work of the replayed units", "it")
     if np.all(scale == 1):
         return graph
     scenario.assume("A faster operation still costs its launch, and leaves the work beside it as fast as it was.")
@@ -93,7 +93,7 @@ def speed_up_migrations(graph: Graph, scenario: Scenario) -> Graph:
         if not len(migrations):
             continue
         moving = RunningTotal(union(ops.spans[migrations]))
-        is_kernel = take(ops.computes[workload.rows], tasks.operation, False)
+        is_kernel = workload.runs_kernel(graph)
         stalled = moving.within(tasks.observed) / np.maximum(tasks.observed.lengths, 1) * is_kernel
         leads = Intervals(tasks.observed_begin, tasks.observed.start)
         graph = shorten_leads(graph, moving.within(leads) / np.maximum(leads.lengths, 1), factor)

@@ -26,9 +26,8 @@ def overlap_units(graph: Graph, scenario: Scenario) -> Graph:
     counted = scenario.workload.owners
     between_units = (waiter != awaited) & take(counted, waiter, False) & take(counted, awaited, False)
 
-    # A unit no longer waits for the work of the one just before it, but kernel for kernel, nor for
-    # another thread's.
-    is_kernel = _kernels(graph, scenario)
+    # A unit no longer waits for another thread's units. Of the unit just before it, only kernels wait for kernels.
+    is_kernel = scenario.workload.runs_kernel(graph)
     buffered = (turn[waiter] - turn[awaited] < _BUFFERS) & ~(is_kernel[edges.source] & is_kernel[edges.target])
     independent = between_units & ((lane[waiter] != lane[awaited]) | buffered)
     dropped = independent & edges.are(*BETWEEN_OPERATIONS, Dependency.SYNC, Dependency.FULL_QUEUE)
@@ -75,11 +74,6 @@ def _turns(graph: Graph, scenario: Scenario) -> tuple[Ints, Ints]:
     return lane, turn
 
 
-def _kernels(graph: Graph, scenario: Scenario) -> Mask:
-    workload = scenario.workload
-    return take(workload.activity.ops.computes[workload.rows], graph.tasks.operation, False)
-
-
 def _last_by_owner(graph: Graph, scenario: Scenario, chosen: Mask, times: Ints) -> Ints:
     """By owner: the chosen task with the greatest time, or -1."""
     tasks = np.flatnonzero(chosen & (graph.tasks.owner >= 0))
@@ -98,16 +92,15 @@ def _turning_points(graph: Graph, scenario: Scenario) -> Ints:
     calls = ops.call[workload.rows[holds_thread]]
     launches = tasks.on_host & np.isin(tasks.call, calls[calls >= 0])
     last_launch = _last_by_owner(graph, scenario, launches, tasks.observed.start)
-    return np.where(
-        last_launch >= 0, last_launch, _last_by_owner(graph, scenario, tasks.on_host, -tasks.observed.start)
-    )
+    first_step = _last_by_owner(graph, scenario, tasks.on_host, -tasks.observed.start)
+    return np.where(last_launch >= 0, last_launch, first_step)
 
 
 def _buffers(graph: Graph, scenario: Scenario, lane: Ints) -> Edges:
     """Kernels stay in order. A unit needs the input buffer, then the output buffer, of the one two before it."""
     workload, tasks = scenario.workload, graph.tasks
     start, end = tasks.observed.start, tasks.observed.end
-    kernels = _kernels(graph, scenario)
+    kernels = scenario.workload.runs_kernel(graph)
     first_kernel = _last_by_owner(graph, scenario, kernels, -start)
     last_kernel = _last_by_owner(graph, scenario, kernels, start)
     first_step = _last_by_owner(graph, scenario, tasks.on_host, -start)
@@ -139,7 +132,6 @@ def _contend(graph: Graph, scenario: Scenario) -> Graph:
     if not copies.any():
         return graph
     durations = graph.tasks.duration.astype(float)
-    durations[np.flatnonzero(copies)] /= scenario.settle(
-        _UNKNOWN_CONTENTION, likely=1, hopeful=1, cautious=DUPLEX_SHARE
-    )
+    share_of_rate = scenario.settle(_UNKNOWN_CONTENTION, likely=1, hopeful=1, cautious=DUPLEX_SHARE)
+    durations[np.flatnonzero(copies)] /= share_of_rate
     return graph.with_durations(durations)

@@ -26,9 +26,16 @@ class Scenario:
         self.outlook = outlook
         self.assumptions: list[str] = []
         self.unknowns: list[str] = []
+        # Those of the assumptions that say that a change found nothing to act on.
+        self.absences: set[str] = set()
 
     def assume(self, sentence: str) -> None:
         self.assumptions.append(sentence)
+
+    def find_nothing(self, what_is_absent: str, change: str) -> None:
+        sentence = f"{what_is_absent}, so {change} changes nothing."
+        self.assume(sentence)
+        self.absences.add(sentence)
 
     def settle(self, unknown: str, *, likely: Value, hopeful: Value, cautious: Value) -> Value:
         """The value for this outlook of something that the trace does not show."""
