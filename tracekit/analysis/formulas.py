@@ -4,7 +4,10 @@ from typing import NamedTuple
 
 from tracekit.schema.roofline import Bound
 
+# A kernel that reaches less than this share of its roof is held by neither peak.
 LATENCY_BOUND_BELOW = 0.4
+# Keeps a speed-up finite where the whole of the time would go.
+_LEAST_SHARE_LEFT = 1e-3
 
 
 class Roof(NamedTuple):
@@ -36,4 +39,4 @@ def model_cycle(transfer_in: int, kernel: int, transfer_out: int, launch: int, c
 
 def amdahl(share: float, added_share: float = 0) -> float:
     """The speed-up of the whole if a share of it took no time, and another share were added."""
-    return 1 / max(1 - share + added_share, 1e-3)
+    return 1 / max(1 - share + added_share, _LEAST_SHARE_LEFT)

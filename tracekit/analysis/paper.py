@@ -4,14 +4,19 @@ import shlex
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from tracekit.analysis.formulas import model_cycle, roof_of
+from tracekit.analysis.formulas import Roof, model_cycle, roof_of
 from tracekit.core import units
 from tracekit.core.errors import UsageError
-from tracekit.core.ratios import per_second
+from tracekit.core.ratios import per_second, ratio
 from tracekit.options.fields import flag_of, parse_fields
 from tracekit.schema.paper import PipelineModel, Point, RooflineModel, TokenModel
 from tracekit.schema.records import SCHEMA
 from tracekit.schema.vocabulary import Term
+
+# A multiplication and an addition.
+_OPERATIONS_PER_PARAMETER = 2
+# Weights are usually kept in 16 bits.
+_USUAL_BYTES_PER_PARAMETER = 2
 
 
 def _time(value: object) -> int:
@@ -46,13 +51,11 @@ def model_pipeline(given: Mapping[str, object]) -> PipelineModel:
     copy_in, kernel, copy_out, launch = (
         terms.get(term, 0) for term in ("transfer_in", "kernel", "transfer_out", "launch")
     )
-    cycle, size = (
-        model_cycle(copy_in, kernel, copy_out, launch, values.get("copy_engines")),
-        values.get("batch_size", 1),
-    )
+    cycle = model_cycle(copy_in, kernel, copy_out, launch, values.get("copy_engines"))
+    size = values.get("batch_size", 1)
     if not cycle:
         raise UsageError("every stage takes no time. Give --kernel a duration such as 10.8ms.")
-    bound = "kernel" if cycle == kernel + launch else "transfer_in" if copy_in >= copy_out else "transfer_out"
+    longer_copy = "transfer_in" if copy_in >= copy_out else "transfer_out"
     return PipelineModel(
         **common,
         terms_ns=terms,
@@ -60,7 +63,7 @@ def model_pipeline(given: Mapping[str, object]) -> PipelineModel:
         latency_ns=sum(terms.values()),
         cycle_ns=cycle,
         ceiling_per_s=per_second(size, cycle),
-        bound_by=bound,
+        bound_by="kernel" if cycle == kernel + launch else longer_copy,
     )
 
 
@@ -68,18 +71,30 @@ def model_roofline(given: Mapping[str, object]) -> RooflineModel:
     work = {"operations": _OPERATIONS, "bytes": _SIZE, "observed": units.positive(units.parse_duration)}
     parsers = {**work, **_PEAKS, **{f"fused_{key}": parse for key, parse in work.items()}}
     values, common = _parse("roofline", given, parsers, "operations", "bytes", *_PEAKS)
-    peaks, points = (values["peak_compute"], values["peak_bandwidth"]), []
+    peak_compute, peak_bandwidth = values["peak_compute"], values["peak_bandwidth"]
+    points = []
     for name, prefix in (("kernel", ""), ("fused", "fused_")):
         if any(prefix + key in values for key in work):
+            # A fused kernel keeps whichever amount is not given for it.
             operations, moved = (values.get(prefix + key, values[key]) for key in ("operations", "bytes"))
-            roof, time = roof_of(operations, moved, *peaks), values.get(f"{prefix}observed")
-            bound = roof.bound_at(time) if time else roof.side
-            observed = (per_second(operations, time), roof.least_ns / time) if time else (None, None)
-            points.append(
-                Point(name, operations, moved, roof.intensity, bound, roof.operations_per_s, roof.least_ns, *observed)
-            )
+            roof = roof_of(operations, moved, peak_compute, peak_bandwidth)
+            points.append(_point(name, operations, moved, roof, values.get(f"{prefix}observed")))
     return RooflineModel(
-        **common, peak_operations_per_s=peaks[0], peak_bytes_per_s=peaks[1], ridge=roof.ridge, points=points
+        **common, peak_operations_per_s=peak_compute, peak_bytes_per_s=peak_bandwidth, ridge=roof.ridge, points=points
+    )
+
+
+def _point(name: str, operations: int, moved_bytes: int, roof: Roof, observed_ns: int | None) -> Point:
+    return Point(
+        name=name,
+        operations=operations,
+        bytes=moved_bytes,
+        intensity=roof.intensity,
+        bound=roof.bound_at(observed_ns) if observed_ns else roof.side,
+        roof_per_s=roof.operations_per_s,
+        least_ns=roof.least_ns,
+        operations_per_s=per_second(operations, observed_ns) if observed_ns else None,
+        fraction_of_roof=ratio(roof.least_ns, observed_ns),
     )
 
 
@@ -93,23 +108,28 @@ def model_tokens(given: Mapping[str, object]) -> TokenModel:
         "cache": _SIZE,
     }
     values, common = _parse("tokens", given, parsers, "parameters", "peak_compute")
-    size, cache, bandwidth = values.get("batch_size", 1), values.get("cache", 0), values.get("peak_bandwidth")
-    weights, each = values["parameters"] * values.get("bytes_per_parameter", 2), 2 * values["parameters"]
-    moved, computing = weights + size * cache, 1e9 * size * each / values["peak_compute"]
+    size = values.get("batch_size", 1)
+    cache_bytes = values.get("cache", 0)
+    weight_bytes = values["parameters"] * values.get("bytes_per_parameter", _USUAL_BYTES_PER_PARAMETER)
+    moved_bytes = weight_bytes + size * cache_bytes
+    operations_per_token = _OPERATIONS_PER_PARAMETER * values["parameters"]
+    computing_ns = 1e9 * size * operations_per_token / values["peak_compute"]
     found = TokenModel(
         **common,
         batch_size=size,
-        compute_floor_ns=computing,
-        compute_bound_above_bytes_per_s=per_second(moved, computing),
+        compute_floor_ns=computing_ns,
+        compute_bound_above_bytes_per_s=per_second(moved_bytes, computing_ns),
         memory_floor_ns=None,
         bound=None,
         crossover_batch_size=None,
-        ceiling_tokens_per_s=per_second(size, computing),
+        ceiling_tokens_per_s=per_second(size, computing_ns),
     )
-    if bandwidth:
-        roof = roof_of(size * each, moved, values["peak_compute"], bandwidth)
-        spare = each / roof.ridge - cache
-        found.memory_floor_ns, found.bound = 1e9 * moved / bandwidth, roof.side
-        found.crossover_batch_size = weights / spare if spare > 0 else None
+    if bandwidth := values.get("peak_bandwidth"):
+        roof = roof_of(size * operations_per_token, moved_bytes, values["peak_compute"], bandwidth)
+        # What memory can deliver while one sequence computes, beyond that sequence's cache, goes to the weights.
+        spare_bytes = operations_per_token / roof.ridge - cache_bytes
+        found.memory_floor_ns = 1e9 * moved_bytes / bandwidth
+        found.bound = roof.side
+        found.crossover_batch_size = weight_bytes / spare_bytes if spare_bytes > 0 else None
         found.ceiling_tokens_per_s = per_second(size, roof.least_ns)
     return found

@@ -25,7 +25,7 @@ class Ledger(NamedTuple):
 
 
 class Ledgers(NamedTuple):
-    """Those of one run. A ledger is None where the summary does not hold it."""
+    """The ledgers of one run. A ledger is None where the summary does not hold it."""
 
     method: int
     # The mean time from one unit to the next, or a unit's latency if that is less.
@@ -61,7 +61,7 @@ def unit_count(run: Summary) -> float | None:
 
 
 def kernel_times(run: Summary) -> dict[str, float]:
-    """Per unit of work, by full name. A step counts once for each of its ranks."""
+    """Each kernel's time per unit of work, by full name. A step counts once for each of its ranks."""
     units = sum(run.series.work.requests)
     kernels = (operation for operation in run.series.work.operations if operation.kind in _COMPUTING_KINDS)
     return {kernel.name: sum(kernel.time_ns) / units for kernel in kernels}

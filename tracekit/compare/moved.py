@@ -26,11 +26,10 @@ _SAME_IN_EVERY_METHOD = ("kernels",)
 
 
 def what_moved(base: Sequence[Ledgers], new: Sequence[Ledgers]) -> list[Moved]:
-    """Largest first."""
+    """The moves that are worth naming, largest first."""
     one_method = len({run.method for run in (*base, *new)}) == 1
-    found = [
-        move for name in (_KIND_OF_LEDGER if one_method else _SAME_IN_EVERY_METHOD) for move in _of(name, base, new)
-    ]
+    comparable = _KIND_OF_LEDGER if one_method else _SAME_IN_EVERY_METHOD
+    found = [move for ledger in comparable for move in _moves_in(ledger, base, new)]
     found.sort(key=lambda move: (-abs(move.difference_ns), move.kind, move.name))
     largest = abs(found[0].difference_ns) if found else 0
     least = max(_LEAST_SHARE_OF_UNIT * fmean(run.unit_ns for run in base), _LEAST_SHARE_OF_LARGEST * largest)
@@ -43,7 +42,7 @@ def what_moved(base: Sequence[Ledgers], new: Sequence[Ledgers]) -> list[Moved]:
     return kept
 
 
-def _of(ledger: str, base: Sequence[Ledgers], new: Sequence[Ledgers]) -> Iterator[Moved]:
+def _moves_in(ledger: str, base: Sequence[Ledgers], new: Sequence[Ledgers]) -> Iterator[Moved]:
     before, after = ([getattr(run, ledger) for run in side] for side in (base, new))
     if None in before or None in after:
         return

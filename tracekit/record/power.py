@@ -23,7 +23,7 @@ POWERCAP = Path("/sys/class/powercap")
 
 
 def gpu_logger_command() -> list[str] | None:
-    """None where there is no GPU, or none that reports its power."""
+    """The nvidia-smi command that logs power, or None where no GPU reports it."""
     program = shutil.which("nvidia-smi")
     for fields in _FIELD_SETS if program else ():
         query = [str(program), f"--query-gpu={fields}", "--format=csv"]

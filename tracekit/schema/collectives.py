@@ -17,7 +17,7 @@ class Events(Record):
 
 
 class RankTables(Record):
-    """Of one process on one GPU. `launch_ns` has an entry for each collective, null where no launch was recorded.
+    """The events of one process on one GPU. `launch_ns` goes by collective, and is null where none was recorded.
 
     The longest `operations` and `ranges` tell what the rank was doing while others waited for it.
     """
@@ -30,7 +30,7 @@ class RankTables(Record):
 
 
 class Analysed(Record):
-    """Of one file. A saved summary has no tables, and only PyTorch's traces know their `rank`."""
+    """What one file gave. A saved summary has no tables, and only PyTorch's traces know their `rank`."""
 
     summary: Summary
     tables: list[RankTables]

@@ -21,13 +21,14 @@ from tracekit.core.text import utf8
 STANDARD_OUTPUT = Path("-")
 # In the header of our SQLite exports, so that they can be told from captures.
 EXPORT_APPLICATION_ID = int.from_bytes(b"tkit", "big")
+_APPLICATION_ID_BYTES = slice(68, 72)
 _NUMBER_LIST = re.compile(rb"\[\n[-+\d.e,\s]+\]")
 # The bytes of a file, or a function that writes them to the path that it is given.
 Content = bytes | Callable[[Path], object]
 
 
 def json_bytes(record: msgspec.Struct) -> bytes:
-    """Indented, with each list of numbers on one line. No text holds a raw line end, so none can match."""
+    """Indented JSON, with each list of numbers on one line. No text holds a raw line end, so none can match."""
     try:
         encoded = msgspec.json.encode(record)
     except UnicodeEncodeError:
@@ -85,9 +86,9 @@ def check_destinations(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
 def _is_capture(path: Path) -> bool:
     """Any SQLite file but our own export, and whatever is named like a capture."""
     with suppress(OSError), path.open("rb") as file:
-        head = file.read(72)
+        head = file.read(_APPLICATION_ID_BYTES.stop)
         if head.startswith(b"SQLite format 3\0"):
-            return int.from_bytes(head[68:], "big") != EXPORT_APPLICATION_ID
+            return int.from_bytes(head[_APPLICATION_ID_BYTES], "big") != EXPORT_APPLICATION_ID
     return bool(re.search(r"\.(sqlite|nsys-rep|qdrep|ncu-rep)(\.gz|\.zst)?$", path.name)) and path.stat().st_size > 0
 
 

@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from tracekit.align.logs.clocks import Reference, place
+from tracekit.align.logs.clocks import Reference, Span, place
 from tracekit.align.logs.plausibility import check_readings
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL
 from tracekit.core.errors import InputError, UsageError
 from tracekit.core.units import DAY_NS, counted, duration
-from tracekit.options.options import Options, Window
+from tracekit.options.options import Options
+from tracekit.options.values import Window
 from tracekit.schema.notices import Notice
 from tracekit.trace.logs import Clock, PowerLog, RequestLog, Sensor
 from tracekit.trace.trace import CaptureInfo
 
 _LONGEST_GAP_DAYS = 30
-Span = tuple[int, int]
 
 
 @dataclass(frozen=True)

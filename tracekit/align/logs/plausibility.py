@@ -13,6 +13,8 @@ from tracekit.trace.logs import MOST_GPU_WATTS, Sensor
 # A host has up to eight sockets of 500 W, and a module up to two GPUs and a CPU. Anything else may be a whole cluster.
 _MOST_WATTS = {"gpu": MOST_GPU_WATTS, "host": 5000, "module": 5000, "rail": 5000}
 _MOST_WATTS_OF_ANY = 1e9
+# With more of its readings over the ceiling, the unit is wrong, and not a few readings.
+_MOST_SHARE_OVER_CEILING = 0.5
 _DEVICE_NOUNS = {"gpu": "GPU", "host": "CPU", "module": "module", "rail": "module"}
 # A board overshoots its power cap for moments, and never by this factor.
 _MOST_OVER_CAP = 3
@@ -36,7 +38,7 @@ def check_readings(sensor: Sensor, file: str, rows: pl.DataFrame) -> Checked:
     watts = rows["watts"].to_numpy()
     subject = f"Sensor {sensor.id} in {file}"
     ceiling = _MOST_WATTS_OF_ANY if sensor.is_sum else _MOST_WATTS.get(sensor.boundary, _MOST_WATTS_OF_ANY)
-    if np.mean(watts > ceiling) > 1 / 2:
+    if np.mean(watts > ceiling) > _MOST_SHARE_OVER_CEILING:
         return _disbelieved(
             rows,
             f"{subject} reads about {significant(float(np.median(watts)))} W, more than one "

@@ -34,7 +34,7 @@ class Account:
     notices: list[Notice]
     # Joules by row of the request table; NaN for a request that lies outside the interval.
     by_request: Floats | None = None
-    # The same for `gpu` and `host`, where both are charged.
+    # Those joules split into `gpu` and `host`, where both are charged.
     by_part: dict[str, Floats] = field(default_factory=dict)
     # The requests' joules by `Kind`, and those of other work. Only a capture gives them.
     by_kind: Floats | None = None
@@ -71,7 +71,7 @@ def meters_of(circuits: list[Circuit]) -> list[Meter]:
 
 
 def open_account(logs: Logs, requests: Intervals | None, analysis: Analysis | None, options: Options) -> Account:
-    """Over the span of the requests, as far as the logs cover it. `requests` are the rows of the request table."""
+    """The account of the requests' span, as far as the logs cover it. `requests` are the request table's rows."""
     notices: list[Notice] = []
     devices = analysis.devices.selected if analysis else {}
     only_gpu = None if analysis else options.device

@@ -43,7 +43,7 @@ def _within(meters: list[Meter], boundary: str) -> list[Meter]:
 
 
 def _credible(meters: list[Meter]) -> list[Meter]:
-    """Without the dead sensors, unless there is no other."""
+    """The meters less the dead ones, unless there is no other."""
     return [meter for meter in meters if meter.track.credible] or meters
 
 

@@ -60,14 +60,14 @@ class Meter:
     def _lag(self) -> tuple[int, int | None]:
         """How often the sensor updates, and over how long it averages if that is known."""
         reading = self.sensor.reading
-        known = next((row for row in _MODELS if re.search(row[0], self.model or "")), None)
         if reading in ("plain", "interval"):
             return 0, None
         if reading == "average":
             return _USUAL_UPDATE_NS, _SLOWEST_WINDOW_NS
-        return (
-            (known[1] * _MS, (known[2] if reading == "draw" else known[3]) * _MS) if known else (_USUAL_UPDATE_NS, None)
-        )
+        for pattern, update_ms, draw_window_ms, instant_window_ms in _MODELS:
+            if re.search(pattern, self.model or ""):
+                return update_ms * _MS, (draw_window_ms if reading == "draw" else instant_window_ms) * _MS
+        return _USUAL_UPDATE_NS, None
 
     def joules_until(self, times: Ints) -> Floats:
         """The trapezoid integral from the first reading, held level beyond the log's ends."""
@@ -120,8 +120,7 @@ class Meter:
             yield Notice(
                 "counter_disagrees",
                 f"{subject} integrates to {significant(self.total_j)} J, but its energy counter gives "
-                f"{significant(counter)} J. "
-                "Check --interval, or poll faster.",
+                f"{significant(counter)} J. Check --interval, or poll faster.",
             )
 
     def _stuck(self) -> str | None:
@@ -135,11 +134,8 @@ class Meter:
             return None
         reading = f"it reads {self.watts[first]:g} W for {duration(lasting)}"
         # A board that has just gone idle also cools at a steady draw, so only warming counts.
-        if (
-            len(heat)
-            and np.max(heat - np.minimum.accumulate(heat)) >= _STUCK_DEGREES
-            and self.watts[first] < _NEAR_CAP_SHARE * self._cap()
-        ):
+        warms = len(heat) > 0 and np.max(heat - np.minimum.accumulate(heat)) >= _STUCK_DEGREES
+        if warms and self.watts[first] < _NEAR_CAP_SHARE * self._cap():
             return f"{reading} while the temperature climbs from {heat.min():g} to {heat.max():g} C"
         return f"{reading}, the whole log" if len(heads) == 1 else None
 
@@ -149,5 +145,5 @@ class Meter:
 
 
 def joules_of(meters: list[Meter], spans: Intervals) -> Floats:
-    """By span, over all the meters."""
+    """The joules of all the meters together, in each span."""
     return np.sum([meter.joules(spans) for meter in meters], axis=0)

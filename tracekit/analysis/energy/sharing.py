@@ -55,7 +55,7 @@ def share_by_device_time(analysis: Analysis, circuits: list[Circuit], start: int
 
 
 def _joules_by_step(analysis: Analysis, circuit: Circuit, start: int, end: int) -> Floats:
-    """By step and kind. The last row is for the operations that no step owns."""
+    """A circuit's joules by step and kind. The last row is for the operations that no step owns."""
     ops, owners = analysis.activity.ops, analysis.alignment.owners
     shape = (len(owners) + 1, len(Kind))
     busy = union(*(analysis.devices.whole[device].busy for device in circuit.devices))

@@ -61,7 +61,7 @@ def _signals(account: Account, population: Population | None, blocks: Intervals)
 
 
 def find_settling(account: Account, population: Population | None, outages: list[Outage]) -> Settling | None:
-    """None if the run is too short to tell."""
+    """When the run's signals stopped moving, or None if it is too short to tell."""
     starts = np.arange(account.start, account.end - BLOCK_NS + 1, BLOCK_NS)
     if len(starts) < LEAST_BLOCKS:
         return None
@@ -98,7 +98,7 @@ def throttle_times(meter: Meter, start: int, end: int) -> dict[str, int] | None:
 
 
 def capped_time(meter: Meter, start: int, end: int) -> int | None:
-    """By the driver's own flag, else by the draw being at the limit."""
+    """The time at the power cap: by the driver's own flag, else by the draw being at the limit."""
     if (throttled := throttle_times(meter, start, end)) is not None:
         return throttled.get(THROTTLE_REASONS[POWER_CAP], 0)
     limit = meter.column("limit_w")

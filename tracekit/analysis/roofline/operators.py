@@ -11,6 +11,8 @@ from math import prod
 from typing import Any, NamedTuple
 
 Size = list[int]
+# No real operator comes near this, so such shapes are damaged.
+_MOST_OPERATIONS = 2**100
 _TIMES = "\N{MULTIPLICATION SIGN}"
 
 
@@ -25,7 +27,7 @@ class Call(NamedTuple):
     later: Callable[[], list[Size]]
 
     def argument(self, position: int) -> Any:
-        """None if it was not recorded."""
+        """The scalar input at a position, or None if it was not recorded."""
         text = self.arguments[position] if position < len(self.arguments) else ""
         return json.loads(text.lower()) if text else None
 
@@ -91,7 +93,9 @@ def _could_convolve(image: Size, weight: Size, output: Size) -> bool:
 
 def _convolution_backward(gradient_at: int, mask_at: int, call: Call) -> Work:
     """The gradient of the input and that of the weight each cost as much as the forward pass."""
-    gradient, image, weight = call.shapes[gradient_at], call.shapes[1 - gradient_at], call.shapes[2]
+    gradient = call.shapes[gradient_at]
+    image = call.shapes[1 - gradient_at]
+    weight = call.shapes[2]
     mask = call.argument(mask_at)
     for_image, for_weight = mask[:2] if mask else (True, True)
     transposed = call.argument(7) if mask and gradient_at == 0 else not _could_convolve(image, weight, gradient)
@@ -106,7 +110,8 @@ def _attention(query_at: int, causal_at: int, heads_axis: int, call: Call) -> Wo
     """A backward pass has its gradient before the query. It repeats the first product, and has four more."""
     query, key, value = call.shapes[query_at : query_at + 3]
     sequence_axis = 3 - heads_axis
-    batch, heads, queries, keys = query[0], query[heads_axis], query[sequence_axis], key[sequence_axis]
+    batch, heads = query[0], query[heads_axis]
+    queries, keys = query[sequence_axis], key[sequence_axis]
     causal = call.argument(causal_at)
     pairs = queries * keys
     if causal:
@@ -150,4 +155,4 @@ def work_of(operator: str, call: Call) -> Work | None:
         work = OPERATORS[operator](call)
     except (LookupError, TypeError, ValueError, ZeroDivisionError):
         return None
-    return work if work and isinstance(work.operations, int) and 0 < work.operations < 2**100 else None
+    return work if work and isinstance(work.operations, int) and 0 < work.operations < _MOST_OPERATIONS else None

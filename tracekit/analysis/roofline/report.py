@@ -87,21 +87,22 @@ def _roofline(
 def _add_capture(kernel: KernelRoof, launched: Launched, requests: int, latency_ns: int) -> None:
     """`latency_ns` is the sum over the counted `requests`."""
     each = launched.request_ns / max(requests, 1)
+    captured_ns = launched.total_ns / launched.calls
     fraction = kernel.fraction_of_roof
     kernel.capture = InCapture(
         calls=launched.calls,
-        mean_ns=round(launched.total_ns / launched.calls),
+        mean_ns=round(captured_ns),
         device_share=launched.total_ns / max(launched.device_ns, 1),
         request_share=launched.request_ns / max(latency_ns, 1),
         per_request_ns=round(each),
         saving_ns=None if fraction is None or fraction > MOST_FRACTION else round(each * max(1 - fraction, 0)),
     )
-    times = launched.total_ns / launched.calls, kernel.duration_ns or launched.total_ns / launched.calls
-    if max(times) > OTHER_WORK_FACTOR * min(times):
+    profiled_ns = kernel.duration_ns or captured_ns
+    if max(captured_ns, profiled_ns) > OTHER_WORK_FACTOR * min(captured_ns, profiled_ns):
         kernel.capture.saving_ns = None
         kernel.notes.append(
-            f"It takes {duration(times[0])} in the capture and {duration(times[1])} under ncu, so no saving is given. "
-            "Profile the same sizes."
+            f"It takes {duration(captured_ns)} in the capture and {duration(profiled_ns)} under ncu, so no saving is "
+            "given. Profile the same sizes."
         )
 
 

@@ -5,15 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from tracekit.core.arrays import AFTER_ALL, Mask
+from tracekit.core.arrays import AFTER_ALL, Floats, Mask
 from tracekit.core.errors import UsageError
 from tracekit.core.intervals import Intervals, RunningTotal, depth
 from tracekit.core.ratios import ratio
+from tracekit.core.units import SECOND_NS
 from tracekit.options.options import Options
 from tracekit.options.values import Window
 
 # A summary lists this many classes of requests, so that a log of many tenants keeps it small.
 MOST_CLASSES = 50
+# Running totals are of integers, so one success is cut into this many parts and spread over its nanoseconds.
+_PARTS_OF_A_SUCCESS = 2**40
 
 
 @dataclass(frozen=True)
@@ -72,25 +75,23 @@ class Population:
         frame = None if self.frame is None else self.frame.filter(chosen)
         return Population(self.spans[chosen], completed, correct, late, retried, fallback, frame)
 
-    def share_inside(self, low: int, high: int) -> np.ndarray:
-        lengths, inside = self.spans.lengths, self.spans.clip(low, high).lengths
-        return np.where(
-            lengths > 0, inside / np.maximum(lengths, 1), (self.spans.start >= low) & (self.spans.start <= high)
-        )
+    def share_inside(self, low: int, high: int) -> Floats:
+        """By request: how much of it lies between two times. One of no length is inside or not."""
+        lengths = self.spans.lengths
+        inside = self.spans.clip(low, high).lengths
+        starts_inside = (self.spans.start >= low) & (self.spans.start <= high)
+        return np.where(lengths > 0, inside / np.maximum(lengths, 1), starts_inside)
 
-    def successes_within(self, windows: Intervals) -> np.ndarray:
+    def successes_within(self, windows: Intervals) -> Floats:
         """Each success counts by its share inside, which also smooths out requests that finish in bursts."""
         spans = self.spans[self.success]
         spans = Intervals(spans.start, np.maximum(spans.end, spans.start + 1))
-        whole = 2**40
-        running = (
-            RunningTotal(*depth(spans, np.maximum(whole // spans.lengths, 1)))
-            if len(spans) * whole < AFTER_ALL
-            else None
-        )
-        if running is None:
-            return np.diff(np.searchsorted(np.sort(spans.end), [windows.start, windows.end]), axis=0)[0].astype(float)
-        return running.within(windows) / whole
+        if len(spans) * _PARTS_OF_A_SUCCESS >= AFTER_ALL:
+            # The total would overflow. Among so many, it is enough to count each success where it ends.
+            ends = np.sort(spans.end)
+            return (np.searchsorted(ends, windows.end) - np.searchsorted(ends, windows.start)).astype(float)
+        parts_per_ns = np.maximum(_PARTS_OF_A_SUCCESS // spans.lengths, 1)
+        return RunningTotal(*depth(spans, parts_per_ns)).within(windows) / _PARTS_OF_A_SUCCESS
 
 
 @dataclass(frozen=True)
@@ -104,14 +105,15 @@ class Traffic:
 
     @staticmethod
     def within(population: Population, window: Window | None) -> "Traffic":
-        (start, end), (low, high) = population.extent, window or (None, None)
+        start, end = population.extent
+        low, high = window or (None, None)
         return Traffic(population, population, max(start, low or start), min(end, high or end))
 
     def amount(self, chosen: Mask) -> float:
         return float(self.met.share_inside(self.start, self.end)[chosen].sum())
 
     def rate(self, chosen: Mask) -> float | None:
-        return ratio(self.amount(chosen) * 1e9, self.end - self.start)
+        return ratio(self.amount(chosen) * SECOND_NS, self.end - self.start)
 
     @property
     def goodput(self) -> float | None:
@@ -119,11 +121,11 @@ class Traffic:
 
     def since(self, time: int) -> "Traffic":
         """The same requests, with none starting earlier."""
-        counted, met = (replace(one, spans=one.spans.clip(time, AFTER_ALL)) for one in (self.counted, self.met))
+        counted, met = (replace(group, spans=group.spans.clip(time, AFTER_ALL)) for group in (self.counted, self.met))
         return Traffic(counted, met, max(self.start, time), self.end)
 
     def of_class(self, name: str) -> "Traffic":
-        counted, met = (one.select(one.in_class(name)) for one in (self.counted, self.met))
+        counted, met = (group.select(group.in_class(name)) for group in (self.counted, self.met))
         return Traffic(counted, met, self.start, self.end)
 
 

@@ -122,10 +122,9 @@ def _meanwhile(own: pl.DataFrame, tables: Sequence[RankTables]) -> list[Share]:
         range_lengths |= {name: spans.lengths.mean() for name, spans in _by_name(tables[rank].ranges).items()}
     least_ns = _LEAST_SHARE_OF_WAITS * int(own["late_ns"].sum())
     shares = [Share(name, "operation", time) for name, time in on_gpu.most_common(_MOST_MEANWHILE) if time >= least_ns]
-    # Outer ranges hold the waits too. The shortest is the most exact.
-    if ranges := [
-        name for name, time in on_host.items() if time >= max(least_ns, _RIVAL_SHARE * max(on_host.values()))
-    ]:
+    least_range_ns = max(least_ns, _RIVAL_SHARE * max(on_host.values(), default=0))
+    if ranges := [name for name, time in on_host.items() if time >= least_range_ns]:
+        # Outer ranges hold the waits too. The shortest is the most exact.
         innermost = min(ranges, key=range_lengths.__getitem__)
         shares.append(Share(innermost, "range", on_host[innermost]))
     return shares

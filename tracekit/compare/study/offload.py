@@ -52,6 +52,7 @@ def _size(size: Any, cpu: StudyRun, gpu: StudyRun, compute_ns: float | None) -> 
     if terms and compute_ns and cpu.latency_mean_ns:
         overheads = {term: time for term, time in terms.items() if term not in ("kernel", *HOST_LABELS)}
         overheads["host"] = round(sum(terms.get(term, 0) for term in HOST_LABELS) - (cpu.latency_mean_ns - compute_ns))
+    largest_first = sorted(overheads.items(), key=lambda item: -item[1])
     found = Size(
         size=size,
         cpu=cpu.name,
@@ -63,9 +64,7 @@ def _size(size: Any, cpu: StudyRun, gpu: StudyRun, compute_ns: float | None) -> 
         kernel_speedup=ratio(compute_ns, terms.get("kernel")),
         end_to_end_speedup=ratio(cpu.latency_mean_ns, gpu.latency_mean_ns),
         energy_ratio=ratio(cpu.joules_per_success, gpu.joules_per_success) if energy_compares([cpu, gpu]) else None,
-        overheads_ns=dict(
-            sorted(((term, time) for term, time in overheads.items() if time), key=lambda item: -item[1])
-        ),
+        overheads_ns={term: time for term, time in largest_first if time},
         verdict="undecided",
         reason="",
     )
@@ -90,9 +89,8 @@ def _size(size: Any, cpu: StudyRun, gpu: StudyRun, compute_ns: float | None) -> 
 def _reason(size: Size) -> str:
     assert size.end_to_end_speedup
     times = f"{duration(size.gpu_ns)} against {duration(size.cpu_ns)}"
-    whole = (
-        "gets slower" if size.end_to_end_speedup < 1 else f"gets {significant(size.end_to_end_speedup)} times as fast"
-    )
+    speedup = size.end_to_end_speedup
+    whole = "gets slower" if speedup < 1 else f"gets {significant(speedup)} times as fast"
     if size.kernel_speedup is None:
         return f"On the GPU the request {whole}: {times}."
     link = "yet" if size.kernel_speedup > _WORTHWHILE > size.end_to_end_speedup else "and"

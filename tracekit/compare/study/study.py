@@ -41,6 +41,7 @@ def run_study(plan: Plan, runs: Mapping[str, AnyRun], trials: Mapping[str, Mappi
         frontier.mark_frontier(candidates)
         choice, criterion = frontier.choose(candidates, plan)
     adopted = next((run for run in candidates if run.name == (plan.adopt or choice)), None)
+    adoption = adoption_record(adopted, runs[adopted.name], trials[adopted.name], plan.objective) if adopted else None
     return Study(
         schema=SCHEMA,
         tracekit_version=VERSION,
@@ -56,9 +57,7 @@ def run_study(plan: Plan, runs: Mapping[str, AnyRun], trials: Mapping[str, Mappi
         chosen_by=criterion,
         runs=candidates,
         offload=offload,
-        adoption=adoption_record(adopted, runs[adopted.name], trials[adopted.name], plan.objective)
-        if adopted
-        else None,
+        adoption=adoption,
         warnings=list(_warnings(candidates, runs)),
     )
 

@@ -26,6 +26,8 @@ _LEAST_NOISE = 0.001
 _DEVIATIONS_PER_MEDIAN = 1.4826
 # A jump of this many standard deviations is a change or an outlier, and no part of the noise.
 _BEYOND_NOISE = 4
+# An outlier is further out than either neighbour, by this share of its own distance from the usual value.
+_LEAST_LEAD_OVER_NEIGHBOUR = 0.5
 # Neighbouring differences share a run, so each is worth this many degrees of freedom.
 _FREEDOM_PER_DIFFERENCE = 2 / 3
 
@@ -74,10 +76,12 @@ def _outliers(values: Floats, noise: float) -> Mask:
     """The runs that stand far from the median of the runs on each side, in the same direction."""
     padded = np.concatenate([[values[2], values[1]], values, [values[-2], values[-3]]])
     windows = np.lib.stride_tricks.sliding_window_view(padded, 5)
-    # A neighbour as far out as the run itself makes it the start or the end of a piece.
     nearest = np.median(windows[:, 1:4], axis=1)
     usual = np.median(windows, axis=1)
-    return (np.abs(values - usual) > _BEYOND_NOISE * noise) & (np.abs(values - nearest) > np.abs(values - usual) / 2)
+    distance = np.abs(values - usual)
+    # A neighbour as far out as the run itself makes it the start or the end of a piece.
+    stands_alone = np.abs(values - nearest) > _LEAST_LEAD_OVER_NEIGHBOUR * distance
+    return (distance > _BEYOND_NOISE * noise) & stands_alone
 
 
 def _penalty(count: int, false_alarms: float) -> float:

@@ -66,7 +66,7 @@ def follow_figures(points: Sequence[Point]) -> Iterator[Followed]:
 
 
 def _leading(kind: FigureKind, ledgers: Sequence[Ledger | None], least_ns: float) -> list[NamePath]:
-    """Largest first. Outer ranges are preferred, but a range around everything says nothing."""
+    """The parts to follow, largest first. Outer ranges are preferred, but a range around everything says nothing."""
     peaks: dict[NamePath, float] = {}
     for ledger in filter(None, ledgers):
         for path, time in ledger.times.items():
@@ -120,7 +120,7 @@ def _slopes(piece: Piece) -> bool:
 
 
 def _shifts(pieces: Sequence[Piece], noise: float) -> Iterator[Shift]:
-    """With `before` and `after` still as logarithms."""
+    """The drifts within pieces and the steps between them, with `before` and `after` still as logarithms."""
     for piece in filter(_slopes, pieces):
         runs = range(piece.first, piece.last + 1)
         quarter = len(runs) // 4

@@ -53,11 +53,12 @@ def _group_of(run: AnyRun, groups: list[Group]) -> Group:
 
 
 def _put_in_order(groups: list[Group]) -> None:
-    """By start time where every run has one, and otherwise as given. The group with the latest run comes first."""
+    """Sorts runs by start time if all have one, and otherwise as given. The group with the latest run comes first."""
 
     def order(points: Iterable[Point]) -> Callable[[Point], tuple[int, int]]:
-        timed = all(point.run.start_epoch_ns for point in points)
-        return lambda point: (point.run.start_epoch_ns or 0 if timed else 0, point.place)
+        if all(point.run.start_epoch_ns for point in points):
+            return lambda point: (point.run.start_epoch_ns or 0, point.place)
+        return lambda point: (0, point.place)
 
     for group in groups:
         group.points.sort(key=order(group.points))
@@ -82,7 +83,7 @@ def _history(group: Group, figures: list[Course]) -> History:
 
 
 def _changes(points: Sequence[Point], followed: Sequence[Followed], history: int) -> Iterator[TrendChange]:
-    """In order of their first run. A part is listed only where nothing listed before it changed with it."""
+    """The changes, by their first run. A part is listed only where nothing listed before it changed with it."""
     listed: list[tuple[Course, Shift]] = []
     for course, shifts in followed:
         for shift in shifts:
