@@ -1,4 +1,7 @@
-"""Findings. Each rule id of `schema.findings.RULES` names a module here, whose `find` is that rule."""
+"""Findings. Each rule id of `schema.findings.RULES` names a module here, whose `find` is that rule.
+
+The other modules hold what rules share. Start from `evidence.py`, which is their input, and `advice.py`, their output.
+"""
 
 from importlib import import_module
 

@@ -5,12 +5,8 @@ from collections.abc import Iterator
 
 from tracekit.analysis.findings.advice import Advice, longest
 from tracekit.analysis.findings.evidence import Evidence
-from tracekit.analysis.findings.phrases import (
-    calls_by_name,
-    leading_names,
-    location_lines,
-    mpi_lines,
-)
+from tracekit.analysis.findings.phrases import calls_by_name, leading_names, location_lines, mpi_lines
+from tracekit.analysis.findings.shares import is_most
 from tracekit.analysis.host.sites import mpi_times
 from tracekit.analysis.host.whereabouts import Whereabouts
 from tracekit.options.changes import Changes
@@ -34,7 +30,8 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     rows = rows[has_role(evidence.activity.call_role[rows], *ALLOCATING)]
     idle_ns = idle.spans.total
     lengths = idle.spans.lengths
-    title, fix = _advice(evidence, where, is_start_up=lengths[lengths > _START_UP_NS].sum() > lengths.sum() / 2)
+    is_start_up = is_most(lengths[lengths > _START_UP_NS].sum(), idle_ns)
+    title, fix = _advice(evidence, where, is_start_up)
     yield Advice(
         title,
         [

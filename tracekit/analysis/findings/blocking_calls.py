@@ -7,17 +7,9 @@ import numpy as np
 from tracekit.analysis.findings.advice import Advice, longest
 from tracekit.analysis.findings.claims import Claim
 from tracekit.analysis.findings.evidence import Evidence
-from tracekit.analysis.findings.overlap import (
-    LIKELY_HIDDEN_SHARE,
-    exposed_copies,
-    exposure_lines,
-    replay_overlap,
-)
-from tracekit.analysis.findings.phrases import (
-    calls_by_name,
-    function_lines,
-    place_of,
-)
+from tracekit.analysis.findings.overlap import LIKELY_HIDDEN_SHARE, exposed_copies, exposure_lines, replay_overlap
+from tracekit.analysis.findings.phrases import calls_by_name, function_lines, place_of
+from tracekit.analysis.findings.shares import is_most
 from tracekit.analysis.host.sites import host_sites, in_long_gaps
 from tracekit.analysis.host.whereabouts import Whereabouts
 from tracekit.core.intervals import Pieces, RunningTotal, merge, touches, union
@@ -49,7 +41,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     copy_lines = exposure_lines(evidence, exposed) if exposed.hideable_ns else []
     idle_lines = list(_idle_lines(evidence, idle, late, returning)) if len(idle.row) else []
     is_about_copies = exposed.hideable_ns > idle.spans.total
-    lines += copy_lines + idle_lines[:1] if is_about_copies else idle_lines + copy_lines
+    lines += [*copy_lines, *idle_lines[:1]] if is_about_copies else [*idle_lines, *copy_lines]
     gain = evidence.host_gain(
         idle.spans.total + exposed.hideable_ns,
         round(_LIKELY_SHARE * avoidable_ns + LIKELY_HIDDEN_SHARE * exposed.hideable_ns),
@@ -57,33 +49,17 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     )
     if is_about_copies:
         hides_copies = evidence.load.running_ns[Kind.KERNEL] >= exposed.hideable_ns
-        title = (
-            f"Blocking copies and waits keep {'kernels' if hides_copies else 'other work'} from overlapping the copies"
-        )
-        place = longest(exposed.pieces.spans)
-        yield Advice(
-            title, lines, _copy_fix(evidence), gain, place, whatif=replay_overlap(evidence) or Changes(overlap=True)
-        )
+        held_back = "kernels" if hides_copies else "other work"
+        title = f"Blocking copies and waits keep {held_back} from overlapping the copies"
+        whatif = replay_overlap(evidence) or Changes(overlap=True)
+        yield Advice(title, lines, _copy_fix(evidence), gain, longest(exposed.pieces.spans), whatif=whatif)
     elif _waits_for_other_gpu(evidence, returning, idle):
+        title = "The host waits for another GPU, and leaves this one idle"
         fix = "Launch the work of every GPU before waiting for any, or give each GPU a host thread of its own."
-        yield Advice(
-            "The host waits for another GPU, and leaves this one idle",
-            lines,
-            fix,
-            gain,
-            longest(idle.spans),
-            whatif=_FEWER_WAITS,
-        )
+        yield Advice(title, lines, fix, gain, longest(idle.spans), whatif=_FEWER_WAITS)
     else:
-        place = longest(idle.spans, waits.spans)
-        yield Advice(
-            "The host waits for the GPU, then leaves it idle",
-            lines,
-            wait_fix(evidence),
-            gain,
-            place,
-            whatif=_FEWER_WAITS,
-        )
+        title = "The host waits for the GPU, then leaves it idle"
+        yield Advice(title, lines, wait_fix(evidence), gain, longest(idle.spans, waits.spans), whatif=_FEWER_WAITS)
 
 
 def waits_line(evidence: Evidence) -> str:
@@ -102,7 +78,7 @@ def waits_line(evidence: Evidence) -> str:
 def _idle_lines(evidence: Evidence, idle: Pieces, late: Pieces, returning: Pieces) -> Iterator[str]:
     line = f"The GPU then idles for {evidence.share(idle.spans.total)} in {counted(len(np.unique(idle.row)), 'gap')}"
     longer = in_long_gaps(evidence.load, late)
-    if longer.spans.total > idle.spans.total / 2:
+    if is_most(longer.spans.total, idle.spans.total):
         site = host_sites(evidence.analysis, evidence.load, longer)[0]
         place = site.where.python_function or site.name or place_of(site.where, evidence.load.span_ns)
         yield f"{line}, most of all while the host is in {place}." if place else f"{line}, while the host works."
@@ -122,7 +98,7 @@ def _waits_for_other_gpu(evidence: Evidence, returning: Pieces, idle: Pieces) ->
     if not len(long):
         return False
     elsewhere = union(*(timeline.busy for device, timeline in whole.items() if device != here))
-    return int(RunningTotal(elsewhere).within(long).sum()) > idle.spans.total / 2
+    return is_most(int(RunningTotal(elsewhere).within(long).sum()), idle.spans.total)
 
 
 def _copy_fix(evidence: Evidence) -> str:

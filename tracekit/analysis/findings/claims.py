@@ -107,7 +107,9 @@ class IdleClaims:
         return self.within(staging.where(small), claim)
 
     def within(self, pieces: Pieces, *claims: Claim) -> Pieces:
-        return pieces.where(np.isin(np.arange(len(Claim)), claims)[self._claim[pieces.row - self._first]])
+        """The pieces that lie in the gaps of these rules."""
+        is_wanted = np.isin(np.arange(len(Claim)), claims)
+        return pieces.where(is_wanted[self._claim[pieces.row - self._first]])
 
     def _per_gap(self, pieces: Pieces, nanoseconds: Ints | None = None) -> Ints:
         lengths = pieces.spans.lengths if nanoseconds is None else nanoseconds
@@ -130,7 +132,7 @@ class IdleClaims:
         )
 
     def _many_tiny_copies(self) -> Ints:
-        """Their rows, or none if they are too few to be a fault."""
+        """The rows of the tiny copies, or none if they are too few to be a fault."""
         ops, load = self._ops, self._load
         copies = np.flatnonzero(ops.crosses_link[load.rows] & ~ops.migration[load.rows]) + load.rows.start
         copies = copies[(ops.sizes(copies) <= TINY_COPY_BYTES) & load.scores(ops.spans.start[copies])]
@@ -152,7 +154,8 @@ class IdleClaims:
             host.mpi_calls.during(where.cover).spans,
             host.off_cpu or Intervals.of(),
         )
-        return is_long & (self._per_gap(long, RunningTotal(telling).within(self._placed(long))) > self._late_ns / 2)
+        held_ns = self._per_gap(long, RunningTotal(telling).within(self._placed(long)))
+        return is_long & (held_ns > self._late_ns - held_ns)
 
     def _drains(self) -> tuple[Ints, Ints]:
         """The waits during which the GPU's queue ran empty, and the gap that each opened for its own thread."""
@@ -173,9 +176,8 @@ class IdleClaims:
         waited = RunningTotal(union(threads.axis.place(waits.thread, waits.spans)))
         end = waits.spans.end[waiting]
         before = Intervals(np.maximum(end - self._load.span_ns // self._units, threads.first_ns), end)
-        enough = waited.within(threads.axis.place(waits.thread[waiting], before)) >= (
-            _LEAST_HIDDEN_SHARE * self._late_ns[gap]
-        )
+        waited_ns = waited.within(threads.axis.place(waits.thread[waiting], before))
+        enough = waited_ns >= _LEAST_HIDDEN_SHARE * self._late_ns[gap]
         # One wait cannot hide several gaps.
         all_waited = union(waits.spans.clip(self._load.start, self._load.end)).total
         return enough & (all_waited >= _LEAST_HIDDEN_SHARE * int(self._late_ns[gap[enough]].sum()))
@@ -200,8 +202,11 @@ class IdleClaims:
         return gaps if self._late_ns[gaps].sum() >= _NOTABLE_SHORT_GAPS_SHARE * self._load.span_ns else gaps[:0]
 
     def _cold_gaps(self, cold: ColdStart, is_long: Mask) -> Ints:
+        """The long gaps of the warm-up that far exceed the longest gap of a usual unit."""
         gaps = np.flatnonzero(is_long)
         is_early = self._load.timeline.spans.start[gaps] < self._analysis.requests.spans.end[cold.cold].max()
         later = np.sort(self._late_ns[gaps[~is_early]])[::-1]
-        usual_ns = later[len(cold.warm) // 2] if len(later) > len(cold.warm) // 2 else 0
+        # If each later unit has one longest gap, the median of those stands at this rank.
+        rank = len(cold.warm) // 2
+        usual_ns = later[rank] if rank < len(later) else 0
         return gaps[is_early & (self._late_ns[gaps] > _COLD_GAP_FACTOR * usual_ns)]

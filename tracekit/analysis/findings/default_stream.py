@@ -4,12 +4,7 @@ from collections.abc import Iterator
 
 from tracekit.analysis.findings.advice import Advice, longest
 from tracekit.analysis.findings.evidence import Evidence
-from tracekit.analysis.findings.overlap import (
-    exposed_copies,
-    exposure_lines,
-    overlap_gain,
-    replay_overlap,
-)
+from tracekit.analysis.findings.overlap import exposed_copies, exposure_lines, overlap_gain, replay_overlap
 from tracekit.schema.vocabulary import CopyCause
 
 

@@ -56,7 +56,8 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     work, load = evidence.kernel_work, evidence.load
     if not work.total_ns:
         return
-    if work.bound_ns(outdated := work.named(_FIRST_FLASH_ATTENTION)[work.variant]) >= _DOMINANT_SHARE * load.span_ns:
+    outdated = work.named(_FIRST_FLASH_ATTENTION)[work.variant]
+    if work.bound_ns(outdated) >= _DOMINANT_SHARE * load.span_ns:
         yield _attention_advice(evidence, outdated)
         return
     variants, name = _largest_kernel(evidence)
@@ -74,35 +75,41 @@ def find(evidence: Evidence) -> Iterator[Advice]:
 
     if facts.kernel_class == KernelClass.GRAPH:
         yield _graph_advice(evidence, kernels, running_ns)
-        return
+    else:
+        yield _kernel_advice(evidence, variants, name, facts, running_ns)
 
+
+def _kernel_advice(evidence: Evidence, variants: Mask, name: str, facts: KernelFacts, running_ns: int) -> Advice:
+    work, span_ns = evidence.kernel_work, evidence.load.span_ns
+    kernels = variants[work.variant]
     op = int(work.rows[np.argmax(work.time * kernels)])
-    sentences = [_cost(work, kernels), *work.launched_in(kernels)]
+    shown = evidence.name_of(op)
+    is_own = facts.library is None
+    beside = _running_beside(evidence, kernels)
+
+    cost = f"{'The first' if len(beside) else 'It'} takes {_cost(work, kernels)}."
+    sentences = [cost, *work.launched_in(kernels)]
     change = _what_to_change(work, facts, name)
-    if not dominates:
-        title = f"The time is spread over many kernels, of which {evidence.name_of(op)} is the largest"
+    if running_ns < _DOMINANT_SHARE * span_ns:
+        title = f"The time is spread over many kernels, of which {shown} is the largest"
         sentences.append(f"By class: {work.largest_classes(work.time_by_variant > 0)}.")
-    elif is_own and any(evidence.name_of(op) in advice.title for advice in small_grid.find(evidence)):
-        title = f"After its grid is fixed, {evidence.name_of(op)} is the kernel to tune"
+    elif is_own and any(shown in advice.title for advice in small_grid.find(evidence)):
+        title = f"After its grid is fixed, {shown} is the kernel to tune"
         change = "Change its grid and blocks first, since they hide any other limit."
     else:
-        title = f"One kernel, {evidence.name_of(op)}, runs for {percent(running_ns, load.span_ns)} of the time"
+        title = f"One kernel, {shown}, runs for {percent(running_ns, span_ns)} of the time"
         sentences += _occupancy_lines(evidence, op) if is_own else []
-    speedup = _assumed_speedup(work, facts)
-    faster = f"{speedup:g} times as fast" if speedup >= _SPEEDUP_OF_OWN_MATMUL else f"{speedup - 1:.0%} faster"
-    subject = "it"
-    if len(beside := _running_beside(evidence, kernels)):
+    if len(beside):
         partner = evidence.name_of(int(work.rows[beside[work.time[beside].argmax()]]))
-        title = (
-            f"{evidence.name_of(op)} and {partner} run side by side for {percent(running_ns, load.span_ns)} of the time"
-        )
+        title = f"{shown} and {partner} run side by side for {percent(running_ns, span_ns)} of the time"
         change = "Tune both, since speeding up only one leaves the other running. Check that results stay the same."
-        subject = "both"
-        sentences[0] = sentences[0].replace("It takes", "The first takes")
         kernels[beside] = True
         running_ns = work.bound_ns(kernels)
+
+    speedup = _assumed_speedup(work, facts)
+    faster = "twice as fast" if speedup == _SPEEDUP_OF_OWN_MATMUL else f"{speedup - 1:.0%} faster"
     patterns = [search_pattern(evidence.ops.names[evidence.ops.name[row]]) for row in (op, *work.rows[beside[:1]])]
-    yield Advice(
+    return Advice(
         title,
         # One line, so that even a brief report has room for the assumption, which is all that the gain rests on.
         [" ".join(sentences)],
@@ -110,7 +117,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         evidence.kernel_gain(
             running_ns,
             work.saved_ns(kernels * (1 - 1 / speedup)),
-            f"{subject} can be made {faster}, which a trace cannot show",
+            f"{'both' if len(beside) else 'it'} can be made {faster}, which a trace cannot show",
         ),
         work.place(kernels),
         whatif=Changes(speedup=tuple((pattern, speedup) for pattern in dict.fromkeys(patterns))),
@@ -135,7 +142,7 @@ def _running_beside(evidence: Evidence, kernels: Mask) -> Ints:
     if work.pace.sum() >= _NOTABLY_CONCURRENT * work.total_ns:
         return nothing
     running = union(work.spans[kernels])
-    shared_ns = RunningTotal(running).within(work.spans) * ~kernels
+    shared_ns = np.where(kernels, 0, RunningTotal(running).within(work.spans))
     partner = sum_by(work.variant, shared_ns, len(work.classes)).argmax()
     beside = np.flatnonzero(work.variant == partner)
     return beside if shared_ns[beside].sum() > _MOSTLY_BESIDE * running.total else nothing
@@ -162,7 +169,7 @@ def _cost(work: KernelWork, kernels: Mask) -> str:
     calls, time_ns = int(kernels.sum()), int(work.time @ kernels)
     launches = f"{calls:,} launches of {duration(time_ns / calls)} on average" if calls > 1 else "one launch"
     shared = int(work.pace.sum()) < _NOTABLY_CONCURRENT * work.total_ns
-    return f"It takes {work.share(time_ns)}{', summed over streams that overlap' if shared else ''}, in {launches}."
+    return f"{work.share(time_ns)}{', summed over streams that overlap' if shared else ''}, in {launches}"
 
 
 def _graph_advice(evidence: Evidence, graphs: Mask, running_ns: int) -> Advice:
@@ -245,9 +252,8 @@ def _how_to_profile(evidence: Evidence, op: int, name: str, variants: Mask) -> s
         return f"To see what limits it: {shlex.join(words)}"
     # Launches before the scored time are likely to be the warm-up.
     earlier = slice(evidence.load.timeline.rows.start, evidence.load.rows.start)
-    skipped = int(
-        np.count_nonzero(variants[work.classes.variant[earlier]] & (evidence.ops.pid[earlier] == evidence.ops.pid[op]))
-    )
+    same_process = evidence.ops.pid[earlier] == evidence.ops.pid[op]
+    skipped = int(np.count_nonzero(variants[work.classes.variant[earlier]] & same_process))
     words = ["ncu", "--set", "full"]
     if "<" in name or "::" in name:
         words += ["--kernel-name-base", "demangled"]

@@ -10,6 +10,7 @@ from tracekit.analysis.findings.advice import Gain
 from tracekit.analysis.findings.claims import Claim, IdleClaims
 from tracekit.analysis.findings.lateness import FEEDERS, Lateness, explain_site
 from tracekit.analysis.findings.pace import Pace
+from tracekit.analysis.findings.shares import is_most
 from tracekit.analysis.findings.words import Words
 from tracekit.analysis.headline import runs_in_closed_loop
 from tracekit.analysis.host.cold_start import ColdStart, cold_start
@@ -45,9 +46,9 @@ class Evidence:
         if source.name == "capture":
             self.unit = "run"
         # The requests in the statistics, their number, and their latency by term.
-        self.whole = analysis.groups.everyone
-        self.count = int(np.count_nonzero(self.whole))
-        self.terms: Ints = analysis.terms[self.whole].sum(axis=0)
+        self.is_counted = analysis.groups.everyone
+        self.count = int(np.count_nonzero(self.is_counted))
+        self.terms: Ints = analysis.terms[self.is_counted].sum(axis=0)
 
     @cached_property
     def words(self) -> Words:
@@ -70,7 +71,7 @@ class Evidence:
     @cached_property
     def graphs_hide_kernels(self) -> bool:
         graphs = self.operations(self.ops.record[self.load.rows] == Record.GRAPH)
-        return self.ops.spans[graphs].total > self.load.running_ns[Kind.KERNEL] / 2
+        return is_most(self.ops.spans[graphs].total, self.load.running_ns[Kind.KERNEL])
 
     @cached_property
     def waits(self) -> GpuWaits:
@@ -111,6 +112,7 @@ class Evidence:
         return sum(late.site.where.time_ns for late in self.lateness if late.occupation in FEEDERS and late.is_waiting)
 
     def share(self, nanoseconds: int) -> str:
+        """A time with its share of the scored span, such as `3.10 ms (4.2%)`."""
         return f"{duration(nanoseconds)} ({percent(nanoseconds, self.load.span_ns)})"
 
     def operations(self, chosen: Mask) -> Ints:
@@ -149,7 +151,7 @@ class Evidence:
         return Gain(self.load.span_ns * bound_ns // latency_ns, self.load.span_ns * saved_ns // latency_ns, assumes)
 
     def worst_request(self, term: Term) -> tuple[int, int]:
-        row = int(np.argmax(self.analysis.terms[:, term] * self.whole))
+        row = int(np.argmax(self.analysis.terms[:, term] * self.is_counted))
         spans = self.analysis.requests.spans
         return int(spans.start[row]), int(spans.end[row])
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from tracekit.analysis.findings.advice import Advice
 from tracekit.analysis.findings.evidence import Evidence
+from tracekit.analysis.findings.shares import is_most
 from tracekit.analysis.kernels.stack import TOKEN_SERVERS, Stack, trains
 from tracekit.analysis.kernels.work import KernelWork
 from tracekit.core.arrays import Mask
@@ -50,9 +51,10 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     # In 16 bits the kernels between the matrix products move fewer bytes too, so the bound takes in all of them.
     could_gain = work.classes.where(lambda facts: facts.precision in (*_FULL, None))[work.variant]
     overall = full_ns / (full_ns - float(work.time @ saving))
-    uses_tf32 = tf32_ns > full_ns / 2
+    uses_tf32 = is_most(tf32_ns, full_ns)
     classes = work.largest_classes(full)
-    lines = [f"Matrix work in FP32 or TF32 takes {work.share(full_ns)}{f': {classes}' if ',' in classes else ''}."]
+    by_class = f": {classes}" if "," in classes else ""
+    lines = [f"Matrix work in FP32 or TF32 takes {work.share(full_ns)}{by_class}."]
     plain_matmul_ns = int(work.time_by_variant[full & ~tf32 & (work.classes.of_variant == KernelClass.MATMUL)].sum())
     if tf32_ns:
         lines.append(f"{percent(tf32_ns, full_ns)} of that work is in TF32, on tensor cores.")

@@ -124,7 +124,7 @@ def _advice(evidence: Evidence, late: Lateness) -> tuple[str, str]:
     else:
         doing, fix = _ADVICE[late.occupation]
     if late.occupation == Occupation.MPI and (calls := mpi_times(where)):
-        return f"is in {' and '.join(call for call in leading_names(calls))}", fix
+        return f"is in {' and '.join(leading_names(calls))}", fix
     if late.occupation == Occupation.UNKNOWN_WAIT and not where.os_calls:
         fix = _to_see_more(evidence, fix, Topic.OS_CALLS)
     place = name or where.python_function

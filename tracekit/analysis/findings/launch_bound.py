@@ -8,9 +8,8 @@ from tracekit.analysis.findings.advice import Advice
 from tracekit.analysis.findings.blocking_calls import wait_fix, waits_line
 from tracekit.analysis.findings.claims import Claim
 from tracekit.analysis.findings.evidence import Evidence
-from tracekit.analysis.findings.phrases import (
-    listed,
-)
+from tracekit.analysis.findings.phrases import listed
+from tracekit.analysis.findings.shares import is_most
 from tracekit.analysis.host.sites import host_sites, in_long_gaps
 from tracekit.analysis.host.whereabouts import Whereabouts
 from tracekit.core.arrays import median
@@ -63,7 +62,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     queued = ops.spans.start[kernels + first] - ops.submit[kernels + first] > gap_ns[kernels] + _SHORT_KERNEL_NS
     fix = _fix(evidence)
     subject = "Small kernels" if usual_kernel_ns <= _SHORT_KERNEL_NS else "Kernels"
-    if gap_ns[kernels[queued]].sum() > idle_ns / 2:
+    if is_most(gap_ns[kernels[queued]].sum(), idle_ns):
         title = f"{subject} each leave a gap on the GPU, although the host is ahead"
     else:
         title = f"{subject} finish faster than the host launches them"
@@ -90,7 +89,7 @@ def _waits_hold_host_back(evidence: Evidence, idle_ns: int) -> bool:
 
 
 def _outside_graphs(evidence: Evidence, idle: Pieces) -> Pieces:
-    """Without the gaps before operations that a graph launches already."""
+    """The idle time, less the gaps before operations that a graph launches already."""
     calls = evidence.activity.calls
     graph_launches = [code for code, name in enumerate(calls.names) if name.endswith("GraphLaunch")]
     return idle.where(~np.isin(calls.name[evidence.ops.call[idle.row]], graph_launches)) if graph_launches else idle

@@ -79,8 +79,8 @@ def _advice(evidence: Evidence, variants: Mask, title: str, fix: str, removed: f
     return Advice(
         title,
         [
-            f"{counted(int(kernels.sum()), 'kernel')} that compute nothing take "
-            f"{work.share(int(work.time[kernels].sum()))}.",
+            f"These copies take {work.share(int(work.time[kernels].sum()))}, "
+            f"in {counted(int(kernels.sum()), 'kernel')}.",
             *work.launched_in(kernels),
             f"The largest: {work.largest_names(kernels)}.",
         ],

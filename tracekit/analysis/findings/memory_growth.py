@@ -25,7 +25,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     times = numbers(table, "time_ns")[rows]
     held = prefix_sums(numbers(table, "bytes")[rows])
     # Memory is compared between requests, and a pool that fills during the first ones is no leak.
-    starts = evidence.analysis.requests.spans.start[evidence.whole]
+    starts = evidence.analysis.requests.spans.start[evidence.is_counted]
     levels = held[np.searchsorted(times, starts)]
     rises = np.diff([part.min() for part in np.array_split(levels, _CHECKPOINTS)])
     growth = int(levels[-1] - levels[0])

@@ -7,10 +7,7 @@ import numpy as np
 from tracekit.analysis.device.exposure import LARGE_COPY_BYTES
 from tracekit.analysis.findings.advice import Advice, longest
 from tracekit.analysis.findings.evidence import Evidence
-from tracekit.analysis.findings.overlap import (
-    ASSUMES_HIDDEN,
-    LIKELY_HIDDEN_SHARE,
-)
+from tracekit.analysis.findings.overlap import ASSUMES_HIDDEN, LIKELY_HIDDEN_SHARE
 from tracekit.analysis.host.sites import before_migrations
 from tracekit.core.arrays import median
 from tracekit.core.intervals import Intervals, intersect, subtract, touches, union
@@ -29,8 +26,8 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         return
     sizes = ops.sizes(migrations)
     moved = (
-        f"{counted(len(migrations), 'migration')} with a median size of {size(median(sizes))} move "
-        f"{size(int(sizes.sum()))}."
+        f"The driver moves {size(int(sizes.sum()))} in {counted(len(migrations), 'migration')}, with a median size of "
+        f"{size(median(sizes))}."
     )
     small = median(sizes) < LARGE_COPY_BYTES
     prefetches = evidence.activity.calls.named(r"\w+MemPrefetch.*").any()
@@ -43,8 +40,9 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     stalled_ns = load.time_in(union(moving, kernels[touches(kernels, moving)]))
     faults_ns = _fault_gaps(evidence).total
     both_ways = all(kind in ops.kind[migrations] for kind in TRANSFERS)
+    manner = "back and forth" if both_ways else "on demand"
     yield Advice(
-        f"Unified memory migrates {'in small pieces' if small else 'back and forth' if both_ways else 'on demand'}",
+        f"Unified memory migrates {'in small pieces' if small else manner}",
         [
             moved,
             f"They take {evidence.share(moving.total)}, or {evidence.share(stalled_ns)} with the kernels that wait for "

@@ -7,9 +7,8 @@ import numpy as np
 
 from tracekit.analysis.findings.advice import Advice, Gain, longest
 from tracekit.analysis.findings.evidence import Evidence
-from tracekit.analysis.findings.phrases import (
-    location_lines,
-)
+from tracekit.analysis.findings.phrases import location_lines
+from tracekit.analysis.findings.shares import is_most
 from tracekit.analysis.host.whereabouts import Whereabouts
 from tracekit.core.units import counted
 from tracekit.options.changes import Changes
@@ -27,7 +26,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     following = evidence.name_of(idle.row[idle.spans.lengths.argmax()])
     where = Whereabouts.during(evidence.analysis, idle)
     units = len(np.unique(evidence.alignment.owners.of_op[idle.row]))
-    recurs = units >= _FEWEST_REPEATS and units > evidence.owner_count / 2
+    recurs = units >= _FEWEST_REPEATS and is_most(units, evidence.owner_count)
     if where.calls and "GraphInstantiate" in where.calls[0][0]:
         title = "The GPU idles while graphs are instantiated and their code is loaded"
         fix = evidence.words.choose(

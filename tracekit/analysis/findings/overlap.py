@@ -6,6 +6,7 @@ import numpy as np
 
 from tracekit.analysis.findings.advice import Gain
 from tracekit.analysis.findings.evidence import Evidence
+from tracekit.analysis.findings.shares import is_most
 from tracekit.core.arrays import BEFORE_ALL, max_by
 from tracekit.core.intervals import Intervals, Pieces, depth, overlaps
 from tracekit.core.units import counted
@@ -14,7 +15,7 @@ from tracekit.schema.vocabulary import TRANSFERS, CopyCause, Kind
 
 # A pipeline fills, drains and shares the memory's bandwidth, so it hides only this much of what it could.
 LIKELY_HIDDEN_SHARE = 0.75
-ASSUMES_HIDDEN = "three quarters of the possible overlap is won"
+ASSUMES_HIDDEN = "the fix achieves three quarters of the possible overlap"
 # Overlap is replayed between units of work, so it needs this many.
 _FEWEST_UNITS_TO_REPLAY = 3
 
@@ -59,7 +60,7 @@ def already_overlaps(evidence: Evidence) -> bool:
     """Whether most of what could run beside a copy does. Advice to add streams would then be wrong."""
     load = evidence.load
     hidden_ns = load.copying_ns - sum(load.exclusive_ns[kind] for kind in TRANSFERS)
-    return hidden_ns > min(load.copying_ns, load.running_ns[Kind.KERNEL]) / 2
+    return is_most(hidden_ns, min(load.copying_ns, load.running_ns[Kind.KERNEL]))
 
 
 def replay_overlap(evidence: Evidence, pin_memory: bool = False) -> Changes | None:
@@ -70,6 +71,6 @@ def replay_overlap(evidence: Evidence, pin_memory: bool = False) -> Changes | No
 def exposure_lines(evidence: Evidence, exposed: Exposed) -> list[str]:
     copies = counted(len(np.unique(exposed.pieces.row)), "copy")
     return [
-        f"{copies} ran with no kernel beside them for {evidence.share(exposed.pieces.spans.total)}.",
+        f"No kernel runs during {evidence.share(exposed.pieces.spans.total)} of copying, in {copies}.",
         f"Perfect overlap would save at most {evidence.share(evidence.load.overlap_bound_ns)}.",
     ]

@@ -17,6 +17,8 @@ from tracekit.trace.roles import Role, has_role
 _KEEPS_UP_SHARE = 0.05
 # A loop over fewer units than this has no steady state, so its last wait counts like any other.
 _FEWEST_UNITS_OF_LOOP = 3
+# A range that lasts this share of the run spans its thread's whole life, and does not show when that works.
+_LIFELONG_SHARE = 0.5
 _POLLS = r"\w+(Event|Stream)Query"
 
 
@@ -75,8 +77,7 @@ class Pace:
         if not self.loader_threads.any():
             return np.zeros(0, np.int64)
         rows = np.flatnonzero(self.loader_threads[ranges.thread] & analysis.activity.range_closed)
-        # A range around the thread's whole life does not show when it works.
-        rows = rows[ranges.spans[rows].lengths < self._load.span_ns / 2]
+        rows = rows[ranges.spans[rows].lengths < _LIFELONG_SHARE * self._load.span_ns]
         family = analysis.alignment.families.of_range[rows]
         loading = [
             code for code in np.unique(family).tolist() if analysis.host.occupation_of(code) == Occupation.LOADER

@@ -9,11 +9,7 @@ from tracekit.analysis.device.link import usual_link
 from tracekit.analysis.findings.advice import Advice, longest
 from tracekit.analysis.findings.claims import Claim
 from tracekit.analysis.findings.evidence import Evidence
-from tracekit.analysis.findings.overlap import (
-    LIKELY_HIDDEN_SHARE,
-    exposed_copies,
-    replay_overlap,
-)
+from tracekit.analysis.findings.overlap import LIKELY_HIDDEN_SHARE, exposed_copies, replay_overlap
 from tracekit.core.arrays import Ints
 from tracekit.core.intervals import Pieces, merge, subtract
 from tracekit.core.units import bandwidth, counted, size
@@ -79,9 +75,9 @@ def _least_copying_ns(evidence: Evidence, copies: Ints) -> int:
     """Pinned or not, the bytes of the busier direction cannot cross faster than the link's nominal rate."""
     ops = evidence.ops
     link = usual_link(evidence.load.timeline.facts)
-    most_bytes = max(int(ops.sizes(copies[ops.kind[copies] == kind]).sum()) for kind in TRANSFERS)
     if link is None:
         return 0
+    most_bytes = max(int(ops.sizes(copies[ops.kind[copies] == kind]).sum()) for kind in TRANSFERS)
     least_ns = round(most_bytes * 1e9 / link.nominal_bytes_per_s)
     # Copies that were faster than that show that the link is not the one that we took it for.
     fastest = max(pinned_rate(ops, kind) or 0 for kind in TRANSFERS)
@@ -99,10 +95,8 @@ def _saved_by_pinning(evidence: Evidence, alone: Pieces) -> tuple[int, str]:
         if rate := pinned_rate(ops, kind):
             words = f"reach {bandwidth(rate, 1e9)}, as this capture's do"
         elif link:
-            rate, words = (
-                round(link.bytes_per_s),
-                f"reach {bandwidth(link.bytes_per_s, 1e9)}, as is usual on {link.name}",
-            )
+            rate = round(link.bytes_per_s)
+            words = f"reach {bandwidth(link.bytes_per_s, 1e9)}, as is usual on {link.name}"
         else:
             words = "are twice as fast"
         pinned_ns = ops.sizes(pieces.row) * 1e9 / rate if rate else lengths / _UNKNOWN_LINK_SPEEDUP

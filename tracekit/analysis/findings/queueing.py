@@ -6,6 +6,7 @@ import numpy as np
 
 from tracekit.analysis.findings.advice import Advice
 from tracekit.analysis.findings.evidence import NAME_LENGTH, Evidence
+from tracekit.analysis.findings.shares import is_most
 from tracekit.analysis.headline import runs_in_closed_loop
 from tracekit.analysis.latency.details import Reason
 from tracekit.core.arrays import largest
@@ -38,7 +39,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         f"{percent(waited_ns, evidence.terms.sum())} of its latency."
     ]
     # The names are of all that the queue stood behind, so they fit only if most of that is counted here.
-    if waited_ns > details.sum() / 2:
+    if is_most(waited_ns, details.sum()):
         ahead = largest(analysis.queued_behind("everyone"), _MOST_NAMES)
         names = ", ".join(short_name(evidence.ops.names[name], NAME_LENGTH) for name in ahead)
         lines.append(f"The GPU is then mostly running {names}.")
@@ -55,7 +56,8 @@ def find(evidence: Evidence) -> Iterator[Advice]:
 def _background_intrudes(evidence: Evidence) -> bool:
     """Whether the work that no unit owns is foreign to them, and not more of the same program."""
     analysis, ops, owners = evidence.analysis, evidence.ops, evidence.alignment.owners
-    if sum(analysis.background.values()) > sum(load.timeline.busy.total for load in analysis.loads) / 2:
+    busy_ns = sum(load.timeline.busy.total for load in analysis.loads)
+    if is_most(sum(analysis.background.values()), busy_ns):
         return False
     if not runs_in_closed_loop(analysis):
         return True

@@ -44,7 +44,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         usual = bandwidth(reference.bytes_per_s, 1e9)
         yield Advice(
             f"Pinned {noun} copies reach only {bandwidth(rate, 1e9)}",
-            [f"{counted(len(here), 'large copy')} reach {bandwidth(rate, 1e9)}; {reference.name} {usual}."],
+            [f"That is the rate of {counted(len(here), 'large copy')}; {reference.name} {usual}."],
             _fix(evidence),
             evidence.kernel_gain(
                 round(exposed_ns * (1 - rate / reference.nominal_bytes_per_s)),

@@ -40,7 +40,8 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     long, blocks, threads = long[suspect], blocks[suspect], threads[suspect]
     # A green context or a MIG slice has only some of the GPU's multiprocessors.
     sm_count = ops.column("sm_count", work.rows[long], missing=most_sms)
-    lanes_used = threads / (-(-threads // _WARP) * _WARP)
+    idle_lanes = -threads % _WARP
+    lanes_used = threads / (threads + idle_lanes)
     few_blocks = blocks < _LEAST_SHARE_OF_SMS * sm_count
     thin_blocks = ~few_blocks & (lanes_used <= _LEAST_SHARE_OF_LANES)
     if few_blocks.any():
@@ -92,11 +93,10 @@ def _few_blocks(evidence: Evidence, kernels: Ints, filled: Floats) -> Iterator[A
     others = ops.own_spans[on_device][ops.computes[on_device]]
     cover, open_count = depth(others[touches(others, union(spans))])
     alone = RunningTotal(cover[open_count == 1]).within(spans.clip(evidence.load.start, evidence.load.end))
-    # Work seldom divides perfectly, so the kernel is only taken to leave the small ones.
+    # Work seldom divides perfectly, so a grid is taken to grow only until it no longer counts as small.
     saved = np.minimum(alone * (1 - filled / _LEAST_SHARE_OF_SMS), np.maximum(alone - _FIXED_COST_NS, 0))
-    saved[work.classes.where(lambda facts: facts.library is not None)[work.variant[kernels]]] *= (
-        _SHARE_REACHED_BY_A_LIBRARY
-    )
+    from_library = work.classes.where(lambda facts: facts.library is not None)[work.variant[kernels]]
+    saved[from_library] *= _SHARE_REACHED_BY_A_LIBRARY
     if saved.sum() < 1:
         return
     worst = _Worst(evidence, kernels, saved)
@@ -121,7 +121,7 @@ def _few_blocks(evidence: Evidence, kernels: Ints, filled: Floats) -> Iterator[A
                 f"{occupancy.limiter}."
             )
     else:
-        assumes = "larger tensors win back a quarter of what spreading the work over half of the GPU would"
+        assumes = "larger tensors give a quarter of the gain of filling half of the GPU"
         fix = (
             f"{worst.library} sizes the grid from the tensors, so only larger ones widen it: try a larger batch, or "
             "join small calls into one. That takes more memory."
@@ -154,9 +154,8 @@ def _thin_blocks(evidence: Evidence, kernels: Ints, lanes_used: Floats) -> Advic
     worst = _Worst(evidence, kernels, saved)
     idle_lanes = -worst.threads % _WARP
     warp = "wavefront" if work.on_amd else "warp"
-    shape = "\N{MULTIPLICATION SIGN}".join(
-        str(size) for axis in "xyz" if (size := evidence.ops.column(f"block_{axis}", worst.row)[0]) > 1 or axis == "x"
-    )
+    x, y, z = (evidence.ops.column(f"block_{axis}", worst.row)[0] for axis in "xyz")
+    shape = "\N{MULTIPLICATION SIGN}".join(map(str, [x, *(size for size in (y, z) if size > 1)]))
     lines = [
         f"It runs {counted(worst.blocks, 'block')} of {shape} threads, {worst.cost}.",
         f"The GPU runs whole {warp}s, so at least {percent(idle_lanes, worst.threads + idle_lanes)} "

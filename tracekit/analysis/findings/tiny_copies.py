@@ -7,6 +7,7 @@ import numpy as np
 from tracekit.analysis.findings.advice import Advice, longest
 from tracekit.analysis.findings.claims import Claim
 from tracekit.analysis.findings.evidence import Evidence
+from tracekit.analysis.findings.shares import is_most
 from tracekit.core.arrays import median
 from tracekit.core.intervals import merge
 from tracekit.core.units import bandwidth, counted, size
@@ -55,5 +56,5 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         ),
         longest(ops.spans[copies]),
         # A speed-up reaches every copy, so it models this fix only where the tiny ones take most of the time.
-        whatif=_FEWER_COPIES if copying_ns > evidence.load.copying_ns / 2 else Changes(pin_memory=True, graph=True),
+        whatif=_FEWER_COPIES if is_most(copying_ns, load.copying_ns) else Changes(pin_memory=True, graph=True),
     )

@@ -9,9 +9,7 @@ from tracekit.analysis.device.exposure import LARGE_COPY_BYTES
 from tracekit.analysis.findings.advice import Advice, longest
 from tracekit.analysis.findings.claims import Claim
 from tracekit.analysis.findings.evidence import Evidence
-from tracekit.analysis.findings.overlap import (
-    already_overlaps,
-)
+from tracekit.analysis.findings.overlap import already_overlaps
 from tracekit.analysis.host.whereabouts import Whereabouts
 from tracekit.core.arrays import Ints
 from tracekit.core.intervals import merge, union
@@ -45,10 +43,8 @@ _OFFLOADING_RANGE = r"(?i)FSDP|offload|fetch_sub_module|swap_in"
 def find(evidence: Evidence) -> Iterator[Advice]:
     load, ops = evidence.load, evidence.ops
     (stage, stage_ns), (runner_up, runner_up_ns), *_ = sorted(load.stages_ns.items(), key=lambda item: -item[1])
-    if (
-        load.verdict == Kind.DEVICE_MEMORY.label
-        or load.exclusive_ns[Kind.DEVICE_MEMORY] >= _NOTABLE_SHARE * load.span_ns
-    ):
+    is_notable = load.exclusive_ns[Kind.DEVICE_MEMORY] >= _NOTABLE_SHARE * load.span_ns
+    if is_notable or load.verdict == Kind.DEVICE_MEMORY.label:
         yield _within_gpu(evidence)
     if stage not in _DIRECTIONS or load.verdict not in _DIRECTIONS:
         return
@@ -106,11 +102,11 @@ def _within_gpu(evidence: Evidence) -> Advice:
     return Advice(
         f"Copies and memsets within the GPU take {percent(alone_ns, load.span_ns)} of the time",
         [
-            f"{counted(len(rows), 'operation')} take {evidence.share(running_ns)}: {size(moved)} at "
+            f"They run for {evidence.share(running_ns)}, in {counted(len(rows), 'operation')}: {size(moved)} at "
             f"{bandwidth(moved, running_ns)}. Kernels take {evidence.share(load.running_ns[Kind.KERNEL])}."
         ],
         "Swap pointers instead of copying, work in place, and let the kernel that first writes a buffer clear it.",
-        evidence.kernel_gain(alone_ns, alone_ns // _NARROWER_FACTOR, "half of them go"),
+        evidence.kernel_gain(alone_ns, alone_ns // 2, "half of them go"),
         longest(ops.spans[rows]),
     )
 

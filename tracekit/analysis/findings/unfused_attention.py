@@ -79,13 +79,14 @@ def _attention_blocks(work: KernelWork) -> Intervals:
     blocks = Intervals(matmuls[:-1], matmuls[1:] + 1)
 
     def holds(chosen: Mask) -> Mask:
+        """For each block, whether any kernel after its first is chosen."""
         before = prefix_sums(chosen)
         return before[blocks.end] > before[blocks.start + 1]
 
     simple = (KernelClass.MATMUL, KernelClass.ELEMENTWISE, KernelClass.REDUCTION)
-    belongs = (np.isin(kernel_class, simple) | (softmax & (kernel_class == KernelClass.NORMALIZATION))) & ~work.named(
-        _LOSS
-    )
+    is_fused_softmax = softmax & (kernel_class == KernelClass.NORMALIZATION)
+    belongs = (np.isin(kernel_class, simple) | is_fused_softmax) & ~work.named(_LOSS)
     has_softmax = holds(softmax[variant]) | (holds(exponential[variant]) & holds(work.named(_SUM)[variant]))
     is_short = blocks.lengths - 2 <= _MOST_KERNELS_BETWEEN
-    return blocks[has_softmax & is_short & ~holds(~belongs[variant] | ~follows)]
+    is_interrupted = holds(~belongs[variant] | ~follows)
+    return blocks[has_softmax & is_short & ~is_interrupted]

@@ -7,11 +7,8 @@ import numpy as np
 
 from tracekit.analysis.findings.advice import Advice, longest
 from tracekit.analysis.findings.evidence import NAME_LENGTH, Evidence
-from tracekit.analysis.findings.phrases import (
-    is_one_stall,
-    location_lines,
-    place_of,
-)
+from tracekit.analysis.findings.phrases import is_one_stall, location_lines, place_of
+from tracekit.analysis.findings.shares import is_most
 from tracekit.analysis.host.whereabouts import Whereabouts
 from tracekit.core.arrays import median
 from tracekit.core.columns import numbers
@@ -49,7 +46,7 @@ class _Cause(NamedTuple):
 
 
 def _explains(cover: Intervals, idle: Pieces) -> bool:
-    return int(RunningTotal(cover).within(idle.spans).sum()) > idle.spans.total / 2
+    return is_most(int(RunningTotal(cover).within(idle.spans).sum()), idle.spans.total)
 
 
 def _host_callback(evidence: Evidence, idle: Pieces) -> _Cause | None:
@@ -63,10 +60,9 @@ def _host_callback(evidence: Evidence, idle: Pieces) -> _Cause | None:
         name, lines = None, ["A host function was put into a stream just before the operations that wait."]
     else:
         return None
+    callback = f"the host callback {short_name(name, NAME_LENGTH)}" if name else "a host callback"
     return _Cause(
-        f"The GPU waits for the host callback {short_name(name, NAME_LENGTH)}"
-        if name
-        else "The GPU waits for a host callback",
+        f"The GPU waits for {callback}",
         lines,
         "A stream runs nothing until its host function returns. Shorten the function, put it on a stream of its own, "
         "or let it only wake a worker thread.",
@@ -79,7 +75,8 @@ def _follows_callback_call(evidence: Evidence, idle: Pieces) -> bool:
     enqueued = np.flatnonzero(evidence.activity.call_role == Role.HOST_CALLBACK)
     call, earlier = ops.call[idle.row], ops.call[idle.row - 1]
     between = np.searchsorted(enqueued, call) > np.searchsorted(enqueued, earlier)
-    return idle.spans[between & (calls.thread[earlier] == calls.thread[call])].total > idle.spans.total / 2
+    same_thread = calls.thread[earlier] == calls.thread[call]
+    return is_most(idle.spans[between & same_thread].total, idle.spans.total)
 
 
 def _other_gpu(evidence: Evidence, idle: Pieces) -> _Cause | None:
@@ -90,7 +87,7 @@ def _other_gpu(evidence: Evidence, idle: Pieces) -> _Cause | None:
             continue
         ends = np.sort(timeline.spans.end)
         released = np.searchsorted(ends, ending.end, "right") > np.searchsorted(ends, ending.start)
-        if idle.spans[released].total > idle.spans.total / 2:
+        if is_most(idle.spans[released].total, idle.spans.total):
             return _Cause(
                 f"Submitted work waits for GPU {device}",
                 [f"GPU {device} is busy for most of that time, and finishes an operation just before each wait ends."],

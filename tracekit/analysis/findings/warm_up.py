@@ -6,6 +6,7 @@ import numpy as np
 
 from tracekit.analysis.findings.advice import Advice, Gain, longest
 from tracekit.analysis.findings.evidence import Evidence
+from tracekit.analysis.findings.shares import is_most
 from tracekit.analysis.host.cold_start import ColdStart
 from tracekit.core.intervals import RunningTotal, union
 from tracekit.core.units import counted, duration
@@ -77,10 +78,10 @@ def _gain(evidence: Evidence, start: ColdStart, improves_latency: bool) -> Gain:
 def _main_cause(evidence: Evidence, start: ColdStart) -> str:
     analysis = evidence.analysis
     cold = union(analysis.requests.spans[start.cold])
-    if RunningTotal(union(analysis.module_loads[0])).within(cold).sum() > start.excess_ns / 2:
+    if is_most(RunningTotal(union(analysis.module_loads[0])).within(cold).sum(), start.excess_ns):
         return "loading or compiling kernels"
     for cause, words in _CAUSE_WORDS.items():
-        if RunningTotal(evidence.load.idle_causes[cause].spans).within(cold).sum() > start.excess_ns / 2:
+        if is_most(RunningTotal(evidence.load.idle_causes[cause].spans).within(cold).sum(), start.excess_ns):
             return words
     extra = analysis.terms[start.cold].mean(axis=0) - np.median(analysis.terms[start.warm[:_MOST_COMPARED]], axis=0)
     extra[[Term.QUEUE, Term.DWELL]] = 0

@@ -19,6 +19,8 @@ _MONITORS = {"nvidia": " (nvidia-smi)", "amd": " (amd-smi)"}
 
 
 class Words:
+    """Picks the wording of a fix, and says what the stack can do."""
+
     def __init__(self, stack: Stack, vendor: str | None) -> None:
         self.stack = stack
         self.serves = stack in TOKEN_SERVERS
