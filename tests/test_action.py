@@ -82,7 +82,7 @@ def action(project, github, tmp_path):
 @pytest.mark.parametrize(
     ("capture", "status", "shown"),
     [
-        ("run.sqlite", 0, "1 of 1 budget met"),
+        ("run.sqlite", 0, "Verdict: Unchanged"),
         (ODD_NAME, 1, "Regression"),
         ("none", 2, "    tracekit: none"),
         (".", 2, "is a folder"),

@@ -1,5 +1,9 @@
 import csv
+import io
 import json
+import re
+import shlex
+import shutil
 import subprocess
 import sys
 
@@ -7,7 +11,10 @@ import msgspec
 import pytest
 
 import tracekit
+from tests.needs import ROOT
 from tests.sketch import steady_steps
+from tracekit.render.document import Document, Statement
+from tracekit.render.formats.terminal import print_document
 
 
 def test_report_needs_no_flag(cli, tmp_path, orchid_path):
@@ -65,3 +72,30 @@ def test_the_api_writes_what_the_command_does(cli, tmp_path, orchid_path):
 def test_help_loads_no_heavy_library():
     probe = "import sys, tracekit.cli.main; print(sorted({'numpy', 'polars', 'pyarrow', 'rich'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_the_next_command_runs_as_printed(cli, tmp_path, tmp_path_factory):
+    """The capture lies outside the working folder, and only a flag gives its kernel the class that the fix names."""
+    capture = shutil.copy(ROOT / "sample_traces" / "after.sqlite", tmp_path_factory.mktemp("far away"))
+    printed = cli("report", capture, "--kernel-class", "matmul=layer_3").stdout
+    (command,) = re.findall(r"(?m)^  tracekit (.*)", printed)
+    assert "--kernel-class matmul=layer_3" in command
+    assert cli(*shlex.split(command)).exit_code == 0
+    assert "far away" not in (tmp_path / "after.report.html").read_text()
+
+
+def test_no_line_ends_between_a_number_and_its_unit():
+    figures = ["356 \N{MICRO SIGN}s", "1.20 ms", "11.9 GB/s", "246 W", "617 TFLOP/s"]
+    stream = io.StringIO()
+    print_document(Document("", "", [Statement("Times", "Many", " and ".join(figures * 40))], []), stream)
+    assert [stream.getvalue().count(figure) for figure in figures] == [40] * len(figures)
+
+
+def test_a_check_with_only_a_baseline_leads_with_the_comparison(cli):
+    before, after = (ROOT / "sample_traces" / name for name in ("before.sqlite", "after.sqlite"))
+    run = cli("check", before, "--baseline", after)
+    assert run.exit_code == 1 and "Verdict  Regression: step time" in run.stdout and "budget" not in run.stdout
+
+
+def test_the_help_cuts_no_command_short(cli):
+    assert "..." not in cli("--help").stdout.partition("Commands:")[2]

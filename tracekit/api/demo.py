@@ -14,7 +14,7 @@ from tracekit.write.files import write_folder
 
 
 def demo_options(folder: Path) -> dict[str, str]:
-    """As a user would write them."""
+    """The demo's options, as a user would write them."""
     return {
         "deadline": DEADLINE,
         "counts": COUNTS,
@@ -25,8 +25,7 @@ def demo_options(folder: Path) -> dict[str, str]:
 
 
 def write_demo(folder: Path) -> Path:
-    """Returns the path of the capture."""
-
+    """Writes the demo's files, and returns the path of its capture."""
     capture = folder / "orchid.sqlite"
     if capture.exists() and not _is_simulated(capture):
         raise UsageError(f"{capture}: this file is not the demo's, and would be overwritten. Choose another --dir.")
@@ -39,17 +38,16 @@ def write_demo(folder: Path) -> Path:
         "requests.csv": request_log(recording),
     }
     files = {folder / f"orchid.{name}": content for name, content in beside.items()}
-    # A study that someone has edited stays as it is.
-    studies = {folder / "studies" / name: content for name, content in study_files().items()}
-    write_folder(
-        folder,
-        files | {path: content for path, content in studies.items() if path.suffix != ".toml" or not path.exists()},
-    )
+    for name, content in study_files().items():
+        path = folder / "studies" / name
+        # Someone may have edited a study, so one that exists stays as it is.
+        if path.suffix != ".toml" or not path.exists():
+            files[path] = content
+    write_folder(folder, files)
     return capture
 
 
 def _is_simulated(capture: Path) -> bool:
-
     try:
         return load(capture).info.simulated
     except InputError:

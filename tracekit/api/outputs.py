@@ -63,7 +63,9 @@ class Report(Outputs, Generic[Found]):
     summary: Found
 
     def __init__(self, summary: Found, describe: Callable[[Found], Document], inputs: Sequence[Path] = ()) -> None:
-        self.summary, self._describe, self._inputs = summary, describe, inputs
+        self.summary = summary
+        self._describe = describe
+        self._inputs = inputs
 
     @cached_property
     def _document(self) -> Document:

@@ -43,7 +43,8 @@ class Result(RunOutputs):
     """What `analyze` found. In a notebook it shows itself as the report."""
 
     def __init__(self, trace: Trace, options: Options, like: Precedent | None = None) -> None:
-        self._inputs, self._logs = [Path(trace.info.path), *input_paths(options)], read_logs(options, trace)
+        self._inputs = [Path(trace.info.path), *input_paths(options)]
+        self._logs = read_logs(options, trace)
         self._profiled = read_profiles(options)
         self._analysis = analysis = Analysis(align(trace, options, self._logs.requests, like), self._logs)
         self._account = (
@@ -116,17 +117,22 @@ class Result(RunOutputs):
 
     @cached_property
     def _document(self) -> Document:
-        summary, analysis = self.summary, self._analysis
-        # Other commands take the flags that choose the units of work, but not those of logs.
-        options = analysis.alignment.options
-        flags = replace(options.selection(), request=options.request, batch=options.batch).flags()
-        capture = f"{shlex.quote(shareable(analysis.activity.trace.info.path))} {flags}".strip()
+        return self._describe(shareable(self._analysis.activity.trace.info.path))
+
+    def _describe(self, path: str) -> Document:
+        """The report, whose suggested commands name the capture by this path."""
+        summary, options = self.summary, self._analysis.alignment.options
+        # Other commands take the flags that choose the units of work and class the kernels, but not those of logs.
+        kept = {name: getattr(options, name) for name in ("request", "batch", "kernel_class")}
+        capture = f"{shlex.quote(path)} {replace(options.selection(), **kept).flags()}".strip()
         energy = power.section(self._account, summary.energy, energy_unit(summary))
         return report_document(summary, capture, [energy])
 
     def show(self, stream: TextIO | None = None, *, full: bool = False) -> None:
         """Prints what the command would: the first screen or, with `full`, every table."""
-        print_document(self._document, stream or sys.stdout, full)
+        # Files are passed around and so hide the capture's folders. A command on the terminal has to run as printed.
+        document = self._describe(str(self._analysis.activity.trace.info.path))
+        print_document(document, stream or sys.stdout, full)
 
     def to_html(self) -> str:
         analysis, summary = self._analysis, self.summary

@@ -24,7 +24,7 @@ def options_of(config: PathLike | None, keywords: Mapping[str, object]) -> Optio
 
 
 def command_options(flags: Mapping[str, Any], **defaults: str) -> Options:
-    """From a command's flags, of which `config` is one."""
+    """The options that a command's flags give, over those of the config file that `config` names."""
     given = {name: value for name, value in flags.items() if name != "config"}
     return command_config(flags["config"]).options_with(given, **defaults)
 

@@ -16,6 +16,7 @@ from tracekit.api.results import Result
 from tracekit.core.errors import InputError, UsageError
 from tracekit.core.text import shareable
 from tracekit.options.options import Options
+from tracekit.options.study import DEADLINES
 from tracekit.read.capture import open_capture
 from tracekit.read.listing import expand, is_summary_file
 from tracekit.schema.notices import Notice
@@ -125,7 +126,7 @@ def _side(inputs: list[_Input]) -> Side:
 def _not_applied(saved: _Input) -> Iterator[Notice]:
     run, options = saved.summary, saved.options
     assert run is not None
-    shaping = ("request", "batch", "deadline", "ttft_deadline", "tpot_deadline")
+    shaping = ("request", "batch", *DEADLINES)
     wanted = replace(options.selection(), **{name: getattr(options, name) for name in shaping})
     made_with = set(_pairs(run.command))
     missing = [shlex.join(pair) for pair in _pairs(wanted.flags()) if pair not in made_with]

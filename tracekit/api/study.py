@@ -19,22 +19,24 @@ from tracekit.schema.summary import AnyRun
 
 def study_inputs(plan: Plan) -> Iterator[Path]:
     yield plan.file
-    for one in (one for run in plan.runs for one in (run.measurement, *run.trials.values())):
-        yield from filter(None, [one.file, *input_paths(one.options)])
+    for run in plan.runs:
+        for measurement in (run.measurement, *run.trials.values()):
+            yield from filter(None, [measurement.file, *input_paths(measurement.options)])
 
 
 def report_study(plan: Plan) -> Report[Study]:
     measured: dict[Measurement, AnyRun] = {}
 
-    def measure(one: Measurement) -> AnyRun:
-        if one.file and is_summary_file(one.file) and (one.options.power or one.options.request_log):
-            raise UsageError(f"{plan.file}: logs cannot be added to the summary {one.file.name}. Give its capture.")
-        if one not in measured:
-            measured[one] = summary_of(one.file, one.options) if one.file else PowerResult(one.options).summary
-        return measured[one]
+    def measure(measurement: Measurement) -> AnyRun:
+        file, options = measurement.file, measurement.options
+        if file and is_summary_file(file) and (options.power or options.request_log):
+            raise UsageError(f"{plan.file}: logs cannot be added to the summary {file.name}. Give its capture.")
+        if measurement not in measured:
+            measured[measurement] = summary_of(file, options) if file else PowerResult(options).summary
+        return measured[measurement]
 
     runs = {run.name: measure(run.measurement) for run in plan.runs}
-    trials = {run.name: {name: measure(one) for name, one in run.trials.items()} for run in plan.runs}
+    trials = {run.name: {name: measure(trial) for name, trial in run.trials.items()} for run in plan.runs}
     return Report(run_study(plan, runs, trials), study_document, list(study_inputs(plan)))
 
 

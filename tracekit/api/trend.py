@@ -8,24 +8,23 @@ from pathlib import Path
 from typing import Any
 
 from tracekit.api.names import natural_order, short_names
-from tracekit.api.outputs import PathLike, Report
-from tracekit.api.power import PowerResult
+from tracekit.api.outputs import Report
 from tracekit.api.report import load_summary
-from tracekit.api.results import Result
+from tracekit.api.sides import Run
 from tracekit.compare.trend.trend import find_trend
 from tracekit.core.errors import InputError, UsageError
 from tracekit.core.text import shareable
 from tracekit.read.listing import is_summary_file
+from tracekit.render.phrases import capitalized
 from tracekit.render.trend import trend_document
 from tracekit.schema.summary import AnyRun
 from tracekit.schema.trend import Trend
 
-Run = PathLike | Result | PowerResult | AnyRun
 _SUMMARY_ENDINGS = (".json", ".json.gz", ".json.zst")
 
 
 def trend_files(patterns: Sequence[str]) -> list[Path]:
-    """In the order given, with numbers in their natural order within a folder or a glob. A missing file is kept."""
+    """The files in the order given, and in natural order within a folder or a glob. A missing file is kept."""
     found: list[Path] = []
     for pattern in patterns:
         # Path.glob cannot take an absolute pattern.
@@ -36,7 +35,7 @@ def trend_files(patterns: Sequence[str]) -> list[Path]:
 
 
 def _summaries_in(folder: Path) -> list[Path]:
-    """At any depth, since CI servers unpack each run's files into a folder of its own."""
+    """The JSON files at any depth, since CI servers unpack each run's files into a folder of its own."""
     inside = (path for path in folder.rglob("*.json*") if path.name.endswith(_SUMMARY_ENDINGS))
     return sorted(inside, key=lambda path: natural_order(str(path)))
 
@@ -50,8 +49,7 @@ def _read(path: Path) -> AnyRun | str:
     except InputError as error:
         if not is_summary_file(path):
             return "This is not a summary. Save one from a capture with: tracekit report CAPTURE --json FILE"
-        reason = str(error).removeprefix(f"{path}: ")
-        return reason[:1].upper() + reason[1:]
+        return capitalized(str(error).removeprefix(f"{path}: "))
 
 
 def _runs(files: Sequence[Path], in_memory: Sequence[AnyRun]) -> Iterator[tuple[str, AnyRun | str]]:

@@ -10,7 +10,7 @@ from tracekit.core.text import printable
 from tracekit.options.choices import EXPORT_FORMATS
 
 
-@click.command()
+@click.command(short_help="Writes tables for other tools, or a trace for Perfetto.")
 @click.argument("capture", type=flags.PATH)
 @click.option("--to", type=click.Choice(EXPORT_FORMATS), required=True, help="The format.")
 @click.option(

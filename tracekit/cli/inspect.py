@@ -8,7 +8,7 @@ import click
 from tracekit.cli import flags
 
 
-@click.command()
+@click.command(short_help="Lists what a capture holds, and which ranges could be steps.")
 @click.argument("capture", type=flags.PATH)
 @flags.json_output
 @flags.capture_options

@@ -28,8 +28,11 @@ from tracekit.core.errors import TracekitError
 from tracekit.core.text import printable
 from tracekit.core.version import VERSION
 
-# Python and click would both exit with 1, which here means a regression.
-BAD_INPUT, OUR_FAULT, INTERRUPTED, PIPE_CLOSED = 2, 70, 130, 141
+# Python and click would exit with 1 in each of these cases, and here that means a regression.
+BAD_INPUT = 2
+OUR_FAULT = 70
+INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 
 class _Commands(click.Group):

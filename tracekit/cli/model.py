@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from tracekit.cli import flags
+from tracekit.options.fields import flag_of
 
 _PEAKS = {
     "peak_compute": ("RATE", "Such as 15Top/s."),
@@ -19,6 +20,8 @@ def model() -> None:
 
 
 def _add(kind: str, purpose: str, **figures: tuple[str, str]) -> None:
+    """Adds the command `tracekit model KIND`. Each figure is a flag, given as its metavar and its help."""
+
     @flags.page_outputs()
     def run(**given: Any) -> None:
         from tracekit.api.model import model as run_model
@@ -27,7 +30,7 @@ def _add(kind: str, purpose: str, **figures: tuple[str, str]) -> None:
         deliver_result(lambda: run_model(kind, **given), flags.take_destinations(given))
 
     options: list[click.Parameter] = [
-        click.Option([f"--{key.replace('_', '-')}"], metavar=kind, help=text) for key, (kind, text) in figures.items()
+        click.Option([flag_of(name)], metavar=metavar, help=text) for name, (metavar, text) in figures.items()
     ]
     model.command(kind, help=purpose, params=options)(run)
 

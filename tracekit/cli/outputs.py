@@ -38,6 +38,6 @@ def deliver_result(
     if "-" not in written:
         result.show(sys.stdout, **show)
         if written:
-            more = ". Open it to dig in, or add --full to print every table." if show == {"full": False} else ""
+            more = ". Open it to dig in, or add --full to print every table." if show.get("full") is False else ""
             print(f"\nWrote {printable(', '.join(written))}{more}")
     return result

@@ -9,7 +9,7 @@ from tracekit.cli import flags
 from tracekit.options.options import Options
 
 
-@click.command()
+@click.command(short_help="Gives energy and goodput from logs alone.")
 @click.argument("power", metavar="LOG...", nargs=-1, required=True)
 @flags.page_outputs("NAME.power.html")
 @flags.requests_output

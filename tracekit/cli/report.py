@@ -10,7 +10,7 @@ from tracekit.cli import flags
 from tracekit.options.options import Options
 
 
-@click.command()
+@click.command(short_help="Says where the time went, and what to fix.")
 @click.argument("capture", type=flags.PATH)
 @flags.report_options
 def report(capture: Path, full: bool, **given: Any) -> None:

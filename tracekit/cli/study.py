@@ -8,7 +8,7 @@ import click
 from tracekit.cli import flags
 
 
-@click.command()
+@click.command(short_help="Says which of several measured runs to ship.")
 @click.argument("file", metavar="STUDY.toml", type=flags.PATH)
 @flags.page_outputs("NAME.study.html")
 def study(file: Path, **given: Any) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 
 from tracekit.core.errors import UsageError
 from tracekit.core.units import parse_bandwidth
-from tracekit.options.fields import Declarations, option, parse_pattern, parse_text, switch, unknown
-from tracekit.schema.vocabulary import KernelClass
+from tracekit.options.fields import Declarations, option, parse_pattern, parse_text, switch
+from tracekit.options.values import parse_class_name, write_bandwidth
 
 # Pairs of what to speed up and by what factor.
 Speedups = tuple[tuple[str, float], ...]
@@ -30,12 +30,6 @@ def _factor(value: object) -> float:
     if not factor >= _SLOWEST_FACTOR:
         raise UsageError(f"{value!r} is not a factor of {_SLOWEST_FACTOR} or more, such as 2.")
     return factor
-
-
-def _class_name(text: str) -> str:
-    if text not in KernelClass.labels():
-        raise unknown("kernel class", text, KernelClass.labels())
-    return text
 
 
 def _speedups(noun: str, example: str, parse_name: Callable[[str], str], help: str) -> Any:
@@ -67,25 +61,27 @@ def _bandwidth(help: str) -> Any:
             raise UsageError(f"{value!r} is too slow to be a link. Check the unit.")
         return rate
 
-    return option(parse, "RATE", help, write=lambda rate: [f"{rate / 1e9:g}GB/s"])
+    return option(parse, "RATE", help, write=write_bandwidth)
 
 
 @dataclass(frozen=True)
 class Changes(Declarations):
-    """Bandwidths are bytes per second."""
+    """The changes of one replay. Bandwidths are bytes per second."""
 
     speedup: Speedups = _speedups(
         "REGEX", "gemm", parse_pattern, "Operations whose name holds a match run N times as fast. Repeatable."
     )
     range_speedup: Speedups = _speedups(
-        "REGEX", "forward", parse_pattern, "So do operations launched inside ranges whose name holds a match."
+        "REGEX", "forward", parse_pattern, "Operations launched inside matching ranges run N times as fast."
     )
-    class_speedup: Speedups = _speedups("CLASS", "matmul", _class_name, "So do kernels of a class, such as matmul.")
+    class_speedup: Speedups = _speedups(
+        "CLASS", "matmul", parse_class_name, "Kernels of a class, such as matmul, run N times as fast."
+    )
     host_speedup: Speedups = _speedups(
         "REGEX",
         "decode",
         parse_pattern,
-        "So does host time in matching ranges or calls, else functions, else of an idle cause.",
+        "The host runs N times as fast in matching ranges, calls or functions, or during an idle cause.",
     )
     loader_speedup: float | None = option(
         _factor,

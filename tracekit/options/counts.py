@@ -17,7 +17,7 @@ PRECISIONS = (
 
 
 class Declared(NamedTuple):
-    """For each launch of the kernels whose name holds a match."""
+    """The work of each launch of the kernels whose name holds a match."""
 
     pattern: str
     operations: int | None = None
@@ -40,20 +40,26 @@ def parse_counts(value: object) -> tuple[Declared, ...]:
     return tuple(_declared(*text.rpartition("=")[::2]) for text in parse_texts(value))
 
 
+def _key_of(word: str) -> str:
+    """Whether a word such as `36Gop`, `3.6GB` or `fp32` gives operations, bytes or a precision."""
+    if word.endswith("B"):
+        return "bytes"
+    return "operations" if re.match(r"[-+\d.]", word) else "precision"
+
+
 def _declared(pattern: str, written: object) -> Declared:
     parsers = {"operations": units.parse_operations, "bytes": units.parse_size, "precision": one_of(PRECISIONS)}
     if isinstance(written, Mapping):
         parts = list(written.items())
     else:
         words = [word.strip() for text in parse_texts(written) for word in text.split(",")]
-        parts = [
-            ("bytes" if word.endswith("B") else "operations" if re.match(r"[-+\d.]", word) else "precision", word)
-            for word in words
-        ]
+        parts = [(_key_of(word), word) for word in words]
     for key, _ in parts:
         if key not in parsers:
             raise unknown("key", key, parsers)
-    if not pattern or len(dict(parts)) < len(parts) or not dict(parts).keys() - {"precision"}:
+    keys = {key for key, _ in parts}
+    has_a_count = "operations" in keys or "bytes" in keys
+    if not pattern or not has_a_count or len(keys) < len(parts):
         raise UsageError(
             "write REGEX=OPERATIONS,BYTES for each launch, such as gemm=36Gop,3.6GB. A precision may follow."
         )

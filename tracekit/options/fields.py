@@ -73,8 +73,16 @@ class Declarations:
         return cls(**parse_fields(values, {name: declared.parse for name, declared in cls.declared().items()}))
 
     def flags(self) -> str:
-        """The command-line flags that give these values."""
-        return write_flags(self, {name: declared.write for name, declared in self.declared().items()})
+        """The command-line flags for the values that differ from their defaults."""
+        words = []
+        for entry in fields(self):
+            flag, value = flag_of(entry.name), getattr(self, entry.name)
+            if value is True:
+                words.append(flag)
+            elif value != entry.default:
+                for text in entry.metadata["option"].write(value):
+                    words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
+        return shlex.join(words)
 
 
 def flag_of(name: str) -> str:
@@ -86,12 +94,11 @@ def unknown(what: str, name: str, known: Collection[str]) -> UsageError:
         return " ".join(sorted(re.split(r"[-_. ]", text.lower())))
 
     # People also swap words, as in p95_latency.
-    close = [other for other in known if words(other) == words(name)] or difflib.get_close_matches(
-        name.replace("-", "_"), known, 1
-    )
-    hint = (
-        f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(known)}." if known else "There are none."
-    )
+    swapped = [other for other in known if words(other) == words(name)]
+    if close := swapped or difflib.get_close_matches(name.replace("-", "_"), known, 1):
+        hint = f"Did you mean {close[0]!r}?"
+    else:
+        hint = f"Choose from {', '.join(known)}." if known else "There are none."
     return UsageError(f"there is no {what} {name!r}. {hint}")
 
 
@@ -116,20 +123,6 @@ def parse_fields(values: Mapping[str, object], parsers: Mapping[str, Callable[[o
         except UsageError as error:
             raise UsageError(f"{flag_of(name)}: {error}") from None
     return parsed
-
-
-def write_flags(record: Any, writers: Mapping[str, Callable[[Any], list[str]]]) -> str:
-    """The flags for the fields that differ from their defaults."""
-    words = []
-    for entry in fields(record):
-        flag = flag_of(entry.name)
-        value = getattr(record, entry.name)
-        if value is True:
-            words.append(flag)
-        elif value != entry.default:
-            for text in writers.get(entry.name, _as_text)(value):
-                words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
-    return shlex.join(words)
 
 
 def parse_text(value: object) -> str:

@@ -76,8 +76,12 @@ class Options(Declarations):
     skip: int = _number("Leave out the first N requests, such as a warm-up.", "capture", default=0)
     device: int | None = _number("Only this GPU.", "capture")
     deadline: int | None = _time("Count requests slower than this, such as 35ms, as late.", "deadlines")
-    ttft_deadline: int | None = _time("Also those whose time to first token (TTFT) is longer than this.", "deadlines")
-    tpot_deadline: int | None = _time("Also those whose mean time per later token (TPOT) is longer.", "deadlines")
+    ttft_deadline: int | None = _time(
+        "A request is also late if its time to first token (TTFT) exceeds this.", "deadlines"
+    )
+    tpot_deadline: int | None = _time(
+        "A request is also late if its time per output token (TPOT) exceeds this.", "deadlines"
+    )
     communication: tuple[str, ...] = _repeatable(
         parse_texts, "GLOB", "More kernel names that count as communication.", "capture"
     )
@@ -105,7 +109,9 @@ class Options(Declarations):
         write=values.write_names,
     )
     interval: int | None = _time("The time between readings, for a power log with no times.", "power format")
-    power_unit: str | None = choice(choices.POWER_UNITS, "For readings with no unit.", group="power format")
+    power_unit: str | None = choice(
+        choices.POWER_UNITS, "The unit of power readings that name none.", group="power format"
+    )
     gpus: int | None = _number("How many GPUs take turns in a power log with no ids.", "power format")
     boundary: Pairs = _repeatable(
         values.parse_boundaries,
@@ -126,7 +132,7 @@ class Options(Declarations):
     request_columns: tuple[str, ...] = option(
         values.column_names(values.REQUEST_COLUMNS, {"start"}, {"end", "latency"}),
         "NAMES",
-        "Its columns in order, such as id,start,end; - skips one.",
+        "The request log's columns in order, such as id,start,end; - skips one.",
         default=(),
         group="request log",
         write=values.write_names,
@@ -135,14 +141,18 @@ class Options(Declarations):
     timezone: str | None = option(
         values.parse_zone,
         "ZONE",
-        "Of logged times with no zone. [default: the capture's, else UTC]",
+        "The zone of logged times that name none. [default: the capture's, else UTC]",
         group="request log",
     )
-    time_unit: str | None = choice(choices.TIME_UNITS, "For logged times that are bare numbers.", group="request log")
-    duration_unit: str | None = choice(
-        choices.TIME_UNITS, "For logged latencies that are bare numbers.", group="request log"
+    time_unit: str | None = choice(
+        choices.TIME_UNITS, "The unit of logged times that are bare numbers.", group="request log"
     )
-    date_order: str | None = choice(choices.DATE_ORDERS, "For logged dates such as 01/02/2026.", group="request log")
+    duration_unit: str | None = choice(
+        choices.TIME_UNITS, "The unit of logged latencies that are bare numbers.", group="request log"
+    )
+    date_order: str | None = choice(
+        choices.DATE_ORDERS, "The order of logged dates such as 01/02/2026.", group="request log"
+    )
     decimal: str | None = choice(
         choices.DECIMAL_MARKS, "The decimal mark, for numbers such as 1,234.", group="request log"
     )

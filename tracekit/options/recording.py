@@ -8,7 +8,7 @@ from tracekit.options.fields import Declarations, option, parse_texts, switch
 
 @dataclass(frozen=True)
 class Recording(Declarations):
-    """Times are nanoseconds."""
+    """How to run nsys. Times are nanoseconds."""
 
     delay: int | None = option(
         positive(parse_duration), "TIME", "Start recording this long after the program, such as 60s."

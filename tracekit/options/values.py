@@ -108,10 +108,8 @@ def parse_sensors(value: object) -> tuple[tuple[int, str], ...]:
 
 def parse_zone(value: object) -> str:
     name = parse_text(value)
-    if (
-        not re.fullmatch(r"(UTC)?[-+](1[0-4]|0?\d)(:?[0-5]\d)?|UTC", name)
-        and name not in zoneinfo.available_timezones()
-    ):
+    is_offset = re.fullmatch(r"(UTC)?[-+](1[0-4]|0?\d)(:?[0-5]\d)?|UTC", name)
+    if not is_offset and name not in zoneinfo.available_timezones():
         raise UsageError(f"{name!r} is not a zone. Write a name such as Europe/Berlin, or an offset such as -04:00.")
     return name
 
@@ -123,9 +121,10 @@ def parse_cost(value: object) -> float:
 
 
 def parse_phase(value: object) -> int:
-    if not parse_whole_number(value):
+    number = parse_whole_number(value)
+    if not number:
         raise UsageError("phases are counted from 1.")
-    return parse_whole_number(value)
+    return number
 
 
 def parse_offset(value: object) -> int:
@@ -149,12 +148,15 @@ def parse_labels(value: object) -> Pairs:
     return _pairs(value, "KEY=VALUE, such as commit=abc123")
 
 
+def parse_class_name(name: str) -> str:
+    if name not in KernelClass.labels():
+        raise unknown("kernel class", name, KernelClass.labels())
+    return name
+
+
 def parse_kernel_classes(value: object) -> Pairs:
     pairs = _pairs(value, "CLASS=REGEX, such as matmul=my_gemm")
-    for name, _ in pairs:
-        if name not in KernelClass.labels():
-            raise unknown("kernel class", name, KernelClass.labels())
-    return tuple((name, parse_pattern(pattern)) for name, pattern in pairs)
+    return tuple((parse_class_name(name), parse_pattern(pattern)) for name, pattern in pairs)
 
 
 def parse_boundaries(value: object) -> Pairs:

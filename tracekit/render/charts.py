@@ -7,17 +7,12 @@ from tracekit.core.units import fitting_time_unit
 LEGEND = {"showlegend": True, "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}}
 # For series that are not terms.
 PALETTE = ("queue", "transfer_in", "kernel", "host_gap", "communication", "host_pre", "transfer_out", "dwell")
-_COLOUR_OF_PART = {
-    "host": "host_gap",
-    "arrivals": "dwell",
-    "staging": "transfer_in",
-    "dependency": "queue",
-    "profiler": "range",
-}
+# These parts of a cycle have no colour of their own in the theme.
+_COLOUR_OF_PART = {"host": "host_gap", "arrivals": "dwell"}
 
 
 def colour_of(part: str) -> str:
-    """The term whose colour a term, a stage or a part of the cycle has."""
+    """The key whose colour a term, a stage or a part of the cycle has."""
     return _COLOUR_OF_PART.get(part, part)
 
 

@@ -24,7 +24,9 @@ def name_of(line: Line) -> str:
 
 
 def _shown(line: Line, value: float | None) -> str:
-    return "" if line.unit is None else "n/a" if value is None else UNITS[line.unit].show(value)
+    if line.unit is None:
+        return ""
+    return "n/a" if value is None else UNITS[line.unit].show(value)
 
 
 def limit_of(line: Line) -> str:
@@ -45,7 +47,10 @@ def sentence(line: Line) -> str:
 
 def _verdict(check: Check) -> Statement:
     deciding = [line for line in check.budgets if line.status == check.verdict]
-    evidence = "" if check.verdict == "met" else " ".join(map(sentence, deciding[:_LINES_IN_VERDICT]))
+    # The baseline has a statement of its own, unless it could not be compared.
+    is_told = check.diff is not None and not check.diff.reasons
+    untold = [line for line in deciding if line.status != "met" and not (is_told and line.name == "baseline")]
+    evidence = " ".join(map(sentence, untold[:_LINES_IN_VERDICT]))
     headline = f"{len(deciding)} of {counted(len(check.budgets), 'budget')} {check.verdict}"
     return Statement("Verdict", headline, evidence, STATUS_COLOURS[check.verdict])
 
@@ -63,14 +68,24 @@ def _against_baseline(check: Check, found: Diff) -> Iterator[Statement]:
     yield from diff.causes(found)
 
 
-def check_document(check: Check) -> Document:
+def _budgets(check: Check) -> Section:
     order = sorted(check.budgets, key=lambda line: list(STATUS_COLOURS).index(line.status))
     rows = [[name_of(line), line.status, _shown(line, line.value), limit_of(line), line.note] for line in order]
-    budgets = Listing(["budget", "status", ">value", ">limit", "note"], rows)
-    statements = [_verdict(check)]
-    sections = [Section("Budgets", listings=[budgets], brief_rows=_BRIEF_ROWS)]
+    listing = Listing(["budget", "status", ">value", ">limit", "note"], rows)
+    return Section("Budgets", listings=[listing], brief_rows=_BRIEF_ROWS)
+
+
+def check_document(check: Check) -> Document:
+    if check.diff and [line.name for line in check.budgets] == ["baseline"]:
+        # With no budget to count, the comparison is the verdict.
+        statements = [diff.verdict(check.diff), *diff.causes(check.diff)]
+        sections = []
+    else:
+        statements = [_verdict(check)]
+        sections = [_budgets(check)]
+        if check.diff and not check.diff.reasons:
+            statements += _against_baseline(check, check.diff)
     if check.diff and not check.diff.reasons:
-        statements += _against_baseline(check, check.diff)
         sections += [replace(section, brief_rows=0) for section in diff.sections(check.diff)]
     basis = "simulated" if check.simulated else None
     cautions = [warning for warning in check.warnings if warning.code in diff.CAUTIONS]

@@ -8,9 +8,10 @@ from tracekit.core.units import counted, duration, energy, figure, percent, sign
 from tracekit.render import charts, moved
 from tracekit.render.diff_charts import distributions, waterfall
 from tracekit.render.document import Cell, Document, Listing, Section, Statement, name_cell
-from tracekit.render.glossary import PART_MEANINGS, TERM_MEANINGS, word
+from tracekit.render.glossary import PART_MEANINGS, TERM_MEANINGS
+from tracekit.render.phrases import capitalized
 from tracekit.schema.diff import Cause, Change, Diff, Headline, OperationChange, Run
-from tracekit.schema.vocabulary import Kind
+from tracekit.schema.vocabulary import Kind, word
 from tracekit.trace.kernel_names import short_name
 
 _COLOURS = {"regression": "bad", "improvement": "good", "inconclusive": "unsure"}
@@ -20,6 +21,7 @@ _MOST_OPERATIONS = 100
 _BRIEF_ROWS = 4
 # People suspect kernels first, so it is worth saying when they hold less than this share of a change.
 _KERNELS_CLEARED_SHARE = 0.2
+_PLAIN_COPIES = ("memcpy host to device", "memcpy device to host")
 _ARROW = "\N{RIGHTWARDS ARROW}"
 
 
@@ -27,13 +29,13 @@ def _interval(change: Change) -> str:
     return "n/a" if change.low is None else f"{signed(change.low)} to {signed(change.high)}"
 
 
-def _shower(name: str) -> Callable[[Any], str]:
+def _formatter(name: str) -> Callable[[Any], str]:
     return percent if name == "correct_share" else duration
 
 
 def headline_sentence(diff: Diff, name: str) -> str:
     headline: Headline = getattr(diff, name)
-    show = _shower(name)
+    show = _formatter(name)
     subject = f"The typical {figure_name(diff, name)}" if name == "cycle" else figure_name(diff, name).capitalize()
     return (
         f"{subject} goes from {show(headline.base)} to {show(headline.new)} "
@@ -65,7 +67,7 @@ def verdict(diff: Diff) -> Statement:
     else:
         gating = [name for name in HEADLINES if getattr(diff, name).gates]
         listed = ", ".join(f"{figure_name(diff, name)} {signed(getattr(diff, name).change)}" for name in gating)
-        evidence = f"Nothing moved by {100 * diff.threshold:g}% and more than noise: {listed}."
+        evidence = f"No change both reaches {100 * diff.threshold:g}% and stands out from the noise: {listed}."
     return Statement("Verdict", title, evidence, _COLOURS.get(diff.verdict))
 
 
@@ -81,8 +83,11 @@ def causes(diff: Diff) -> Iterator[Statement]:
 def _cause(diff: Diff, cause: Cause) -> Statement:
     whole = sum(cause.parts_ns.values())
     meaning = (PART_MEANINGS | TERM_MEANINGS).get(cause.term, word(cause.term))
-    evidence = f"{signed_duration(cause.difference_ns)} per {diff.unit} comes from {meaning}"
-    evidence += f", mostly in {short_name(cause.detail)}." if cause.detail else "."
+    amount = f"{duration(abs(cause.difference_ns))} {'more' if cause.difference_ns > 0 else 'less'}"
+    evidence = f"Each {diff.unit} spends {amount} on {meaning}"
+    # A plain copy is named after its direction, which the sentence has just given.
+    tells_more = cause.detail not in _PLAIN_COPIES
+    evidence += f", mostly in {short_name(cause.detail)}." if cause.detail and tells_more else "."
     parts = {"cycle": diff.cycle_parts_ns, "cycle_mean": {}}.get(cause.figure, diff.terms_ns)
     if (part := parts.get(cause.term) or parts.get("host")) and part.could_be_noise:
         evidence += " That part moved most, but on its own it could be noise."
@@ -91,7 +96,7 @@ def _cause(diff: Diff, cause: Cause) -> Statement:
         evidence += f" Kernels are not the cause: they move by {signed_duration(kernel)}."
     name = word(cause.term)
     headline = name if name.startswith(cause.term) else f"{name} ({cause.term})"
-    return Statement("Cause", headline[0].upper() + headline[1:], evidence, charts.colour_of(cause.term))
+    return Statement("Cause", capitalized(headline), evidence, charts.colour_of(cause.term))
 
 
 def _row(name: str, change: Change, show: Callable[[Any], str]) -> list[str]:
@@ -115,7 +120,7 @@ def _headlines(diff: Diff) -> Listing:
         is_secondary = name.endswith("_mean") or (diff.in_steps and name.startswith("latency"))
         if (headline.base is None and headline.new is None) or (is_secondary and not headline.gates):
             continue
-        rows.append([*_row(figure_name(diff, name), headline, _shower(name)), _status(name, headline)])
+        rows.append([*_row(figure_name(diff, name), headline, _formatter(name)), _status(name, headline)])
     others: list[tuple[str, Change, Callable[[Any], str]]] = [
         ("energy per success", diff.energy_per_success_j, energy),
         *((f"{word(kind)} bytes", change, size) for kind, change in diff.bytes_per_request.items() if change.counts),

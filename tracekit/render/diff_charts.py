@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from tracekit.core.units import signed_duration
 from tracekit.render import charts
 from tracekit.render.document import Chart
-from tracekit.render.glossary import word
 from tracekit.schema.diff import Change, Diff
+from tracekit.schema.vocabulary import word
 
 # A smaller step would be under a pixel wide.
 _LEAST_STEP_SHARE = 0.001
@@ -18,7 +18,7 @@ _DISTRIBUTION_PX = 320
 
 
 def waterfall(caption: str, parts: dict[str, Change]) -> Iterator[Chart]:
-    """Nothing where a part's difference is unknown, since the steps would not reach the new total."""
+    """The steps from the base's total to the new one. There is no chart where a part's difference is unknown."""
     level = sum(part.base or 0 for part in parts.values())
     last = sum(part.new or 0 for part in parts.values())
     if not level or not last or any(part.difference is None for part in parts.values()):
@@ -60,4 +60,6 @@ def distributions(diff: Diff) -> Iterator[Chart]:
     if max(map(max, percentiles)) > _WIDE_SPREAD * min(map(min, percentiles)) > 0:
         axis |= {"type": "log", "exponentformat": "none", "minorloglabels": "complete"}
     layout = {"xaxis": charts.titled("latency", **axis), "yaxis": {"ticksuffix": "%"}, **charts.LEGEND}
-    yield Chart("The share that is at least this fast, with one line for each run", traces, layout, _DISTRIBUTION_PX)
+    yield Chart(
+        "The share that finishes within each latency, with one line for each run", traces, layout, _DISTRIBUTION_PX
+    )

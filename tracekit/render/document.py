@@ -61,6 +61,11 @@ class Listing(NamedTuple):
     headers: list[str]
     rows: list[list[str]]
 
+    def without_blank_columns(self, blanks: Sequence[str] = ("",)) -> "Listing":
+        kept = [column for column in range(len(self.headers)) if any(row[column] not in blanks for row in self.rows)]
+        rows = [[row[column] for column in kept] for row in self.rows]
+        return Listing([self.headers[column] for column in kept], rows)
+
 
 class Part(NamedTuple):
     """One part of a whole. `key` is the frozen name, which picks the colour, and `label` is what people read."""
@@ -119,8 +124,12 @@ class Section:
     def brief_listings(self) -> Iterator[Listing]:
         for headers, rows in self.listings:
             hidden = len(rows) - self.brief_rows
-            more = [[f"and {hidden:,} more", *[""] * (len(headers) - 1)]] if hidden > 1 else rows[self.brief_rows :]
-            yield Listing(headers, rows[: self.brief_rows] + more)
+            # A line that says "and 1 more" would take the room of that row.
+            if hidden > 1:
+                blanks = [""] * (len(headers) - 1)
+                yield Listing(headers, [*rows[: self.brief_rows], [f"and {hidden:,} more", *blanks]])
+            else:
+                yield Listing(headers, rows)
 
 
 @dataclass(frozen=True)

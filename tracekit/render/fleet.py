@@ -6,9 +6,9 @@ from statistics import median
 from tracekit.core.units import counted, duration, percent
 from tracekit.render import moved
 from tracekit.render.document import Document, Listing, Section, Statement, name_cell
-from tracekit.render.glossary import word
 from tracekit.render.report.tables import largest_terms
 from tracekit.schema.fleet import BETWEEN, Collectives, CollectiveTimes, FleetSummary, LateRank, Member
+from tracekit.schema.vocabulary import word
 
 _MOST_ROWS = 16
 _NAMED_STRAGGLERS = 3

@@ -1,7 +1,6 @@
-"""What each term and cause means, in a few words."""
+"""What each term, cause and verdict means, in a few words."""
 
-from tracekit.schema.vocabulary import Term
-from tracekit.schema.vocabulary import word as word
+from tracekit.schema.vocabulary import Term, word
 
 TERM_MEANINGS = {
     "dwell": "waiting for a batch to start",
@@ -40,6 +39,21 @@ COPY_MEANINGS = {
     "copy_engine": "the kernel's own copy is queued behind this one",
     "no_later_kernel": "no kernel follows",
     "unknown": "no tie to the next kernel can be shown",
+}
+# What sets the pace, as a verdict.
+BOUNDS = {
+    "kernel": "kernel-bound",
+    "communication": "communication-bound",
+    "transfer_in": "bound by H2D copies",
+    "transfer_out": "bound by D2H copies",
+    "transfer": "bound by H2D and D2H copies",
+    "device_memory": "bound by D2D copies and memsets",
+    "host": "host-bound",
+    "host_work": "host-bound",
+    "launch": "launch-bound",
+    "arrivals": "set by the arrival rate",
+    "dependency": "waiting on something outside the trace",
+    "profiler": "dominated by the profiler's own overhead",
 }
 # The parts of a cycle that are not terms.
 PART_MEANINGS = {

@@ -9,9 +9,11 @@ from tracekit.analysis.energy.account import Account
 from tracekit.analysis.energy.meter import Meter
 from tracekit.core.arrays import Floats, Ints, run_heads
 from tracekit.core.units import duration, energy, figure, percent, plural
-from tracekit.render import charts, glossary, outcomes
+from tracekit.render import charts, outcomes
 from tracekit.render.document import Chart, Document, Listing, Section, Statement
+from tracekit.render.phrases import capitalized
 from tracekit.schema.energy import BOUNDARY_NAMES, Energy, PowerSummary, Sensor, Stretch
+from tracekit.schema.vocabulary import word
 
 _MOST_POINTS = 1500
 _MOST_LINES = 16
@@ -21,6 +23,7 @@ _MOST_DOTS = 40
 _MARGIN_SHARE = 0.2
 # GPUs whose energies lie this close used about the same.
 _ALIKE_SHARE = 0.02
+_BLANKS = ("", "n/a")
 _SENSOR_NAMES = {"cpu": "CPU", "dram": "DRAM", "psu": "PSU", "system": "system", "module": "module"}
 # The warnings that mean a figure may be far from the truth.
 _CAUTIONS = ("implausible_power", "stuck_sensor", "totals_disagree")
@@ -90,7 +93,7 @@ def _lines(found: Energy, unit: str | None) -> Iterator[tuple[str, str]]:
         rest = f" The other {energy(found.idle_j)} went to idling and other work." if found.idle_j else ""
         yield plural(unit).capitalize(), f"They take {energy(found.active_j)}{each} ({found.request_basis}).{rest}"
     if found.terms_j and found.active_j:
-        terms = ", ".join(f"{glossary.word(term)} {energy(joules)}" for term, joules in found.terms_j.items() if joules)
+        terms = ", ".join(f"{word(term)} {energy(joules)}" for term, joules in found.terms_j.items() if joules)
         yield "By kind of work", f"{terms}."
     if found.sustained and (after := found.sustained.settled_after_ns) is not None:
         last = " and ".join(found.sustained.last_to_settle)
@@ -106,7 +109,7 @@ def _heaviest(found: Energy) -> Iterator[tuple[str, str]]:
         return
     most = max(rivals, key=lambda sensor: sensor.interval_j or 0)
     amounts = [sensor.interval_j or 0 for sensor in rivals]
-    name = _name(most)[0].upper() + _name(most)[1:]
+    name = capitalized(_name(most))
     peak = ""
     if most.peak_ns is not None:
         after = most.peak_ns - found.start_ns
@@ -116,8 +119,10 @@ def _heaviest(found: Energy) -> Iterator[tuple[str, str]]:
         whose = "GPUs'" if most.boundary == "gpu" else "sensors'"
         share = percent(max(amounts), sum(amounts))
         sentences = [f"{name}, with {energy(most.interval_j)}: {share} of the {len(rivals)} {whose} energy."]
-        sentences += [f"It {peak}"] if peak else []
-        sentences += ["The others used about as much."] if min(amounts) >= (1 - _ALIKE_SHARE) * max(amounts) else []
+        if peak:
+            sentences.append(f"It {peak}")
+        if min(amounts) >= (1 - _ALIKE_SHARE) * max(amounts):
+            sentences.append("The others used about as much.")
         yield "Used most", " ".join(sentences)
     elif peak:
         yield "Peak", f"{name} {peak}"
@@ -158,21 +163,12 @@ def _sensors(found: Energy, unit: str | None) -> Listing:
     return Listing(["sensor", *headers, ">readings", "notes"], rows)
 
 
-def _without_empty_columns(listing: Listing) -> Listing:
-    kept = [
-        column for column in range(len(listing.headers)) if any(row[column] not in ("", "n/a") for row in listing.rows)
-    ]
-    return Listing(
-        [listing.headers[column] for column in kept], [[row[column] for column in kept] for row in listing.rows]
-    )
-
-
 def _listings(found: Energy, unit: str | None) -> Iterator[Listing]:
-    yield _without_empty_columns(_sensors(found, unit))
+    yield _sensors(found, unit).without_blank_columns(_BLANKS)
     if found.sustained and found.sustained.before and found.sustained.after:
         rows = [_stretch("before settling", found.sustained.before), _stretch("settled", found.sustained.after)]
         headers = ["", ">length", ">power", ">temperature", ">clock", ">goodput", ">per success"]
-        yield _without_empty_columns(Listing(headers, rows))
+        yield Listing(headers, rows).without_blank_columns(_BLANKS)
 
 
 def _stretch(name: str, stretch: Stretch) -> list[str]:

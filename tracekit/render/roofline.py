@@ -58,7 +58,7 @@ def _standing(kernel: KernelRoof) -> str:
 
 
 def statements(found: Roofline | None, unit: str) -> list[Statement]:
-    """For a report's first screen, which leaves out operators that are a small part of the run."""
+    """The statement for a report's first screen, unless it is about operators that are a small part of the run."""
     if found is None:
         return []
     only_shapes = found.from_shapes and all(kernel.operator for kernel in found.kernels)
@@ -126,7 +126,7 @@ def _shapes_statement(found: Roofline, sums: FromShapes, unit: str) -> Statement
     if sums.fraction_of_roof is not None:
         headline += f", {sums.fraction_of_roof:.0%} of the roof"
     sentences = [
-        f"That work is {percent(sums.kernel_share)} of the kernel time, and its counts are derived from shapes."
+        f"That work is {percent(sums.kernel_share)} of the kernel time. Its FLOP are counted from the tensors' shapes."
     ]
     savings = [(kernel.capture.saving_ns or 0, kernel) for kernel in found.kernels if kernel.capture and kernel.bound]
     saving, worst = max(savings, key=lambda pair: pair[0], default=(0, None))
@@ -200,6 +200,10 @@ def _charts(found: Roofline, ranked: list[KernelRoof]) -> Iterator[Chart]:
         yield roof_chart(dots, list(roofs.values())[:_MOST_ROOFS], found.link)
 
 
+def _name_cell(kernel: KernelRoof) -> Cell:
+    return Cell(_label(kernel), full=f"{kernel.operator}: {kernel.name}") if kernel.operator else name_cell(kernel.name)
+
+
 def _listing(kernels: list[KernelRoof], unit: str) -> Listing:
     shaped = any(kernel.operator for kernel in kernels)
     joined = any(kernel.capture for kernel in kernels)
@@ -207,9 +211,7 @@ def _listing(kernels: list[KernelRoof], unit: str) -> Listing:
     for kernel in kernels[:_MOST_ROWS]:
         fraction = kernel.fraction_of_roof
         row = [
-            Cell(_label(kernel), full=f"{kernel.operator}: {kernel.name}")
-            if kernel.operator
-            else name_cell(kernel.name),
+            _name_cell(kernel),
             _precision(kernel) or "n/a",
             duration(kernel.duration_ns),
             figure(kernel.intensity),

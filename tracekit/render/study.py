@@ -64,7 +64,7 @@ def _adoption(record: Adoption) -> Statement:
     return Statement(
         "Adoption",
         headline,
-        evidence or f"Every line of the record of {record.run} is supported.",
+        evidence or f"The evidence supports every line of the adoption record for {record.run}.",
         _COLOURS[record.verdict],
     )
 
@@ -74,7 +74,7 @@ def _crossing(what: str, found: list[Crossover], ratios: list[float | None], var
     if not found:
         return f"In {what}, the {'GPU' if known[0] > 1 else 'CPU'} wins wherever it was measured." if known else ""
     return " ".join(
-        f"In {what}, the {'GPU' if crossover.gpu_wins_above else 'CPU'} wins above {vary} "
+        f"In {what}, the {'GPU' if crossover.gpu_wins_above else 'CPU'} wins above {vary} = "
         f"{significant(float(f'{crossover.size:.3g}'))} (modelled, "
         f"between {crossover.between[0]:,g} and {crossover.between[1]:,g})."
         for crossover in found

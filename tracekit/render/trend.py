@@ -7,10 +7,11 @@ from tracekit.compare.trend.changepoints import LEAST_RUNS
 from tracekit.core.units import counted, percent, signed
 from tracekit.render import moved
 from tracekit.render.document import Document, Listing, Section, Statement
-from tracekit.render.glossary import word
+from tracekit.render.phrases import capitalized
 from tracekit.render.trend_charts import figure_words, history_charts, run_name
 from tracekit.schema.records import METHOD
 from tracekit.schema.trend import Course, History, Trend, TrendChange
+from tracekit.schema.vocabulary import word
 
 # The first screen tells of the latest few changes. The table has them all.
 _MOST_STATEMENTS = 5
@@ -37,19 +38,17 @@ def _amount(history: History, change: TrendChange) -> str:
     return f"{name} {'appears' if change.change is None else signed(change.change)}"
 
 
+def _is_same_event(history: History, earlier: TrendChange, later: TrendChange) -> bool:
+    apart = _place(history, later.first_run) - _place(history, earlier.first_run)
+    return earlier.shape == later.shape and earlier.figure != later.figure and apart <= _SAME_EVENT_RUNS
+
+
 def _events(history: History, changes: Sequence[TrendChange]) -> list[list[TrendChange]]:
     """Changes that come together, each group led by its foremost figure."""
     figures = [course.figure for course in history.figures]
     events: list[list[TrendChange]] = []
     for change in changes:
-        previous = events[-1][0] if events else None
-        apart = _place(history, change.first_run) - _place(history, previous.first_run) if previous else 0
-        if (
-            previous
-            and previous.shape == change.shape
-            and previous.figure != change.figure
-            and apart <= _SAME_EVENT_RUNS
-        ):
+        if events and _is_same_event(history, events[-1][0], change):
             events[-1].append(change)
         else:
             events.append([change])
@@ -76,7 +75,7 @@ def _event_statement(history: History, event: list[TrendChange]) -> Statement:
     is_worse = lead.after > lead.before
     return Statement(
         "Worse" if is_worse else "Better",
-        headline[0].upper() + headline[1:],
+        capitalized(headline),
         " ".join(filter(None, evidence)),
         "bad" if is_worse else "good",
     )
@@ -123,7 +122,7 @@ def _changes(trend: Trend) -> Listing:
         rows.append(
             [
                 figure_words(history, course),
-                f"{change.shape} {_when(history, change)}",
+                f"{'jumps' if change.shape == 'step' else 'drifts'} {_when(history, change)}",
                 before,
                 after,
                 signed(change.change),

@@ -1,14 +1,16 @@
 """The charts of a trend, and the words for its runs and figures."""
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tracekit.render import charts
 from tracekit.render.document import Chart
-from tracekit.render.glossary import word
+from tracekit.render.phrases import capitalized
 from tracekit.schema.kernels import PATH_SEPARATOR
 from tracekit.schema.trend import Course, History, TrendRun
+from tracekit.schema.vocabulary import word
 
 _HEADLINE_WORDS = {
     "time_to_first_token_p95": "TTFT p95",
@@ -46,7 +48,7 @@ def figure_words(history: History, course: Course) -> str:
 
 def _run_axis(runs: Sequence[TrendRun]) -> dict[str, Any]:
     """Ticks show the first label that tells runs apart, such as the commit, or else the run's number."""
-    places = range(0, len(runs), -(-len(runs) // _MOST_TICKS))
+    places = range(0, len(runs), math.ceil(len(runs) / _MOST_TICKS))
     keys = [key for key in runs[-1].labels if len({run.labels.get(key) for run in runs}) > 1]
     if not keys:
         return charts.titled("run", tickvals=[place + 1 for place in places])
@@ -78,8 +80,7 @@ def history_charts(history: History) -> Iterator[Chart]:
         courses = list(of_kind)
         if kind == "headline":
             for course in courses:
-                words = figure_words(history, course)
-                yield _chart(words[0].upper() + words[1:], history, [course], ["queue"])
+                yield _chart(capitalized(figure_words(history, course)), history, [course], ["queue"])
         else:
             own = [charts.colour_of(course.figure.removesuffix("_mean").removeprefix("class ")) for course in courses]
             colours = charts.PALETTE if kind == "range" else own

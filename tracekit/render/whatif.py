@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from tracekit.core.units import change, counted, duration, plural, significant
-from tracekit.render import glossary
 from tracekit.render.document import Document, Listing, Section, Statement
 from tracekit.render.report.critical_path import arrivals_set_the_time, path_sentence
+from tracekit.schema.vocabulary import word
 from tracekit.schema.whatif import WhatIf
 
 _PERCENTILES = ("p50", "p95", "p99")
@@ -73,7 +73,7 @@ def _steps(result: WhatIf) -> Section:
         if max(old, new) > _LEAST_LISTED_SHARE * (before.step_ns or 0):
             # A copy shows only while no kernel hides it, so it can grow when kernels shrink.
             exposed = "" if part in ("kernel", "idle") else "exposed "
-            rows.append([f"GPU: {exposed}{glossary.word(part)}", duration(old), duration(new), ""])
+            rows.append([f"GPU: {exposed}{word(part)}", duration(old), duration(new), ""])
     if result.count > 1:
         rows.append(_row(f"all {counted(result.count, result.unit)}", result.observed_ns, result.predicted_ns))
 
@@ -93,12 +93,12 @@ def _requests(result: WhatIf) -> Section:
             rows.append(_row(f"latency {name}", getattr(before.latency_ns, name), getattr(after.latency_ns, name)))
         rates = before.rate_per_s, after.rate_per_s
         rows.append([f"{plural(result.unit)}/s", *map(significant, rates), change(*rates)])
-    rows.append(["latency bound by", *(glossary.word(side.latency_bound_by) for side in (before, after)), ""])
-    verdicts = (glossary.word(side.throughput_bound_by or "n/a") for side in (before, after))
+    rows.append(["latency bound by", *(word(side.latency_bound_by) for side in (before, after)), ""])
+    verdicts = (word(side.throughput_bound_by or "n/a") for side in (before, after))
     rows.append(["throughput bound by", *verdicts, ""])
 
     old, new = ({term: time // result.replayed for term, time in side.terms_ns.items()} for side in (before, after))
-    terms = [_row(glossary.word(term), old[term], new[term]) for term in old if old[term] or new[term]]
+    terms = [_row(word(term), old[term], new[term]) for term in old if old[term] or new[term]]
     return Section(
         "Before and after",
         f"The bars show the latency of the mean {result.unit}.",

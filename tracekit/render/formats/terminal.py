@@ -22,10 +22,13 @@ _ADVICE_BY_TITLE = 2
 # Most healthy captures have this warning, and real losses have one of their own.
 _ROUTINE_WARNING = "lost_events"
 _BETWEEN_COLUMNS = 3
+# rich breaks a line at any kind of space. So while it wraps, this blank, which is none, ties a number to its unit.
+_TIE = "\N{BRAILLE PATTERN BLANK}"
+_SPACE_BEFORE_UNIT = re.compile(r"(?<=\d) (?=([n\N{MICRO SIGN}m]?s|[kMGTP]?(B|J|W|FLOP))\b)")
 
 
 def print_document(document: Document, stream: TextIO, full: bool = True) -> None:
-    """Without `full`, only the first screen and the warnings."""
+    """Prints a document. Without `full`, that is only its first screen and the warnings."""
     console = Console(
         file=stream, markup=False, highlight=False, emoji=False, width=None if stream.isatty() else _WIDTH_WHEN_PIPED
     )
@@ -39,14 +42,14 @@ def print_document(document: Document, stream: TextIO, full: bool = True) -> Non
             console.print(_text("Next: ", "bold") + _text(sentence, "not bold"))
             # Left to the terminal to wrap, so that it can be copied whole.
             console.print(_text(f"  {command}"), soft_wrap=True)
-    lines = [line.rstrip() for line in captured.get().rstrip().splitlines()]
+    lines = [line.rstrip() for line in captured.get().replace(_TIE, " ").rstrip().splitlines()]
     stream.write("\n".join(lines) + "\n")
 
 
 def _blocks(document: Document, width: int, full: bool) -> Iterator[RenderableType]:
     yield Group(_text(document.heading, "bold"), *(_text(line, "dim") for line in document.about))
     yield _notices("Caution", document.cautions)
-    yield _statements(document.statements[:1], document.statements[1:], document.parts_line())
+    yield _statements(document.statements, document.parts_line())
     if document.advice:
         yield _advice([*document.advice, *document.minor_advice] if full else document.advice, full)
     elif document.no_advice:
@@ -72,7 +75,11 @@ def _is_empty(block: RenderableType) -> bool:
 
 
 def _text(content: str, style: str = "") -> Text:
-    return Text(printable(content), style)
+    return Text(_tied(content), style)
+
+
+def _tied(content: str) -> str:
+    return _SPACE_BEFORE_UNIT.sub(_TIE, printable(content))
 
 
 def _labelled(rows: Iterable[tuple[Text, RenderableType]]) -> Table:
@@ -89,13 +96,17 @@ def _notices(label: str, notices: Iterable[Notice]) -> Table:
     return _labelled((_text(label, "yellow"), _text(notice.message)) for notice in notices)
 
 
-def _statements(first: Sequence[Statement], rest: Sequence[Statement], parts: str) -> Table:
+def _statements(statements: Sequence[Statement], parts: str) -> Table:
+    """`parts` says what the first statement's time is made of."""
+
     def row(statement: Statement) -> tuple[Text, RenderableType]:
         answer = _text(f"{statement.headline}. ", "bold cyan") + _text(statement.evidence, "not bold default")
         return _text(statement.label, "bold"), answer
 
-    split = [(_text("Made of", "bold"), _text(parts))] if parts else []
-    return _labelled([*map(row, first), *split, *map(row, rest)])
+    rows = list(map(row, statements))
+    if parts:
+        rows.insert(1, (_text("Made of", "bold"), _text(parts)))
+    return _labelled(rows)
 
 
 def _advice(advice: Sequence[Advice], full: bool) -> Table:
@@ -134,8 +145,8 @@ def _column_widths(listing: Listing, width: int) -> list[int] | None:
     """Columns of words wrap between them, widest first, until the table fits. None if it cannot."""
     natural, least = [], []
     for place, header in enumerate(listing.headers):
-        title = printable(header.lstrip(">"))
-        cells = [printable(row[place]) for row in listing.rows]
+        title = _tied(header.lstrip(">"))
+        cells = [_tied(row[place]) for row in listing.rows]
         unbreakable = cells if header.startswith(">") else [word for cell in cells for word in cell.split()]
         natural.append(max(map(cell_len, [title, *cells, " "])))
         least.append(max(map(cell_len, [*title.split(), *unbreakable, " "])))
@@ -143,8 +154,8 @@ def _column_widths(listing: Listing, width: int) -> list[int] | None:
     if sum(least) > room:
         return None
     for _ in range(sum(natural) - room):
-        widest = max(range(len(natural)), key=lambda place: natural[place] * (natural[place] > least[place]))
-        natural[widest] -= 1
+        can_shrink = [place for place in range(len(natural)) if natural[place] > least[place]]
+        natural[max(can_shrink, key=natural.__getitem__)] -= 1
     return natural
 
 

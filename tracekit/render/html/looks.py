@@ -9,7 +9,7 @@ from tracekit.analysis.timeline.timeline import Timeline
 from tracekit.render import glossary
 from tracekit.render.html.colours import is_hatched
 from tracekit.schema.records import LONGEST_NAME
-from tracekit.schema.vocabulary import CopyCause, IdleCause, KernelClass, Term
+from tracekit.schema.vocabulary import CopyCause, IdleCause, KernelClass, Term, word
 from tracekit.trace.kernel_names import short_name
 
 _LONGEST_LABEL = 100
@@ -78,12 +78,12 @@ class Looks:
 
 def _label(look: Look, words: Mapping[str, str]) -> str:
     if look.category == "term":
-        word = words[look.key]
-        return f"{word}: {short_name(look.name)}" if look.name else word
+        term = words[look.key]
+        return f"{term}: {short_name(look.name)}" if look.name else term
     if look.category == "path":
-        return f"{glossary.word(look.key)} on {look.name}" if look.name else glossary.word(look.key)
+        return f"{word(look.key)} on {look.name}" if look.name else word(look.key)
     if look.category in _MEANINGS:
-        return f"{look.category}: {glossary.word(look.key)}"
+        return f"{look.category}: {word(look.key)}"
     if look.category == "left out":
         return f"left out: {LEFT_OUT[look.key]}"
     return short_name(look.name, _LONGEST_LABEL) if look.category == "operation" else look.name[:_LONGEST_LABEL]

@@ -11,9 +11,9 @@ from markupsafe import Markup
 
 from tracekit.core import units
 from tracekit.core.version import VERSION
-from tracekit.render import glossary
-from tracekit.render.document import LEADING_ADVICE, Cell, Document, Listing, Section
+from tracekit.render.document import LEADING_ADVICE, Cell, Document, Section
 from tracekit.render.html.colours import is_hatched
+from tracekit.schema.vocabulary import word
 
 _HERE = Path(__file__).parent
 
@@ -46,14 +46,6 @@ def _plotly() -> Markup:
     return Markup((Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8"))
 
 
-def _filled(listing: Listing) -> Listing:
-    """A table less its empty columns."""
-    kept = [column for column in range(len(listing.headers)) if any(row[column] for row in listing.rows)]
-    return Listing(
-        [listing.headers[column] for column in kept], [[row[column] for column in kept] for row in listing.rows]
-    )
-
-
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -68,8 +60,7 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "duration": units.duration,
         "percent": units.percent,
-        "word": glossary.word,
-        "filled": _filled,
+        "word": word,
     }
     environment.tests |= {"hatched": is_hatched, "cell": lambda text: isinstance(text, Cell)}
     environment.globals |= {"asset": _asset, "version": VERSION, "plotly": _plotly, "leading": LEADING_ADVICE}

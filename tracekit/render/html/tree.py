@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from tracekit.analysis.timeline.timeline import Timeline
 from tracekit.core.units import counted
-from tracekit.render.report.wording import unit_noun
+from tracekit.render.report.wording import unit_of_kernels
 from tracekit.schema.kernels import NO_RANGE, PATH_SEPARATOR, FoldedRange, RangeNode
 from tracekit.schema.summary import Summary
 
@@ -31,7 +31,7 @@ class TreeView:
         self._drawn = set(timeline.nodes["listed"])
         roots = [node for node in self._nodes if len(node.path) == 1]
         self.units = summary.kernels.units or 1
-        self.unit = "batch" if summary.requests.batches else unit_noun(summary)
+        self.unit = unit_of_kernels(summary)
         self.kernel_ns = sum(node.kernel_ns for node in roots)
         self._gpu_ns = sum(node.kernel_ns + node.idle_ns for node in roots)
         self._host_ns = sum(node.host_ns for node in roots)

@@ -43,7 +43,8 @@ def identities(requests: pl.DataFrame) -> pl.DataFrame:
 
 class UnitViews:
     def __init__(self, summary: Summary, points: Points, requests: pl.DataFrame) -> None:
-        self._summary, self._points = summary, points
+        self._summary = summary
+        self._points = points
         self._are_steps = points.are_steps
         self._noun = wording.unit_noun(summary)
         self._measure = f"{self._noun} time" if self._are_steps else "latency"
@@ -88,7 +89,7 @@ class UnitViews:
             Column("time", self._measure, "duration"),
             Column("batch_size", "batch size", "count"),
             Column("term", "largest part", "term"),
-            *(Column(key, word, "duration") for key, word in self.words.items()),
+            *(Column(key, label, "duration") for key, label in self.words.items()),
         ]
         present = {series.name for series in self._table if series.is_not_null().any()}
         return [column for column in columns if column.key in present]

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from tracekit.core.units import counted, duration, percent
-from tracekit.render import glossary
 from tracekit.render.document import Cell, Listing, Section, name_cell
 from tracekit.schema.critical_path import CriticalPath
 from tracekit.schema.kernels import NO_RANGE, PATH_SEPARATOR
-from tracekit.schema.vocabulary import IdleCause
+from tracekit.schema.vocabulary import IdleCause, word
 
 # Smaller shares of the path are left out of its sentence and its tables.
 _LEAST_NAMED_SHARE = 0.05
@@ -24,7 +23,7 @@ def path_sentence(path: CriticalPath) -> tuple[str, str]:
     """What holds most of the path, and the shares of its parts."""
     ranked = sorted(path.parts_ns.items(), key=lambda part: -part[1])
     named = [part for part in ranked[1:] if part[1] >= _LEAST_NAMED_SHARE * path.time_ns]
-    first, *others = (f"{percent(time, path.time_ns)} {glossary.word(part)}" for part, time in [*ranked[:1], *named])
+    first, *others = (f"{percent(time, path.time_ns)} {word(part)}" for part, time in [*ranked[:1], *named])
     sentences = [f"Its other parts are {', '.join(others)}."] if others else []
     if len(path.ranges) > 1 and path.ranges[0].path != [NO_RANGE]:
         top = path.ranges[0]

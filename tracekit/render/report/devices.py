@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from tracekit.core.units import duration, percent, plural, significant
-from tracekit.render import glossary
 from tracekit.render.document import Listing, Section
 from tracekit.render.report import tables, wording
 from tracekit.schema.devices import Device, Pipeline
 from tracekit.schema.summary import Summary
+from tracekit.schema.vocabulary import word
 
 # A model that is slower than the run by this factor does not describe it.
 _MODEL_FAILS = 1.05
@@ -32,7 +32,7 @@ def sections(summary: Summary) -> Iterator[Section]:
         brief_rows=0,
     )
     if summary.pipeline:
-        stages = [[glossary.word(stage), duration(time)] for stage, time in summary.pipeline.stages_ns.items()]
+        stages = [[word(stage), duration(time)] for stage, time in summary.pipeline.stages_ns.items()]
         yield Section(
             "Pipeline",
             "Modelled from each stage's median time.",

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from tracekit.core.units import duration
 from tracekit.render import outcomes, power
 from tracekit.render.document import Advice, Document, Part, Section, Statement
-from tracekit.render.report import critical_path, devices, kernels, latency, steps, tables, units, wording
+from tracekit.render.report import critical_path, devices, kernels, latency, phases, steps, tables, units, wording
 from tracekit.schema.findings import Finding
 from tracekit.schema.summary import Summary
 
@@ -59,7 +59,7 @@ def _statements(summary: Summary) -> Iterator[Statement]:
     elif summary.requests.count or not diagnosis:
         yield from latency.statements(summary)
     if not is_mostly_host:
-        yield from units.statements(summary)
+        yield from phases.statements(summary)
     if diagnosis:
         yield Statement("Capture", "No GPU work", f"{diagnosis.found} {diagnosis.cause}")
     yield from power.statements(summary.energy, wording.energy_unit(summary))
@@ -83,7 +83,7 @@ def _sections(summary: Summary) -> Iterator[Section]:
         yield Section(title, "The parts add up to the whole.", listings=[steps.listing(summary, headline)])
     elif headline:
         yield Section(title, "The terms add up to the latency.", listings=[latency.listing(summary)])
-    yield from units.sections(summary)
+    yield from phases.sections(summary)
     yield Section("Prefill and decode", listings=[tables.prefill_and_decode(summary)])
     yield Section("Ranks", _skew(summary), listings=[tables.ranks(summary)])
     yield from kernels.sections(summary)

@@ -73,8 +73,8 @@ def _offload(candidates: list[OffloadCandidate], unit: str) -> Section:
     if (cost := candidates[0].offload_cost_ns) is not None:
         note += (
             f" Moving one adds a launch and, it is assumed, as much copying as a {unit} has now: "
-            f"{duration(cost)} at this "
-            f"capture's rates. Beyond the break-even size per {unit}, copying eats the whole gain."
+            f"{duration(cost)} at this capture's rates. "
+            f"Beyond the break-even size per {unit}, copying eats the whole gain."
         )
     if any(candidate.thread == "other" for candidate in candidates):
         note += " Work on another thread ran while the launching one waited; that it waited for that work is inferred."
@@ -89,7 +89,7 @@ def _offload(candidates: list[OffloadCandidate], unit: str) -> Section:
 
 
 def sections(summary: Summary) -> Iterator[Section]:
-    unit = _unit_of_kernels(summary)
+    unit = wording.unit_of_kernels(summary)
     yield from ranges.sections(summary, unit)
     yield from classes.sections(summary, unit)
     if summary.roofline:
@@ -111,14 +111,14 @@ def sections(summary: Summary) -> Iterator[Section]:
 
 
 def _absent(summary: Summary, title: str, missing: str, topic: Topic) -> Iterator[Section]:
-    """Nothing where there is no GPU work, or the format could not record it."""
+    """A section that says how to record its data, if there is GPU work and the format can hold it."""
     how = summary.capture.how_to_record.get(topic)
     if how and summary.devices:
         yield Section(title, absent=f"{missing} {how}")
 
 
 def statements(summary: Summary) -> Iterator[Statement]:
-    unit, headline = _unit_of_kernels(summary), summary.headline
+    unit, headline = wording.unit_of_kernels(summary), summary.headline
     share = 1.0
     if headline and headline.time_ns and summary.devices:
         share = sum(headline.parts_ns.get(kind.label, 0) for kind in _COMPUTING) / headline.time_ns
@@ -127,10 +127,3 @@ def statements(summary: Summary) -> Iterator[Statement]:
     if share >= _LEAST_SHARE_FOR_RANGES:
         yield from ranges.statements(summary, unit)
     yield from roofline.statements(summary.roofline, wording.unit_noun(summary))
-
-
-def _unit_of_kernels(summary: Summary) -> str:
-    """What `kernels.units` counts. Batched requests share their kernels, and each rank has its own."""
-    requests = summary.requests
-    unit = "batch" if requests.batches else wording.unit_noun(summary)
-    return f"{unit} and rank" if requests.ranks else unit

@@ -4,10 +4,21 @@ from collections.abc import Iterator
 
 from tracekit.core.units import duration, percent, plural, significant
 from tracekit.render import glossary, outcomes
+from tracekit.render.charts import colour_of
 from tracekit.render.document import Cell, Listing, Part, Statement
-from tracekit.render.report.wording import busiest_device, detail_name, gpu_name, leading_details, term_rows, unit_noun
+from tracekit.render.phrases import capitalized
+from tracekit.render.report.wording import (
+    NAME_IN_A_SENTENCE,
+    busiest_device,
+    detail_name,
+    gpu_name,
+    leading_details,
+    term_rows,
+    unit_noun,
+)
 from tracekit.schema.requests import Requests, Tail
 from tracekit.schema.summary import Summary, UnitTime
+from tracekit.schema.vocabulary import word
 from tracekit.trace.kernel_names import short_name
 
 # A second term is named where it reaches this share of the largest.
@@ -23,16 +34,6 @@ _LEAST_TOKEN_SHARE = 0.01
 # In a run shorter than this many latencies, filling and draining the pipeline would dominate the rate.
 _LEAST_LATENCIES_FOR_A_RATE = 10
 
-_THROUGHPUT_BOUNDS = {
-    "kernel": "kernel-bound",
-    "communication": "communication-bound",
-    "transfer_in": "bound by H2D copies",
-    "transfer_out": "bound by D2H copies",
-    "device_memory": "bound by D2D copies and memsets",
-    "host": "host-bound",
-    "launch": "launch-bound",
-    "arrivals": "set by the arrival rate",
-}
 _WAITS = {"host": "the host", "launch": "launches to take effect", "arrivals": "requests to arrive"}
 
 
@@ -58,9 +59,8 @@ def _latency(summary: Summary) -> Statement:
     if term is None:
         return Statement("Host time", _percentiles(requests), _on_the_host(summary))
     time = requests.terms_ns[term]
-    whose = (
-        f"the {noun}" if everyone.count == 1 else f"the mean {noun}'s {duration(everyone.latency_ns / everyone.count)}"
-    )
+    mean = duration(everyone.latency_ns / everyone.count)
+    whose = f"the {noun}" if everyone.count == 1 else f"the mean {noun}'s {mean}"
     sentences = [f"Of {whose}, {percent(time, everyone.latency_ns)} goes to {glossary.TERM_MEANINGS[term]}."]
     if term == "queue":
         ahead = leading_details(everyone.details[term]).replace("other requests", f"other {plural(noun)}")
@@ -86,7 +86,7 @@ def _on_the_host(summary: Summary) -> str:
 
 
 def _lateness(summary: Summary) -> Iterator[str]:
-    """With a log, the statement on goodput says it."""
+    """How many requests miss the SLO, unless there is a log, whose statement on goodput says so."""
     requests = summary.requests
     if requests.deadline and not summary.outcomes:
         late, limit = requests.deadline.late, duration(requests.deadline.deadline_ns)
@@ -111,7 +111,7 @@ def _made_of(subject: str, sums: dict[str, int], count: int) -> str:
         "host_gap": "on the host",
     }
     listed = ", ".join(
-        f"{duration(time / count)} {words.get(key) or f'of {glossary.word(key)}'}"
+        f"{duration(time / count)} {words.get(key) or f'of {word(key)}'}"
         for key, time in sorted(sums.items(), key=lambda item: -item[1])
         if time >= _LEAST_TOKEN_SHARE * whole > 0
     )
@@ -125,16 +125,16 @@ def _throughput(summary: Summary, stage: str) -> Statement:
     idle = f"{gpu} is idle {percent(sum(scored.idle_ns.values()), span)}"
     share = percent(scored.scores_ns[stage], span)
     if stage in _WAITS:
-        evidence = f"{idle[0].upper()}{idle[1:]} of the time. For {share} it waits for {_WAITS[stage]}."
+        evidence = f"{capitalized(idle)} of the time. For {share} it waits for {_WAITS[stage]}."
     else:
         evidence = f"{share} of the time goes to {glossary.TERM_MEANINGS[stage]}, and {idle}."
-    bound = _THROUGHPUT_BOUNDS[stage]
+    bound = glossary.BOUNDS[stage]
     is_long = (requests.elapsed_ns or 0) >= _LEAST_LATENCIES_FOR_A_RATE * (requests.latency_ns.p50 or 0)
     if requests.rate_per_s and requests.count > 1 and is_long:
         headline = f"{significant(requests.rate_per_s)} {plural(requests.unit)}/s, {bound}"
     else:
-        headline = f"{bound[0].upper()}{bound[1:]}"
-    return Statement("Throughput", headline, evidence, {"host": "host_gap", "arrivals": "dwell"}.get(stage, stage))
+        headline = capitalized(bound)
+    return Statement("Throughput", headline, evidence, colour_of(stage))
 
 
 def _is_notable(requests: Requests, tail: Tail) -> bool:
@@ -161,7 +161,7 @@ def _tail_detail(requests: Requests, tail: Tail, term: str) -> str:
         return f" (behind {detail_name(requests.groups.tail.queued_behind[0])})"
     for detail in tail.details:
         if term != "dwell" and detail.term == term and detail.excess_ns >= _LEAST_DETAIL_SHARE * tail.terms_ns[term]:
-            return f" ({short_name(detail.name, 50)})"
+            return f" ({short_name(detail.name, NAME_IN_A_SENTENCE)})"
     return ""
 
 

@@ -15,18 +15,24 @@ _NAME_LENGTH = 60
 _RANGES_IN_A_SENTENCE = 4
 # A range with this share of the kernel time, such as the step or its epoch, says nothing until it is opened.
 _SHARE_OF_A_WRAPPER = 0.8
+# It is opened only if its children hold this share of it.
+_LEAST_SHARE_OF_CHILDREN = 0.5
 # A part of a range is named beside it from this share of the range's kernel time on.
 _LEAST_SHARE_OF_A_PART = 0.05
 # One of a node's folded names is named if it has this many times its even share.
 _TIMES_ITS_EVEN_SHARE = 1.5
 # The table leaves out nodes with less than this share of the whole.
 _LEAST_SHARE_OF_A_ROW = 0.01
+# A range that is entered less often than this in a unit of work gets its count, and not a mean.
+_FEWEST_CALLS_FOR_A_MEAN = 0.5
+# From this share of the kernel time on, a node keeps its rows even if they only repeat its figure.
+_SHARE_OF_A_LARGE_NODE = 0.5
 _ROWS_ON_THE_TERMINAL = 20
 _INDENT = "\N{MIDDLE DOT} "
 
 
 def _children(tree: Sequence[RangeNode], path: list[str]) -> list[RangeNode]:
-    """Those that launch kernels, largest first."""
+    """The children of a path that launch kernels, largest first."""
     children = [node for node in tree if node.path[:-1] == path and node.kernel_ns]
     return sorted(children, key=lambda node: -node.kernel_ns)
 
@@ -36,10 +42,15 @@ def _name(node: RangeNode) -> str:
     return f"{name} (inferred)" if node.inferred else name
 
 
+def _is_wrapper(node: RangeNode, whole_ns: int) -> bool:
+    is_large = node.kernel_ns >= _SHARE_OF_A_WRAPPER * whole_ns
+    return is_large and node.self_kernel_ns < (1 - _LEAST_SHARE_OF_CHILDREN) * node.kernel_ns
+
+
 def _top(tree: Sequence[RangeNode], whole_ns: int) -> list[RangeNode]:
     """The outermost nodes that divide the kernel time, largest first."""
     top = _children(tree, [])
-    while top and top[0].kernel_ns >= _SHARE_OF_A_WRAPPER * whole_ns and top[0].self_kernel_ns < top[0].kernel_ns / 2:
+    while top and _is_wrapper(top[0], whole_ns):
         wrapper, *others = top
         rest = [f"the rest of {wrapper.path[-1]}"]
         own = replace(wrapper, path=rest, kernel_ns=wrapper.self_kernel_ns, folded=[])
@@ -49,11 +60,8 @@ def _top(tree: Sequence[RangeNode], whole_ns: int) -> list[RangeNode]:
 
 def _parts(tree: Sequence[RangeNode], node: RangeNode, units: int) -> str:
     """What stands out inside a node: one of its folded names, or its two largest children."""
-    if (
-        node.count > units
-        and node.folded
-        and node.folded[0].kernel_ns * node.names >= _TIMES_ITS_EVEN_SHARE * node.kernel_ns
-    ):
+    is_uneven = bool(node.folded) and node.folded[0].kernel_ns * node.names >= _TIMES_ITS_EVEN_SHARE * node.kernel_ns
+    if is_uneven and node.count > units:
         parts = [(short_range_name(node.folded[0].name, _NAME_LENGTH), node.folded[0].kernel_ns)]
     else:
         children = _children(tree, node.path)[:2]
@@ -101,7 +109,7 @@ def _by_host_time(tree: Sequence[RangeNode], units: int, unit: str) -> Iterator[
     top = under([])
     while top and top[0].host_ns >= _SHARE_OF_A_WRAPPER * sum(node.host_ns for node in top):
         inner = under(top[0].path)
-        if sum(node.host_ns for node in inner) < top[0].host_ns / 2:
+        if sum(node.host_ns for node in inner) < _LEAST_SHARE_OF_CHILDREN * top[0].host_ns:
             break
         top = inner
     named = [node for node in top if node.host_ns and node.path[-1] != OTHER_RANGES][:_RANGES_IN_A_SENTENCE]
@@ -130,7 +138,8 @@ def sections(summary: Summary, unit: str) -> Iterator[Section]:
 
     def row(node: RangeNode) -> list[str]:
         name = Cell(_INDENT * (len(node.path) - 1) + _name(node), full=node.path[-1], place=node.example_ns)
-        calls = significant(node.count / units) if node.count >= units / 2 else f"{node.count:,} in all"
+        mean_calls = node.count / units
+        calls = significant(mean_calls) if mean_calls >= _FEWEST_CALLS_FOR_A_MEAN else f"{node.count:,} in all"
         on_host = [calls, duration(node.host_ns / units)] if node.count else ["", ""]
         on_gpu = [duration(time / units) for time in (node.kernel_ns, node.self_kernel_ns, node.idle_ns)]
         return [name, *on_host, *on_gpu] if on_gpu_ns else [name, *on_host]
@@ -138,12 +147,11 @@ def sections(summary: Summary, unit: str) -> Iterator[Section]:
     headers = [f"range, per {unit}", ">calls", ">host"]
     if on_gpu_ns:
         headers += [">kernels", ">its own", ">GPU idle"]
+    shown = _shallowest(_without_chains(list(filter(is_heavy, tree)), kernel_ns))
     yield Section(
         "Ranges",
         "Kernels count under the range that launched them, and GPU idle time under the range that the host was in.",
-        listings=[
-            Listing(headers, [row(node) for node in _shallowest(_without_chains([*filter(is_heavy, tree)], kernel_ns))])
-        ],
+        listings=[Listing(headers, list(map(row, shown)))],
         brief_rows=_ROWS_ON_THE_TERMINAL,
     )
 
@@ -155,7 +163,7 @@ def _without_chains(nodes: list[RangeNode], whole_ns: int) -> list[RangeNode]:
     while place < len(nodes):
         node = nodes[place]
         inside = [other for other in nodes[place + 1 :] if other.path[: len(node.path)] == node.path]
-        is_small = 0 < node.kernel_ns < whole_ns / 2
+        is_small = 0 < node.kernel_ns < _SHARE_OF_A_LARGE_NODE * whole_ns
         is_chain = is_small and len(inside) > 1 and all(other.kernel_ns == node.kernel_ns for other in inside)
         kept.append(node)
         place += len(inside) + 1 if is_chain else 1

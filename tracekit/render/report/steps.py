@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from tracekit.core.units import duration, percent, plural, significant
 from tracekit.render import glossary
 from tracekit.render.document import Cell, Listing, Part, Statement
+from tracekit.render.phrases import capitalized
 from tracekit.render.report.wording import busiest_device, gpu_name, occupants, unit_noun
 from tracekit.schema.capture import Coverage
 from tracekit.schema.summary import Summary, UnitTime
-from tracekit.schema.vocabulary import TRANSFERS, IdleCause, Kind
+from tracekit.schema.vocabulary import TRANSFERS, IdleCause, Kind, word
 
 # Smaller parts of a step are left out of its table.
 _LEAST_LISTED_SHARE = 0.0005
@@ -29,18 +30,6 @@ _USUAL_START_UP_NS = 2_000_000_000
 _BOTH_DIRECTIONS = 0.4
 
 _HOST_CAUSES = ("allocation", "module_load", "sync", "blocked", "host_work")
-_BOUNDS = {
-    "kernel": "kernel-bound",
-    "communication": "communication-bound",
-    "transfer_in": "bound by H2D copies",
-    "transfer_out": "bound by D2H copies",
-    "transfer": "bound by H2D and D2H copies",
-    "device_memory": "bound by D2D copies and memsets",
-    "host_work": "host-bound",
-    "launch": "launch-bound",
-    "dependency": "waiting on something outside the trace",
-    "profiler": "dominated by the profiler's own overhead",
-}
 _WHILE = {
     "profiler": "while the profiler flushes its buffers",
     "staging": "while the driver stages pageable copies",
@@ -121,7 +110,7 @@ def is_mostly_host(summary: Summary) -> bool:
 
 
 def whole_run(summary: Summary, headline: UnitTime, coverage: Coverage) -> Statement:
-    """Leads the report of a run that `is_mostly_host`."""
+    """The statement that leads the report of a run that `is_mostly_host`."""
     recorded_ns = summary.capture.end_ns - summary.capture.start_ns
     outside = (
         f"{duration(coverage.unaccounted_ns)} ({percent(coverage.unaccounted_ns, recorded_ns)}) pass before the first "
@@ -136,15 +125,15 @@ def _verdict(summary: Summary, headline: UnitTime, bound: str) -> str:
         return "with too little GPU work to judge"
     if bound == "kernel" and headline.parts_ns["kernel"] < _LEAST_BINDING_SHARE * headline.time_ns:
         return "with no single bottleneck"
-    return _BOUNDS[bound]
+    return glossary.BOUNDS[bound]
 
 
 def _where_time_goes(summary: Summary, headline: UnitTime, bound: str) -> str:
     parts, whole = headline.parts_ns, headline.time_ns
     gpu = gpu_name(summary)
-    idle = f"idle {percent(idle_ns(headline), whole)} of the time"
+    idle = percent(idle_ns(headline), whole)
     if bound in IdleCause.labels():
-        return f"{gpu[0].upper()}{gpu[1:]} is {idle}{_idle_causes(summary, headline)}."
+        return f"{capitalized(gpu)} is idle {idle} of the time{_idle_causes(headline)}."
     busy = f"Kernels run {percent(parts['kernel'], whole)} of the time"
     if bound != "kernel":
         if bound == "transfer":
@@ -152,11 +141,11 @@ def _where_time_goes(summary: Summary, headline: UnitTime, bound: str) -> str:
         else:
             exposed = f"{percent(parts[bound], whole)} of the time goes to {glossary.TERM_MEANINGS[bound]}"
         busy = f"{exposed} with no kernel running. Kernels run {percent(parts['kernel'], whole)}"
-    causes = _idle_causes(summary, headline) if idle_ns(headline) >= _LEAST_NAMED_SHARE * whole else ""
-    return f"{busy}, and {gpu} is idle {percent(idle_ns(headline), whole)}{causes}."
+    causes = _idle_causes(headline) if idle_ns(headline) >= _LEAST_NAMED_SHARE * whole else ""
+    return f"{busy}, and {gpu} is idle {idle}{causes}."
 
 
-def _idle_causes(summary: Summary, headline: UnitTime) -> str:
+def _idle_causes(headline: UnitTime) -> str:
     parts = headline.parts_ns
     first, second, *_ = sorted(IdleCause.labels(), key=lambda cause: -parts[cause])
     if parts[second] < _LEAST_NAMED_SHARE * headline.time_ns:
@@ -183,7 +172,7 @@ def _unevenness(summary: Summary) -> Iterator[str]:
 
 
 def label_of(part: str) -> str:
-    return f"idle: {glossary.word(part)}" if part in IdleCause.labels() else glossary.word(part)
+    return f"idle: {word(part)}" if part in IdleCause.labels() else word(part)
 
 
 def parts(headline: UnitTime) -> list[Part]:
@@ -191,7 +180,7 @@ def parts(headline: UnitTime) -> list[Part]:
 
 
 def listing(summary: Summary, headline: UnitTime) -> Listing:
-    rows = [
+    rows: list[list[str]] = [
         [
             Cell(label, colour=key),
             duration(time),
@@ -201,4 +190,4 @@ def listing(summary: Summary, headline: UnitTime) -> Listing:
         for key, label, time in sorted(parts(headline), key=lambda part: -part.time_ns)
         if time >= _LEAST_LISTED_SHARE * headline.time_ns
     ]
-    return Listing(["GPU time", f">per {unit_noun(summary)}", ">share", "key"], [list(row) for row in rows])
+    return Listing(["GPU time", f">per {unit_noun(summary)}", ">share", "key"], rows)

@@ -9,7 +9,7 @@ from tracekit.render.document import Listing
 from tracekit.schema.devices import Device
 from tracekit.schema.requests import Rank
 from tracekit.schema.summary import Summary
-from tracekit.schema.vocabulary import Kind
+from tracekit.schema.vocabulary import Kind, word
 
 _MOST_NAMED = 3
 # A cause is named only from this share of the largest.
@@ -19,7 +19,7 @@ _LEAST_SHARE_OF_LARGEST = 0.05
 def largest_terms(times: Mapping[str, int], words: Mapping[str, str] | None = None) -> str:
     whole = sum(times.values())
     return ", ".join(
-        f"{words[term] if words else glossary.word(term)} {percent(time, whole)}"
+        f"{words[term] if words else word(term)} {percent(time, whole)}"
         for term, time in Counter(times).most_common(_MOST_NAMED)
         if time
     )
@@ -49,14 +49,14 @@ def ranks(summary: Summary) -> Listing:
         means = (duration(rank.terms_ns[kind] / rank.count) for kind in kinds)
         return [f"pid {rank.pid}", f"{rank.slowest_count:,} of {rank.count:,}", *means]
 
-    headers = [f"rank, per {summary.requests.unit}", ">slowest in", *(f">{glossary.word(kind)}" for kind in kinds)]
+    headers = [f"rank, per {summary.requests.unit}", ">slowest in", *(f">{word(kind)}" for kind in kinds)]
     return Listing(headers, [row(rank) for rank in each])
 
 
 def _leading_causes(times: Mapping[str, int]) -> str:
     ranked = Counter(times).most_common(_MOST_NAMED)
     named = [(cause, time) for cause, time in ranked if time >= _LEAST_SHARE_OF_LARGEST * ranked[0][1] > 0]
-    return ", ".join(f"{glossary.word(cause)} {duration(time)}" for cause, time in named) or "none"
+    return ", ".join(f"{word(cause)} {duration(time)}" for cause, time in named) or "none"
 
 
 def causes(listed: Sequence[Device]) -> Listing:
@@ -78,4 +78,4 @@ def devices(listed: Sequence[Device]) -> Listing:
     for device in listed:
         whole = device.end_ns - device.start_ns
         rows.append([f"GPU {device.id}", duration(whole), *(percent(device.time_ns[kind], whole) for kind in kinds)])
-    return Listing(["GPU", ">first to last operation", *(f">{glossary.word(kind)}" for kind in kinds)], rows)
+    return Listing(["GPU", ">first to last operation", *(f">{word(kind)}" for kind in kinds)], rows)

@@ -16,6 +16,7 @@ from tracekit.trace.kernel_names import short_name
 
 # Smaller details are not named.
 _LEAST_DETAIL_SHARE = 0.05
+_DETAIL_LENGTH = 60
 NAME_IN_A_SENTENCE = 40
 NO_FINDINGS = "No fix that a trace can show would gain 1%."
 # These change how the verdict should be read, so the page repeats them beside it.
@@ -39,7 +40,7 @@ GRAVE_WARNINGS = (
 
 
 class TermRow(NamedTuple):
-    """Means per request, in nanoseconds."""
+    """One term's share of the latency, and its means per request in nanoseconds."""
 
     term: str
     share: float
@@ -57,6 +58,13 @@ def unit_noun(summary: Summary) -> str:
     return "step" if requests.unit == "request" and headline and headline.kind == "step" else requests.unit
 
 
+def unit_of_kernels(summary: Summary) -> str:
+    """What `kernels.units` counts. Batched requests share their kernels, and each rank has its own."""
+    requests = summary.requests
+    unit = "batch" if requests.batches else unit_noun(summary)
+    return f"{unit} and rank" if requests.ranks else unit
+
+
 def busiest_device(summary: Summary) -> Device:
     return next(device for device in summary.devices if device.id == summary.verdict.device)
 
@@ -71,7 +79,7 @@ def request_flag(pattern: str) -> str:
 
 
 def detail_name(share: Share) -> str:
-    return short_name(share.name, 60)
+    return short_name(share.name, _DETAIL_LENGTH)
 
 
 def leading_details(details: list[Share], limit: int = 2) -> str:
@@ -109,16 +117,13 @@ def capture_sentence(capture: Capture, devices: list[Device]) -> str:
     ]
     if devices:
         names = sorted({device.name or "GPU" for device in devices})
-        parts.append(
-            " and ".join(names)
-            if len(devices) == 1
-            else f"{len(devices)} \N{MULTIPLICATION SIGN} {' and '.join(names)}"
-        )
+        models = " and ".join(names)
+        parts.append(models if len(devices) == 1 else f"{len(devices)} \N{MULTIPLICATION SIGN} {models}")
     return " \N{MIDDLE DOT} ".join(parts)
 
 
 def other_warnings(warnings: Iterable[Notice]) -> list[Notice]:
-    """Those that the diagnosis does not already state."""
+    """The warnings that the diagnosis does not already state."""
     return [warning for warning in warnings if warning.code != "no_device_work"]
 
 
@@ -130,7 +135,7 @@ def gain(finding: Finding, summary: Summary) -> str:
         whole = "latency"
     likely, most = finding.likely_gain_share, percent(finding.gain_share)
     if not likely:
-        return f"affects {most} of {whole}"
+        return f"affects {most} of {whole}" if finding.gain_share else "costs nothing here"
     if percent(likely) == most:
         return f"likely saves {most} of {whole}"
     return f"likely saves {percent(likely)} of {whole}, at most {most}"

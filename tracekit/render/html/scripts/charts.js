@@ -50,7 +50,7 @@ function drawChart(holder) {
     drawNowAndOnThemeChange(() => plot(holder));
   };
   if (window.Plotly) return start();
-  new IntersectionObserver((seen) => seen.some((one) => one.isIntersecting) && start()).observe(holder);
+  new IntersectionObserver((entries) => entries.some((entry) => entry.isIntersecting) && start()).observe(holder);
   addEventListener("beforeprint", start);
 }
 
