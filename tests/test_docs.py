@@ -14,13 +14,18 @@ def test_generated_files_are_current():
         assert (ROOT / path).read_text(encoding="utf-8") == content, path
 
 
+def anchor_of(heading):
+    """As GitHub makes it."""
+    return re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-")
+
+
 def test_every_link_leads_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("*/*.md")]:
         for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text(encoding="utf-8")):
             target = page.parent / name if name else page
             assert target.exists(), (page.name, name)
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8")) if anchor else [""]
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (page.name, name, anchor)
+            assert anchor in map(anchor_of, headings), (page.name, name, anchor)
 
 
 def test_every_preset_has_a_recipe_and_every_request_column_a_meaning():
