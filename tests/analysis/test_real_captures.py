@@ -40,7 +40,7 @@ def test_every_capture_reports_and_keeps_its_secret(cli, tmp_path, name):
     assert (report.exit_code, inspection.exit_code) == (0, 0)
     outputs = [report.output, inspection.output, *(file.read_text() for file in tmp_path.iterdir())]
     assert len(outputs) == 6 and not any(needs.SECRET in text for text in outputs)
-    assert ("nsys profile" in report.stdout) == (not expected(name)["device_time_ns"])
+    assert ("nsys profile" in " ".join(report.stdout.split())) == (not expected(name)["device_time_ns"])
 
 
 def owned_names(result):

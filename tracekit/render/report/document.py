@@ -72,7 +72,7 @@ def _parts(summary: Summary) -> list[Part]:
     if headline is None:
         return []
     if steps.is_mostly_host(summary) and summary.coverage:
-        return [Part("host_pre", "host, outside the GPU span", summary.coverage.unaccounted_ns), *steps.parts(headline)]
+        return [Part("host_pre", "host set-up and wind-down", summary.coverage.unaccounted_ns), *steps.parts(headline)]
     return steps.parts(headline) if headline.kind == "step" else latency.parts(summary, headline)
 
 
