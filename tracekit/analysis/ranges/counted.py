@@ -17,7 +17,9 @@ def counted_host_time(alignment: Alignment) -> Intervals:
     ops, threads = activity.ops, activity.threads
     process = find(threads.pids, owners.pid)
     last_launch = max_by(owners.of_op, take(activity.calls.spans.end, ops.call, BEFORE_ALL), len(owners) + 1)[:-1]
-    start = np.where(owners.first_submit > BEFORE_ALL, np.minimum(owners.first_submit, owners.host.start), owners.host.start)
+    start = np.where(
+        owners.first_submit > BEFORE_ALL, np.minimum(owners.first_submit, owners.host.start), owners.host.start
+    )
     # An inferred period lasts until the device is done, by when the host may be many periods ahead.
     is_period = alignment.source.name == "period"
     end = np.maximum(last_launch, start if is_period else owners.host.end)

@@ -75,7 +75,9 @@ class Gpus:
     def _read_ordinals(self, database: Database) -> dict[int, dict[int, _Gpu]]:
         ordinals: dict[int, dict[int, _Gpu]] = defaultdict(dict)
         for row in database.rows("TARGET_INFO_CUDA_DEVICE", "pid", "cudaId", "gpuId", "uuid", "numMultiprocessors"):
-            pid, ordinal, board, sm_count = (_count(row[name]) for name in ("pid", "cudaId", "gpuId", "numMultiprocessors"))
+            pid, ordinal, board, sm_count = (
+                _count(row[name]) for name in ("pid", "cudaId", "gpuId", "numMultiprocessors")
+            )
             if pid is None or ordinal is None or board is None:
                 continue
             whole_board = self._boards.get(board, {}).get("sm_count") or 0
@@ -129,7 +131,9 @@ class Gpus:
 
 def _ids_in_use(pid: Ints, device: Ints) -> dict[int, set[int]]:
     heads = np.flatnonzero(run_heads(pid, device) & (device >= 0))
-    firsts = heads[np.unique(PairLookup(pid[heads], device[heads]).keys(pid[heads], device[heads]), return_index=True)[1]]
+    firsts = heads[
+        np.unique(PairLookup(pid[heads], device[heads]).keys(pid[heads], device[heads]), return_index=True)[1]
+    ]
     ids = defaultdict(set)
     for process, number in zip(pid[firsts].tolist(), device[firsts].tolist(), strict=True):
         ids[process].add(number)

@@ -53,11 +53,15 @@ def read_power(source: Source) -> PowerLog | None:
 def _sensors(source: Source, count: int) -> tuple[Sensor, ...]:
     """The counters' types have no names. They follow the order in which the plugin names the GPUs."""
     # Since nsys 2026.1 it gives their UUIDs as NVTX scopes, and reads the instant power.
-    scopes = sorted(source.database.rows("NVTX_SCOPES", "scopeId", "path"), key=lambda row: whole_number(row["scopeId"]) or 0)
+    scopes = sorted(
+        source.database.rows("NVTX_SCOPES", "scopeId", "path"), key=lambda row: whole_number(row["scopeId"]) or 0
+    )
     uuids = [match[1] for row in scopes if (match := re.fullmatch(r"GPU\[UUID:(?:GPU-)?([\w-]+)\]", str(row["path"])))]
     if len(uuids) == count:
         return tuple(Sensor(str(index), "gpu", "instant", uuid=uuid) for index, uuid in enumerate(uuids))
     named = [match for text in source.strings_like("GPU (") if (match := re.fullmatch(r"GPU \((\S+) - (.+)\)", text))]
     if len(named) == count:
-        return tuple(Sensor(str(index), "gpu", "draw", name=match[2], bus_id=match[1]) for index, match in enumerate(named))
+        return tuple(
+            Sensor(str(index), "gpu", "draw", name=match[2], bus_id=match[1]) for index, match in enumerate(named)
+        )
     return tuple(Sensor(str(index), "gpu", "draw") for index in range(count))
