@@ -1,4 +1,4 @@
-// The page's data, its colours, and the formatting of times.
+// What every page has: its data, its colours, and the formatting of times.
 const DATA = JSON.parse(document.getElementById("data")?.textContent ?? "{}");
 const TIME_UNITS = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]];
 
@@ -65,4 +65,10 @@ function records(columns) {
 function drawNowAndOnThemeChange(draw) {
   draw();
   for (const query of ["(prefers-color-scheme: dark)", "print"]) matchMedia(query).addEventListener("change", draw);
+}
+
+// No line of a verdict breaks between a number and its unit.
+for (const text of document.querySelectorAll(".verdict h2, .verdict p")) {
+  const pieces = text.textContent.split(/(\d[\d.,]{0,20} (?:[nµm]?s|[kMGTP]?(?:B|J|W|FLOP))\b)/);
+  text.replaceChildren(...pieces.map((piece, place) => (place % 2 ? element("span", { className: "figure" }, piece) : piece)));
 }
