@@ -47,9 +47,12 @@ def test_a_closed_terminal_leaves_no_temporary_file(tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     os.mkfifo(tmp_path / "power.csv")
     command = [sys.executable, "-m", "tracekit", "report", SAVED / "steps.sqlite.gz", "--power", "power.csv"]
-    with subprocess.Popen(
-        command, cwd=tmp_path, env=os.environ | {"TMPDIR": str(scratch)}, stderr=subprocess.PIPE
-    ) as run, (tmp_path / "power.csv").open("w"):
+    with (
+        subprocess.Popen(
+            command, cwd=tmp_path, env=os.environ | {"TMPDIR": str(scratch)}, stderr=subprocess.PIPE
+        ) as run,
+        (tmp_path / "power.csv").open("w"),
+    ):
         assert list(scratch.iterdir())
         run.send_signal(signal.SIGHUP)
         errors = run.communicate()[1]
