@@ -91,3 +91,10 @@ def test_a_long_stall_on_rocm_says_where_the_host_was():
 def test_copies_under_fsdp_are_offloaded_weights(real):
     first = real("h100-2proc-slice").summary.findings[0]
     assert "weights" in first.evidence[1] and "offload less" in first.fix
+
+
+def test_direct_copies_between_gpus_come_with_a_flag_that_replays_them(summary_of):
+    summary = summary_of("captures/mpi-4proc-p2p")
+    findings = [*summary.findings, *summary.minor_findings]
+    flags = [finding.whatif for finding in findings if finding.rule == "exposed_communication"]
+    assert flags == ["--speedup 'memcpy peer to peer=2'"]

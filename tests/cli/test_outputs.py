@@ -11,7 +11,7 @@ import msgspec
 import pytest
 
 import tracekit
-from tests.needs import ROOT
+from tests.needs import ROOT, real_file
 from tests.sketch import steady_steps
 from tracekit.render.document import Document, Statement
 from tracekit.render.formats.terminal import print_document
@@ -99,3 +99,9 @@ def test_a_check_with_only_a_baseline_leads_with_the_comparison(cli):
 
 def test_the_help_cuts_no_command_short(cli):
     assert "..." not in cli("--help").stdout.partition("Commands:")[2]
+
+
+def test_a_remedy_ends_in_a_command_that_can_be_copied_whole(cli, tmp_path):
+    printed = cli("report", real_file("captures/fail-unterminated-range.sqlite.gz"), "--markdown", "s.md").stdout
+    for text in (printed, (tmp_path / "s.md").read_text()):
+        assert re.search(r"(?m)^ +nsys profile .* YOUR_PROGRAM$", text)

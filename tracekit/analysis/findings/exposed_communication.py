@@ -11,8 +11,10 @@ from tracekit.core.arrays import sum_by
 from tracekit.core.units import duration
 from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import Kind
+from tracekit.trace.copies import copy_name
 
 _ASSUMED_SPEEDUP = 2
+_PEER_COPY = copy_name("peer to peer")
 _GRADIENTS_FIX = (
     "Check whether one rank arrives late (tracekit fleet). Then overlap more (DDP's bucket_cap_mb, FSDP's "
     "prefetching, async_op=True), reduce in BF16, or accumulate gradients over more batches."
@@ -49,7 +51,9 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         fix = (
             "Copy on a second stream beside independent kernels, send less, and enable peer access where there is any."
         )
-        whatif = None
+        # A copy that goes through the host is named like any other H2D or D2H copy, so no flag can single it out.
+        is_direct = ops.names[leading] == _PEER_COPY
+        whatif = Changes(speedup=((_PEER_COPY, _ASSUMED_SPEEDUP),)) if is_direct else None
     yield Advice(
         "Communication is not hidden behind kernels",
         lines,

@@ -50,6 +50,10 @@ def document_markdown(document: Document) -> str:
         *map(_statement, document.statements),
         _advice(document.advice) or escape(document.no_advice),
     ]
+    if document.next_step:
+        sentence, command = document.next_step
+        # Indented, the command is code whatever it holds.
+        blocks += [f"**Next.** {escape(sentence)}", f"    {printable(command)}" if command else ""]
     for section in document.brief_sections:
         blocks += [f"**{escape(label)}.** {escape(sentence)}" for label, sentence in section.lines]
         blocks += map(table, section.brief_listings())

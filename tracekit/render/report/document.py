@@ -122,9 +122,15 @@ def _advice(finding: Finding, summary: Summary, capture: str) -> Advice:
     )
 
 
+def _split_off_command(remedy: str) -> tuple[str, str]:
+    """A remedy may end in a command after a colon, which needs a line of its own to be copied whole."""
+    sentence, colon, command = remedy.rpartition(": ")
+    return (f"{sentence}:", command) if colon and command.endswith("YOUR_PROGRAM") else (remedy, "")
+
+
 def _next_step(summary: Summary, advice: Sequence[Advice], capture: str) -> tuple[str, str]:
     if summary.capture.diagnosis:
-        return summary.capture.diagnosis.remedy, ""
+        return _split_off_command(summary.capture.diagnosis.remedy)
     if not summary.requests.count:
         return "See what the capture holds:", f"tracekit inspect {capture}"
     if steps.is_too_short(summary):
