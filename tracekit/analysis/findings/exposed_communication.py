@@ -37,6 +37,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         f"Communication runs for {duration(load.running_ns[Kind.COMMUNICATION])}, of which "
         f"{evidence.share(exposed_ns)} has no kernel beside it."
     ]
+    whatif: Changes | None
     if ops.computes[example]:
         lines.append(f"The largest part is {evidence.name_of(example)}, which also waits there for its slowest peer.")
         fix = evidence.words.choose(
