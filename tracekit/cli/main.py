@@ -1,5 +1,6 @@
 """The `tracekit` command, and the one place where errors become a message and an exit status."""
 
+import atexit
 import gc
 import io
 import os
@@ -95,6 +96,8 @@ def main() -> None:
     share_one_heap()
     # Loading the libraries makes many objects and no garbage.
     gc.set_threshold(100_000)
+    # Nor is there any need to look for some on the way out.
+    atexit.register(gc.freeze)
     if threading.current_thread() is threading.main_thread():
         _exit_in_order_on("SIGTERM", "SIGHUP")
     if sys.stdout is None:

@@ -1,11 +1,12 @@
 """Grouping and ordering for numpy columns."""
 
+from functools import reduce
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
-from tracekit.core.blocks import block_slices, by_blocks
+from tracekit.core.blocks import block_slices, by_blocks, in_blocks, is_large
 
 Ints: TypeAlias = npt.NDArray[Any]
 Floats: TypeAlias = npt.NDArray[Any]
@@ -16,6 +17,12 @@ BEFORE_ALL = -(2**62)
 AFTER_ALL = 2**62
 # So many wanted values are searched for at a time, within the stretch that they span.
 _SEARCH_BLOCK = 4096
+# Where the wanted values outnumber those searched by this factor, it pays to search the other way round.
+_FAR_MORE_WANTED = 4
+# Rows of one group are combined ahead of the scatter where they come in runs of this length, on average.
+_LONG_RUN = 8
+# Up to this many groups, each block of rows can afford results of its own, and so a thread.
+_FEW_GROUPS = 1 << 12
 # A table with a slot for every possible value beats a sort while it is at most this many times the rows.
 _SLOTS_PER_ROW = 2
 
@@ -61,11 +68,9 @@ def factorize(values: Ints) -> tuple[Ints, Ints]:
             low, offsets = 0, values
         else:
             offsets = np.subtract(values, low, dtype=np.int64)
-        present = np.zeros(high - low + 1, bool)
-        present[offsets] = True
-        return (np.flatnonzero(present) + low).astype(values.dtype), gather(
-            np.cumsum(present, dtype=np.int32) - 1, offsets
-        )
+        present = mask_of(offsets, high - low + 1)
+        code_of_slot = np.cumsum(present, dtype=np.int32) - 1
+        return (np.flatnonzero(present) + low).astype(values.dtype), gather(code_of_slot, offsets)
     # Event tables hold long runs of one id, so only the heads need sorting.
     heads = np.flatnonzero(run_heads(values))
     found, codes = np.unique(values[heads], return_inverse=True)
@@ -84,8 +89,22 @@ def search(ordered: Ints, wanted: Ints, side: Literal["left", "right"] = "left")
 
 
 def _search(ordered: Ints, wanted: Ints, side: Literal["left", "right"]) -> Ints:
-    if len(wanted) <= _SEARCH_BLOCK or len(ordered) <= _SEARCH_BLOCK:
+    if len(wanted) <= _SEARCH_BLOCK:
         return np.searchsorted(ordered, wanted, side)
+    if is_sorted(wanted):
+        low, high = np.searchsorted(ordered, wanted[[0, -1]], side).tolist()
+        if _FAR_MORE_WANTED * (high - low) < len(wanted):
+            # The answer goes up by one at each place where the wanted values pass an ordered one.
+            steps = np.searchsorted(wanted, ordered[low:high], "left" if side == "right" else "right")
+            return np.repeat(np.arange(low, high + 1), np.diff(steps, prepend=0, append=len(wanted)))
+    return (
+        np.searchsorted(ordered, wanted, side)
+        if len(ordered) <= _SEARCH_BLOCK
+        else _search_nearby(ordered, wanted, side)
+    )
+
+
+def _search_nearby(ordered: Ints, wanted: Ints, side: Literal["left", "right"]) -> Ints:
     heads = np.arange(0, len(wanted), _SEARCH_BLOCK)
     lows, highs = (
         np.searchsorted(ordered, edge.reduceat(wanted, heads), side).tolist() for edge in (np.minimum, np.maximum)
@@ -159,10 +178,41 @@ def max_by(group: Ints, values: Ints, count: int) -> Ints:
 
 
 def _reduce_by(combine: np.ufunc, empty: int, group: Ints, values: Ints, count: int) -> Ints:
-    combined = np.full(count, empty, np.int64)
-    for block in block_slices(len(group)):
-        combine.at(combined, group[block], values[block].astype(np.int64, copy=False))
-    return combined
+    def add_block(combined: Ints, block: slice) -> Ints:
+        groups, part = group[block], values[block].astype(np.int64, copy=False)
+        heads = run_heads(groups)
+        if _LONG_RUN * np.count_nonzero(heads) < len(groups):
+            firsts = np.flatnonzero(heads)
+            groups, part = groups[firsts], combine.reduceat(part, firsts)
+        combine.at(combined, groups, part)
+        return combined
+
+    if is_large(len(group)) and count <= _FEW_GROUPS:
+        return combine.reduce(in_blocks(lambda block: add_block(np.full(count, empty, np.int64), block), len(group)))
+    return reduce(add_block, block_slices(len(group)), np.full(count, empty, np.int64))
+
+
+def count_by(group: Ints, count: int) -> Ints:
+    """How many rows each group has."""
+    return sum_by(group, np.broadcast_to(1, len(group)), count)
+
+
+def mask_of(rows: Ints, count: int) -> Mask:
+    """A mask of `count` entries that holds these rows, among which -1 stands for none."""
+    mask = np.zeros(count + 1, bool)
+    for block in block_slices(len(rows)):
+        # numpy scatters much faster by indices of its own width.
+        mask[rows[block].astype(np.intp, copy=False)] = True
+    return mask[:-1]
+
+
+def rows_where(mask: Mask) -> Ints:
+    """`np.flatnonzero`, in half the memory."""
+    if not is_large(len(mask)):
+        return np.flatnonzero(mask).astype(np.int32)
+    return np.concatenate(
+        in_blocks(lambda block: np.flatnonzero(mask[block]).astype(np.int32) + block.start, len(mask))
+    )
 
 
 def largest(values: Ints, limit: int) -> list[int]:

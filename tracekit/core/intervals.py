@@ -145,7 +145,9 @@ def meeting(spans: Intervals, cover: Intervals) -> Ints:
 def overlaps(spans: Intervals, cover: Intervals) -> Overlaps:
     """Each interval cut by the members of a cover, in the order of `spans`."""
     left, right = expand(*reach(spans, cover))
-    shared = Intervals(np.maximum(spans.start[left], cover.start[right]), np.minimum(spans.end[left], cover.end[right]))
+    shared, member = spans[left], cover[right]
+    np.maximum(shared.start, member.start, out=shared.start)
+    np.minimum(shared.end, member.end, out=shared.end)
     return Overlaps(shared, left, right)
 
 

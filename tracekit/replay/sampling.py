@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tracekit.analysis.analysis import Analysis
-from tracekit.core.arrays import Ints
+from tracekit.core.arrays import Ints, search
 
 # Enough to follow a run that changes as it goes.
 _MOST_SAMPLES = 5
@@ -57,7 +57,7 @@ class _OperationCounts:
         self.total = int(self.through[-1]) - self.first
 
     def _started_by(self, times: Ints) -> Ints:
-        return np.sum([np.searchsorted(starts, times) for starts in self._starts], axis=0)
+        return np.sum([search(starts, times) for starts in self._starts], axis=0)
 
     def sample(self, middle: int, size: int) -> Sample:
         """About `size` operations around the `middle` one: whole requests if at least one fits, else part of one."""
@@ -74,4 +74,4 @@ class _OperationCounts:
     def _time_of(self, count: int, request: int) -> int:
         """The first time within a request by which so many operations have started."""
         times = range(int(self._spans.start[request]), int(self._spans.end[request]))
-        return times.start + bisect_left(times, count, key=lambda time: int(self._started_by(np.array(time))))
+        return times.start + bisect_left(times, count, key=lambda time: int(self._started_by(np.array([time]))[0]))

@@ -34,9 +34,9 @@ from tracekit.core.text import shareable
 from tracekit.core.version import VERSION
 from tracekit.options.options import Options
 from tracekit.replay.quick import QuickReplays
-from tracekit.schema.capture import Capture
+from tracekit.schema.capture import Capture, Coverage, RunPhase
 from tracekit.schema.energy import PowerSummary
-from tracekit.schema.kernels import CopyTiming, Timing
+from tracekit.schema.kernels import CopyTiming, Kernels, Timing
 from tracekit.schema.notices import Notice
 from tracekit.schema.records import LONGEST_NAME, METHOD, SCHEMA
 from tracekit.schema.series import Series
@@ -50,8 +50,8 @@ _MOST_BACKGROUND = 10
 
 def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Counted] = ()) -> Summary:
     options = analysis.alignment.options
-    # The stages that need most memory come one after another, and each frees what the next does not need.
-    requests, _ = together(lambda: summarize_requests(analysis), lambda: analysis.loads)
+    # Stages that share no analysis run side by side, and each pair frees what the next does not need.
+    requests, _ = together(lambda: summarize_requests(analysis), lambda: (analysis.kernels, analysis.calls))
     outcomes = (
         summarize_outcomes(analysis.traffic, options, account)
         if analysis.logs.requests or options.hourly_cost
@@ -59,8 +59,10 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
     )
     gpu_activity, offload = summarize_gpu_activity(analysis), offload_candidates(analysis)
     analysis.forget("segments")
-    _, (capture, series) = together(lambda: analysis.classes, lambda: _totals(analysis, account))
-    range_tree = summarize_ranges(analysis)
+    together(lambda: analysis.loads, lambda: (analysis.classes, analysis.counted_operations))
+    range_tree, (capture, series, kernels, run_phases, coverage) = together(
+        lambda: summarize_ranges(analysis), lambda: _totals(analysis, account)
+    )
     analysis.forget("range_times")
 
     notices = [*request_notices(analysis), *capture_notices(analysis.activity, analysis.chosen_operations)]
@@ -87,8 +89,8 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
         command=report_command(analysis, options),
         method=METHOD,
         headline=summarize_headline(analysis),
-        run_phases=summarize_phases(analysis),
-        coverage=summarize_coverage(analysis),
+        run_phases=run_phases,
+        coverage=coverage,
         critical_path=replays.critical_path(),
         labels=dict(options.label),
         ttft_deadline_ns=options.ttft_deadline,
@@ -103,7 +105,7 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
         ),
         requests=requests,
         devices=[summarize_device(load) for load in analysis.loads],
-        kernels=summarize_kernels(analysis),
+        kernels=kernels,
         range_tree=range_tree,
         copies=msgspec.convert(analysis.copies.to_dicts(), list[CopyTiming]),
         calls=msgspec.convert(_rows(analysis.calls, _MOST_CALLS), list[Timing]),
@@ -122,10 +124,14 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
     )
 
 
-def _totals(analysis: Analysis, account: Account | None) -> tuple[Capture, Series]:
-    """Also works out the totals by name, which the analysis keeps."""
-    _ = analysis.kernels, analysis.calls
-    return summarize_capture(analysis), summarize_series(analysis, account)
+def _totals(analysis: Analysis, account: Account | None) -> tuple[Capture, Series, Kernels, list[RunPhase], Coverage]:
+    return (
+        summarize_capture(analysis),
+        summarize_series(analysis, account),
+        summarize_kernels(analysis),
+        summarize_phases(analysis),
+        summarize_coverage(analysis),
+    )
 
 
 def report_command(analysis: Analysis, options: Options) -> str:

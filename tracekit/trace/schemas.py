@@ -269,6 +269,8 @@ NARROW = {
         *(f"{what}_{axis}" for what in ("grid", "block") for axis in "xyz"),
     ),
     "calls": ("correlation", "result"),
+    "synchronizations": ("stream", "correlation", "event"),
+    "events": ("stream", "correlation", "event"),
 }
 
 # The columns in which no row may be null. A row with no name is given one.

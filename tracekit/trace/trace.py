@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tracekit.core.blocks import in_parallel
 from tracekit.core.errors import InputError
 from tracekit.schema.notices import Notice
 from tracekit.trace.logs import PowerLog
@@ -95,9 +96,10 @@ class Trace:
         self._tables: dict[str, pa.Table] = {}
         self._widened: dict[str, pa.Table] = {}
         # The longest table comes first, so that the others can share its columns of one value.
-        for name in ("calls", *SCHEMAS):
-            if name in tables and not callable(tables[name]):
-                self._stored(name)
+        given = [name for name in SCHEMAS if name in tables and not callable(tables[name])]
+        if "calls" in given:
+            self._stored("calls")
+        in_parallel(self._stored, given)
 
     def row_count(self, table: str) -> int:
         """The length of a table, without reading it where the format allows."""

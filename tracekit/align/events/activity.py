@@ -214,10 +214,10 @@ class Operations:
         """Bytes moved, and 0 for a kernel."""
         return self.column("bytes", rows, missing=0)
 
-    def shape_size(self, what: str, rows: Ints) -> Ints:
-        """Blocks in the `grid`, or threads in a `block`."""
-        x, y, z = (self.column(f"{what}_{axis}", rows, missing=1).astype(np.int64) for axis in "xyz")
-        return x * y * z
+    def shape_size(self, what: str, rows: Ints, missing: int = 1) -> Ints:
+        """Blocks in the `grid`, or threads in a `block`; `missing` where the capture does not say."""
+        y, z = (self.column(f"{what}_{axis}", rows, missing=1) for axis in "yz")
+        return self.column(f"{what}_x", rows, missing).astype(np.int64) * y * z
 
     def column(self, name: str, rows: Ints, missing: int = -1) -> Ints:
         """Some rows of any column, in the type that the schema gives it."""

@@ -23,6 +23,7 @@ from tracekit.core.columns import numbers
 from tracekit.core.lookup import PairLookup
 from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS
 from tracekit.trace.roles import Role
+from tracekit.trace.trace import stored
 
 # An event is followed back through this many streams that only pass it on.
 _MOST_HOPS = 4
@@ -65,7 +66,7 @@ class Dependencies:
     @cached_property
     def _syncs(self) -> _Syncs:
         activity, call_start = self._activity, self._activity.calls.spans.start
-        syncs, events = activity.trace.synchronizations, activity.trace.events
+        syncs, events = stored(activity.trace, "synchronizations"), stored(activity.trace, "events")
         call = activity.call_index.find(syncs)
         rows = np.flatnonzero(call >= 0)
         rows = rows[np.argsort(call[rows], kind="stable")]

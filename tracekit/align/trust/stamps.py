@@ -12,9 +12,10 @@ import pyarrow as pa
 
 from tracekit.align.events.activity import Activity
 from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, factorize, latest_by_key, search, take
+from tracekit.core.blocks import by_blocks, in_blocks
 from tracekit.core.columns import numbers
 from tracekit.trace.roles import Role
-from tracekit.trace.trace import Trace, with_table
+from tracekit.trace.trace import Trace, stored, with_table
 
 # Healthy captures break either rule by up to about 10 µs, since the two clocks are only fitted to each other.
 _TOLERANCE_NS = 50_000
@@ -35,8 +36,8 @@ class Mending(NamedTuple):
 def check_stamps(activity: Activity) -> Mending:
     ops = activity.ops
     checkable = (ops.call >= 0) & ~ops.damaged
-    lead = ops.spans.start - ops.submit
-    early = np.flatnonzero(checkable & (lead < -_TOLERANCE_NS))
+    is_early = by_blocks(lambda block: ops.spans.start[block] - ops.submit[block] < -_TOLERANCE_NS, len(ops))
+    early = np.flatnonzero(checkable & is_early)
     strays = early[_out_of_turn(activity, early)]
     checkable[strays] = False
     early = np.setdiff1d(early, strays)
@@ -46,7 +47,7 @@ def check_stamps(activity: Activity) -> Mending:
         return Mending(0, strays)
 
     # The stamps must move forward by at least `least`, and may move by at most `most`. Either can be negative.
-    least = -int(lead[checkable].min())
+    least = -int((ops.spans.start - ops.submit)[checkable].min())
     most = -int(overrun.max(initial=BEFORE_ALL))
     margin = int(np.clip((most - least) // 2, 0, _USUAL_LEAD_NS))
     fits_one_clock = least <= most + _TOLERANCE_NS
@@ -91,19 +92,27 @@ def _overruns(activity: Activity, checkable: Mask, late_only: bool) -> tuple[Int
     waits = waits[numbers(calls.table.select(["result"]).take(waits), "result", missing=0) == 0]
     if not len(waits):
         return waits, waits
-    # Calls are sorted by thread and then time, so the next row that waits is the thread's next wait.
-    wait = waits[np.minimum(search(waits, ops.call, "right"), len(waits) - 1)]
-    overrun = ops.spans.end - calls.spans.end[wait]
-    rows = np.flatnonzero(checkable & (overrun > _TOLERANCE_NS) if late_only else checkable)
-    rows = rows[(wait[rows] > ops.call[rows]) & (calls.thread[wait[rows]] == ops.thread[rows])]
-    if len(rows):
-        rows = rows[_waits_for(activity, wait[rows], rows, overrun[rows] > _TOLERANCE_NS, len(waits))]
-    return rows, overrun[rows]
+
+    def next_waits(block: slice) -> tuple[Ints, Ints]:
+        # Calls are sorted by thread and then time, so the next row that waits is the thread's next wait.
+        wait = waits.take(search(waits, ops.call[block], "right"), mode="clip")
+        is_late = ops.spans.end[block] - calls.spans.end.take(wait) > _TOLERANCE_NS
+        rows = np.flatnonzero(checkable[block] & (is_late | (not late_only)))
+        return rows + block.start, wait[rows]
+
+    rows, wait = map(np.concatenate, zip(*in_blocks(next_waits, len(ops)), strict=True))
+    follows = (wait > ops.call[rows]) & (calls.thread[wait] == ops.thread[rows])
+    rows, wait = rows[follows], wait[follows]
+    overrun = ops.spans.end[rows] - calls.spans.end[wait]
+    if not len(rows):
+        return rows, overrun
+    waited = _waits_for(activity, wait, rows, overrun > _TOLERANCE_NS, len(waits))
+    return rows[waited], overrun[waited]
 
 
 def _waits_for(activity: Activity, wait: Ints, rows: Ints, overruns: Mask, wait_count: int) -> Mask:
     """Whether each synchronising call waits for the operation beside it."""
-    ops, recorded = activity.ops, activity.trace.synchronizations
+    ops, recorded = activity.ops, stored(activity.trace, "synchronizations")
     record = np.full(len(activity.calls) + 1, -1, np.int32)
     record[activity.call_index.find(recorded)] = np.arange(len(recorded))
     record = record[wait]

@@ -9,7 +9,20 @@ from tracekit.align.events.activity import Activity
 from tracekit.align.events.edges import lost_launches
 from tracekit.align.units.owners import Owners, kernel_times, work_bounds
 from tracekit.align.units.widening import widen
-from tracekit.core.arrays import Ints, Mask, factorize, max_by, min_by, run_heads, run_tails, sort_order, take
+from tracekit.core.arrays import (
+    Ints,
+    Mask,
+    factorize,
+    gather,
+    mask_of,
+    max_by,
+    min_by,
+    run_heads,
+    run_tails,
+    sort_order,
+    take,
+)
+from tracekit.core.blocks import together
 from tracekit.core.columns import numbers
 from tracekit.core.intervals import Intervals, enclosing
 from tracekit.schema.vocabulary import Truncation
@@ -44,9 +57,12 @@ def attribute(activity: Activity, rows: Ints, scope: str, attribution: str) -> A
     del launched_at
     if attribution == "process":
         _adopt_helpers(activity, of_op, host, thread)
-    first_submit, _, work_end = work_bounds(activity, of_op, len(rows))
+    (first_submit, _, work_end), kernel_ns, lost = together(
+        lambda: work_bounds(activity, of_op, len(rows)),
+        lambda: kernel_times(activity, of_op, len(rows)),
+        lambda: _have_lost_launches(activity, host, thread, of_op),
+    )
     spans = Intervals(np.minimum(host.start, first_submit), np.maximum(host.end, work_end))
-    lost = _have_lost_launches(activity, host, thread, of_op)
     truncation[lost & (truncation == Truncation.NONE)] = Truncation.CAPTURE_EDGE
     overlapping = int(np.count_nonzero(placed.start[1:] < np.maximum.accumulate(placed.end)[:-1]))
 
@@ -59,13 +75,13 @@ def attribute(activity: Activity, rows: Ints, scope: str, attribution: str) -> A
         host=host[order],
         first_submit=first_submit[order],
         work_end=work_end[order],
-        kernel_ns=kernel_times(activity, of_op, len(rows))[order],
+        kernel_ns=kernel_ns[order],
         pid=threads.pid[thread],
         thread=thread,
         lane=threads.process[thread],
         range_row=rows[order],
         truncation=truncation[order],
-        of_op=renumbered[of_op],
+        of_op=gather(renumbered, of_op),
     )
     return Attributed(owners, widened, overlapping)
 
@@ -133,8 +149,7 @@ def _have_lost_launches(activity: Activity, host: Intervals, thread: Ints, of_op
     lost = lost_launches(activity)
     owner = enclosing(axis.place(thread, host), calls.placed(lost).start)
     # A helper's lost launch counts against the open request if the helper had been working for requests.
-    works_for_requests = np.zeros(len(activity.threads) + 1, bool)
-    works_for_requests[activity.ops.thread[of_op >= 0]] = True
+    works_for_requests = mask_of(activity.ops.thread[of_op >= 0], len(activity.threads))
     helped = (owner < 0) & works_for_requests[calls.thread[lost]]
     owner[helped] = _only_open(activity, host, thread, calls.thread[lost[helped]], calls.spans.start[lost[helped]])
     return np.isin(np.arange(len(host)), owner)

@@ -12,9 +12,11 @@ from tracekit.core.arrays import (
     Ints,
     Mask,
     factorize,
+    gather,
     is_sorted,
     largest,
     prefix_sums,
+    rows_where,
     run_heads,
     run_tails,
     search,
@@ -65,11 +67,12 @@ class KernelTime:
         self._shift = threads.process_axis.shift[threads.process]
         lengths = ops.spans.lengths
         self.total = int(lengths.sum(where=ops.computes))
-        launched = np.flatnonzero(ops.computes & (ops.call >= 0)) if len(activity.ranges) else np.zeros(0, np.int64)
-        submits = ops.submit[launched] + self._shift[ops.thread[launched]]
+        launched = rows_where(ops.computes & (ops.call >= 0) & bool(len(activity.ranges)))
+        process = gather(threads.process, gather(ops.thread, launched))
+        submits = threads.process_axis.place_times(process, gather(ops.submit, launched))
         order = slice(None) if is_sorted(submits) else np.argsort(submits, kind="stable")
         self._submits = submits[order]
-        self._running = prefix_sums(lengths[launched[order]])
+        self._running = prefix_sums(gather(lengths, launched[order]))
 
     def placed(self, rows: Ints) -> Intervals:
         """Ranges on the processes' axis."""

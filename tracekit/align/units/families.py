@@ -7,7 +7,8 @@ import polars as pl
 import pyarrow as pa
 
 from tracekit.align.events.activity import HostEvents
-from tracekit.core.arrays import Ints, Mask
+from tracekit.core.arrays import Ints, Mask, gather
+from tracekit.core.blocks import block_slices
 from tracekit.core.columns import numbers
 from tracekit.trace.roles import Category
 
@@ -30,11 +31,12 @@ class Families:
 
     def __init__(self, ranges: HostEvents) -> None:
         self.names = pl.Series(ranges.dictionary).cast(pl.String).str.strip_chars()
-        example = np.zeros(len(self.names), np.int64)
-        example[ranges.name] = np.arange(len(ranges))
+        example = np.full(len(self.names), -1)
+        for block in block_slices(len(ranges)):
+            example[ranges.name[block].astype(np.intp)] = np.arange(block.start, block.stop)
+        used = example >= 0
+        example[~used] = 0
         examples = ranges.table.select(["category", "operator"]).take(example if len(ranges) else example[:0])
-        used = np.zeros(len(self.names), bool)
-        used[ranges.name] = True
         # A name without the ids and sizes that PyTorch appends to it.
         self.stems = self.names
         if len(examples) and examples["operator"].null_count < len(examples):
@@ -44,7 +46,7 @@ class Families:
         self._count = len(folded.dictionary)
         # The family of each name, and of each range.
         self.of_name: Ints = folded.indices.to_numpy()
-        self.of_range: Ints = self.of_name[ranges.name]
+        self.of_range: Ints = gather(self.of_name, ranges.name)
         # For each family: whether a framework made it, as an operator or a module, and not the program itself.
         self.is_operator: Mask = np.zeros(len(self), bool)
         if len(examples):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tracekit.align.events.activity import Activity
-from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask, max_by, min_by, sum_by
+from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask, gather, mask_of, max_by, min_by, sum_by
 from tracekit.core.intervals import Intervals
 from tracekit.schema.vocabulary import Truncation
 
@@ -50,12 +50,10 @@ class Owners:
 
     def having(self, ops: Mask) -> Mask:
         """The owners of any of these operations."""
-        found = np.zeros(len(self) + 1, bool)
-        found[self.of_op[ops]] = True
-        return found[:-1]
+        return mask_of(self.of_op[ops], len(self))
 
     def ops_of(self, chosen: Mask) -> Mask:
-        return np.append(chosen, False)[self.of_op]
+        return gather(np.append(chosen, False), self.of_op)
 
     def work_starts(self, activity: Activity) -> Ints:
         """When each owner's first operation starts, or AFTER_ALL with none."""

@@ -32,6 +32,11 @@ class Blame(Generic[Cause]):
             filled = pieces.spans.end > pieces.spans.start
             self._parts[cause].append(pieces if filled.all() else pieces.where(filled))
 
+    def take_over(self, later: "Blame[Cause]") -> None:
+        """Adds all that another has handed out."""
+        for cause in self._parts:
+            self.give(cause, later[cause])
+
     def give_where(self, cause: Cause, pieces: Pieces, chosen: Mask) -> Pieces:
         """Gives the chosen pieces whole, and returns the others."""
         if not chosen.any():

@@ -1,11 +1,14 @@
 """What each device was doing at each instant. This is the only definition of busy and idle."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from tracekit.align.alignment import Alignment
+from tracekit.core.arrays import rows_where
+from tracekit.core.blocks import block_slices
 from tracekit.core.intervals import (
     Intervals,
     Pieces,
@@ -41,13 +44,17 @@ class DeviceTimeline:
         edges = self.busy if window else self.spans
         self.start, self.end = (int(edges.start[0]), int(edges.end.max())) if len(edges) else (0, 0)
 
-    def idle(self) -> Pieces:
-        """The gaps, each with the operation that ends it."""
-        free = np.maximum.accumulate(self.spans.end)[:-1]
-        waited = self.spans.start[1:] > free
-        rows = np.arange(self.rows.start + 1, self.rows.stop, dtype=np.int32)[waited]
-        gaps = Pieces(Intervals(free[waited], self.spans.start[1:][waited]), rows)
-        return confine(gaps, self.start, self.end)
+    def idle(self) -> list[Callable[[], Pieces]]:
+        """The gaps, each with the operation that ends it, as blocks in order of time that are made on demand."""
+        free = np.maximum.accumulate(self.spans.end)
+
+        def gaps(block: slice) -> Pieces:
+            following = self.spans.start[block.start + 1 : block.stop + 1]
+            waited = np.flatnonzero(following > free[block])
+            rows = waited.astype(np.int32) + (self.rows.start + block.start + 1)
+            return confine(Pieces(Intervals(free[block], following)[waited], rows), self.start, self.end)
+
+        return [partial(gaps, block) for block in block_slices(len(free) - 1)]
 
     @cached_property
     def running(self) -> list[Pieces]:
@@ -58,9 +65,9 @@ class DeviceTimeline:
         return [self._running(kind) for kind in Kind]
 
     def _running(self, kind: Kind) -> Pieces:
-        of_kind = self.kind == kind
-        rows = np.arange(self.rows.start, self.rows.stop, dtype=np.int32)[of_kind]
-        spans = self._own_spans[of_kind]
+        rows = rows_where(self.kind == kind)
+        spans = self._own_spans[rows]
+        rows += self.rows.start
         if is_cover(spans):
             return Pieces(spans, rows)
         cover, row = innermost(spans)

@@ -10,7 +10,7 @@ from tracekit.align.events.ordering import barred_by_default_stream, engine_of
 from tracekit.analysis.device.blame import Blame, split_at
 from tracekit.analysis.device.device_time import DeviceTimeline
 from tracekit.analysis.host.view import HostView
-from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, latest_by_key, search, take
+from tracekit.core.arrays import BEFORE_ALL, Ints, Mask, gather, latest_by_key, rows_where, search, take
 from tracekit.core.intervals import Pieces, merge, union
 from tracekit.schema.vocabulary import TRANSFERS, CopyCause
 from tracekit.trace.roles import BLOCKING, Role
@@ -29,8 +29,8 @@ class Exposure(NamedTuple):
 def copy_causes(device: DeviceTimeline, activity: Activity, host: HostView, dependencies: Dependencies) -> Exposure:
     ops = activity.ops
     blame = Blame(CopyCause)
-    kernels = np.flatnonzero(ops.computes[device.rows]) + device.rows.start
-    kernel_starts = ops.spans.start[kernels]
+    kernels = rows_where(ops.computes[device.rows]) + device.rows.start
+    kernel_starts = gather(ops.spans.start, kernels)
 
     def next_kernel(pieces: Pieces) -> Ints:
         position = search(kernel_starts, pieces.spans.end)

@@ -1,12 +1,14 @@
 """Gives every idle instant of a device one cause, from the next operation to run there."""
 
 import numpy as np
+import pyarrow as pa
 
 from tracekit.align.events.activity import Activity
 from tracekit.analysis.device.blame import Blame, split_at
 from tracekit.analysis.device.device_time import DeviceTimeline
 from tracekit.analysis.host.view import HostView
 from tracekit.core.arrays import Ints, find
+from tracekit.core.blocks import in_parallel
 from tracekit.core.columns import holds, numbers
 from tracekit.core.intervals import Intervals, Pieces, meeting, merge, union
 from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, IdleCause
@@ -22,18 +24,27 @@ def idle_causes(
     goes to whatever the submitting thread was doing. `loads` are the module loads with their threads, and `no_request`
     is empty where arrivals are not known.
     """
+    loading = union(activity.threads.axis.place(loads[1], loads[0]))
+    flushes = activity.trace.overhead.filter(holds(activity.trace.overhead, "cause", "flush"))
+    blame = Blame(IdleCause)
+    for part in in_parallel(lambda gaps: _causes(gaps(), activity, host, flushes, loading, no_request), device.idle()):
+        blame.take_over(part)
+    return blame
+
+
+def _causes(
+    gaps: Pieces, activity: Activity, host: HostView, flushes: pa.Table, loading: Intervals, no_request: Intervals
+) -> Blame[IdleCause]:
     ops, threads = activity.ops, activity.threads
     blame = Blame(IdleCause)
-    left = _give_flushes(blame, device.idle(), activity)
-    left = blame.give_where(IdleCause.UNKNOWN, left, ops.call[left.row] < 0)
-    unsubmitted, submitted = split_at(left, ops.submit[left.row])
-    del left
-    loading = union(threads.axis.place(loads[1], loads[0]))
+    left = _give_flushes(blame, gaps, flushes, activity)
+    left = blame.give_where(IdleCause.UNKNOWN, left, ops.call.take(left.row) < 0)
+    unsubmitted, submitted = split_at(left, ops.submit.take(left.row))
 
     def shift(pieces: Pieces) -> Ints:
         return threads.axis.shift[ops.thread[pieces.row]]
 
-    pageable = ops.pageable[submitted.row]
+    pageable = ops.pageable.take(submitted.row)
     if pageable.any():
         copies = submitted.where(pageable)
         staged, rest = split_at(copies, activity.calls.spans.end[ops.call[copies.row]])
@@ -63,10 +74,8 @@ def idle_causes(
     return blame
 
 
-def _give_flushes(blame: Blame[IdleCause], idle: Pieces, activity: Activity) -> Pieces:
+def _give_flushes(blame: Blame[IdleCause], idle: Pieces, flushes: pa.Table, activity: Activity) -> Pieces:
     """A flush may run on any thread of the process, including one of the profiler's own."""
-    table = activity.trace.overhead
-    flushes = table.filter(holds(table, "cause", "flush"))
     spans = Intervals(numbers(flushes, "start_ns"), numbers(flushes, "end_ns"))
     near = np.zeros(len(idle.row), bool)
     near[meeting(idle.spans, union(spans))] = True
@@ -80,11 +89,4 @@ def _give_flushes(blame: Blame[IdleCause], idle: Pieces, activity: Activity) -> 
     touched = idle.where(near)
     shift = threads.process_axis.shift[threads.process[activity.ops.thread[touched.row]]]
     rest = blame.give_during(IdleCause.PROFILER, touched, cover, shift)
-    # Splicing the few touched gaps back is far cheaper than merging millions.
-    at = np.searchsorted(idle.spans.start, rest.spans.start, "right")
-    idle.spans.end[near] = idle.spans.start[near]
-    start, end, row = (
-        np.insert(old, at, new)
-        for old, new in ((idle.spans.start, rest.spans.start), (idle.spans.end, rest.spans.end), (idle.row, rest.row))
-    )
-    return Pieces(Intervals(start, end), row)
+    return merge(idle.where(~near), rest)

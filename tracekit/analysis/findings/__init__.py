@@ -7,10 +7,14 @@ from importlib import import_module
 
 from tracekit.analysis.findings.advice import Advice
 from tracekit.analysis.findings.evidence import Evidence
+from tracekit.core.blocks import together
 from tracekit.schema.findings import RULES
 
 
 def find_all(evidence: Evidence) -> list[tuple[str, Advice]]:
     """The advice of every rule with that rule's id, greatest likely gain first."""
-    found = [(rule, advice) for rule in RULES for advice in import_module(f"{__name__}.{rule}").find(evidence)]
+    together(lambda: evidence.claims, lambda: evidence.kernel_work)
+    found = [
+        (rule, advice) for rule in RULES for advice in evidence.advice_of(import_module(f"{__name__}.{rule}").find)
+    ]
     return sorted(found, key=lambda pair: (-pair[1].gain.likely_ns, -pair[1].gain.bound_ns))

@@ -24,7 +24,7 @@ from tracekit.analysis.host.cold_start import ColdStart
 from tracekit.analysis.host.gpu_waits import GpuWaits, last_drained
 from tracekit.analysis.host.sites import range_occupations
 from tracekit.analysis.host.whereabouts import Whereabouts
-from tracekit.core.arrays import Ints, Mask, median, sum_by
+from tracekit.core.arrays import Ints, Mask, gather, median, sum_by
 from tracekit.core.intervals import Intervals, Pieces, RunningTotal, merge, outside, overlaps, union
 from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, IdleCause
 
@@ -109,7 +109,7 @@ class IdleClaims:
     def within(self, pieces: Pieces, *claims: Claim) -> Pieces:
         """The pieces that lie in the gaps of these rules."""
         is_wanted = np.isin(np.arange(len(Claim)), claims)
-        return pieces.where(is_wanted[self._claim[pieces.row - self._first]])
+        return pieces.where(gather(is_wanted, gather(self._claim, pieces.row - self._first)))
 
     def _per_gap(self, pieces: Pieces, nanoseconds: Ints | None = None) -> Ints:
         lengths = pieces.spans.lengths if nanoseconds is None else nanoseconds

@@ -56,12 +56,12 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     work, load = evidence.kernel_work, evidence.load
     if not work.total_ns:
         return
-    outdated = work.named(_FIRST_FLASH_ATTENTION)[work.variant]
+    outdated = work.kernels_of(work.named(_FIRST_FLASH_ATTENTION))
     if work.bound_ns(outdated) >= _DOMINANT_SHARE * load.span_ns:
         yield _attention_advice(evidence, outdated)
         return
     variants, name = _largest_kernel(evidence)
-    kernels = variants[work.variant]
+    kernels = work.kernels_of(variants)
     facts = work.classes.facts[int(np.argmax(work.time_by_variant * variants))]
     assert facts
     running_ns = work.bound_ns(kernels)
@@ -81,7 +81,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
 
 def _kernel_advice(evidence: Evidence, variants: Mask, name: str, facts: KernelFacts, running_ns: int) -> Advice:
     work, span_ns = evidence.kernel_work, evidence.load.span_ns
-    kernels = variants[work.variant]
+    kernels = work.kernels_of(variants)
     op = int(work.rows[np.argmax(work.time * kernels)])
     shown = evidence.name_of(op)
     is_own = facts.library is None
@@ -93,7 +93,7 @@ def _kernel_advice(evidence: Evidence, variants: Mask, name: str, facts: KernelF
     if running_ns < _DOMINANT_SHARE * span_ns:
         title = f"The time is spread over many kernels, of which {shown} is the largest"
         sentences.append(f"By class: {work.largest_classes(work.time_by_variant > 0)}.")
-    elif is_own and any(shown in advice.title for advice in small_grid.find(evidence)):
+    elif is_own and any(shown in advice.title for advice in evidence.advice_of(small_grid.find)):
         title = f"After its grid is fixed, {shown} is the kernel to tune"
         change = "Change its grid and blocks first, since they hide any other limit."
     else:
@@ -200,7 +200,7 @@ def _any_advises(rules: Sequence[ModuleType], evidence: Evidence) -> bool:
     return any(
         advice.gain.bound_ns >= WORTH_SHOWING * evidence.load.span_ns
         for rule in rules
-        for advice in rule.find(evidence)
+        for advice in evidence.advice_of(rule.find)
     )
 
 

@@ -1,12 +1,13 @@
 """What a rule may look at."""
 
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 import numpy as np
 
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.device.throughput import DeviceLoad
-from tracekit.analysis.findings.advice import Gain
+from tracekit.analysis.findings.advice import Advice, Gain
 from tracekit.analysis.findings.claims import Claim, IdleClaims
 from tracekit.analysis.findings.lateness import FEEDERS, Lateness, explain_site
 from tracekit.analysis.findings.pace import Pace
@@ -17,7 +18,7 @@ from tracekit.analysis.host.cold_start import ColdStart, cold_start
 from tracekit.analysis.host.gpu_waits import GpuWaits, gpu_waits
 from tracekit.analysis.host.sites import Site, host_sites, in_long_gaps, late_pieces
 from tracekit.analysis.kernels.work import KernelWork
-from tracekit.core.arrays import Ints, Mask
+from tracekit.core.arrays import Ints, Mask, mask_of
 from tracekit.core.intervals import Pieces
 from tracekit.core.units import duration, percent
 from tracekit.schema.vocabulary import Kind, Record, Term
@@ -49,6 +50,13 @@ class Evidence:
         self.is_counted = analysis.groups.everyone
         self.count = int(np.count_nonzero(self.is_counted))
         self.terms: Ints = analysis.terms[self.is_counted].sum(axis=0)
+        self._advice: dict[object, list[Advice]] = {}
+
+    def advice_of(self, rule: "Callable[[Evidence], Iterable[Advice]]") -> list[Advice]:
+        """A rule's advice, worked out once, since other rules ask for it too."""
+        if rule not in self._advice:
+            self._advice[rule] = list(rule(self))
+        return self._advice[rule]
 
     @cached_property
     def words(self) -> Words:
@@ -64,9 +72,8 @@ class Evidence:
     def owner_count(self) -> int:
         """Batches, or else requests, that launched something on this device in the span."""
         owners = self.alignment.owners
-        here = np.zeros(len(owners) + 1, bool)
-        here[owners.of_op[self.load.timeline.rows]] = True
-        return max(int(np.count_nonzero(self.alignment.counted_owners & here[:-1])), 1)
+        here = mask_of(owners.of_op[self.load.timeline.rows], len(owners))
+        return max(int(np.count_nonzero(self.alignment.counted_owners & here)), 1)
 
     @cached_property
     def graphs_hide_kernels(self) -> bool:

@@ -10,7 +10,7 @@ from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.findings.shares import is_most
 from tracekit.analysis.kernels.stack import TOKEN_SERVERS, Stack, trains
 from tracekit.analysis.kernels.work import KernelWork
-from tracekit.core.arrays import Mask
+from tracekit.core.arrays import Mask, sum_by
 from tracekit.core.units import percent
 from tracekit.schema.vocabulary import KernelClass
 from tracekit.trace.kernel_classes import MATRIX_CLASSES, KernelFacts
@@ -46,11 +46,12 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     tf32 = full & work.classes.where(lambda facts: facts.precision == "tf32")
     tf32_ns = int(work.time_by_variant[tf32].sum())
     speedup = np.select([~full, tf32, work.named(_GEMV)], [1, _SPEEDUP_OF_TF32, _SPEEDUP_OF_GEMV], _SPEEDUP_OF_FP32)
-    saving = (1 - 1 / speedup)[work.variant]
-    kernels = full[work.variant]
+    saving = 1 - 1 / speedup
+    saved = work.time_by_variant * saving
+    kernels = work.kernels_of(full)
     # In 16 bits the kernels between the matrix products move fewer bytes too, so the bound takes in all of them.
-    could_gain = work.classes.where(lambda facts: facts.precision in (*_FULL, None))[work.variant]
-    overall = full_ns / (full_ns - float(work.time @ saving))
+    could_gain = work.kernels_of(work.classes.where(lambda facts: facts.precision in (*_FULL, None)))
+    overall = full_ns / (full_ns - float(saved.sum()))
     uses_tf32 = is_most(tf32_ns, full_ns)
     classes = work.largest_classes(full)
     by_class = f": {classes}" if "," in classes else ""
@@ -64,11 +65,11 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         _fix(work, training=trains(evidence.analysis), uses_tf32=tf32_ns > plain_matmul_ns),
         evidence.kernel_gain(
             work.bound_ns(could_gain),
-            work.saved_ns(saving),
+            round(sum_by(work.variant, work.pace, len(saving)) @ saving),
             f"these kernels run {overall:.1f} times as fast in 16 bits",
         ),
         work.place(kernels),
-        whatif=work.as_speedups(saving),
+        whatif=work.as_speedups(saved),
     )
 
 

@@ -12,11 +12,12 @@ from tracekit.analysis.findings.phrases import listed
 from tracekit.analysis.findings.shares import is_most
 from tracekit.analysis.host.sites import host_sites, in_long_gaps
 from tracekit.analysis.host.whereabouts import Whereabouts
-from tracekit.core.arrays import median
+from tracekit.core.arrays import Ints, median, sum_by
+from tracekit.core.blocks import block_slices
 from tracekit.core.intervals import Pieces, touches, union
 from tracekit.core.units import counted, duration
 from tracekit.options.changes import Changes
-from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS
+from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, IdleCause
 
 _SHORT_KERNEL_NS = 50_000
 _FEWEST_GAPS = 20
@@ -35,19 +36,14 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         return
     ops, load, claims = evidence.ops, evidence.load, evidence.claims
     late = _outside_graphs(evidence, claims.late(Claim.LAUNCH_BOUND))
-    launching = _outside_graphs(evidence, claims.launching(Claim.LAUNCH_BOUND))
-    # A launch that takes all of its allowance goes on to wait for something else.
-    launching = launching.where(launching.spans.lengths < LAUNCH_LIMIT_NS)
     first = load.timeline.rows.start
-    gap_ns = np.zeros(len(load.timeline.spans), np.int64)
-    for pieces in (late, launching):
-        np.add.at(gap_ns, pieces.row - first, pieces.spans.lengths)
+    gap_ns = _gap_before_each(evidence, late)
     kernels = np.flatnonzero((gap_ns > _GRAPH_GAP_NS) & ops.computes[load.timeline.rows])
     per_request = 0 if evidence.unit == "step" else _FEWEST_GAPS_PER_REQUEST * evidence.owner_count
     if len(kernels) < max(_FEWEST_GAPS, per_request):
         return
     usual_kernel_ns = median(ops.spans[kernels + first].lengths)
-    idle_ns = late.spans.total + launching.spans.total
+    idle_ns = int(gap_ns.sum())
     if idle_ns < _LEAST_SHARE * load.span_ns:
         return
 
@@ -78,6 +74,18 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         (int(ops.spans.start[worst + first] - gap_ns[worst]), int(ops.spans.end[worst + first])),
         whatif=Changes(graph=True),
     )
+
+
+def _gap_before_each(evidence: Evidence, late: Pieces) -> Ints:
+    """For each operation of the device, the idle time before it that is the cost of launching it."""
+    timeline, launches = evidence.load.timeline, evidence.load.idle(IdleCause.LAUNCH)
+    gap_ns = sum_by(late.row - timeline.rows.start, late.spans.lengths, len(timeline.spans))
+    for block in block_slices(len(launches.row)):
+        launching = _outside_graphs(evidence, evidence.claims.within(launches.where(block), Claim.LAUNCH_BOUND))
+        # A launch that takes all of its allowance goes on to wait for something else.
+        lengths = launching.spans.lengths
+        np.add.at(gap_ns, launching.row - timeline.rows.start, lengths * (lengths < LAUNCH_LIMIT_NS))
+    return gap_ns
 
 
 def _waits_hold_host_back(evidence: Evidence, idle_ns: int) -> bool:

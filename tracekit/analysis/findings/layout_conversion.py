@@ -87,5 +87,5 @@ def _advice(evidence: Evidence, variants: Mask, title: str, fix: str, removed: f
         fix,
         removal_gain(evidence, kernels, saving, f"{removed:.0%} of these copies go"),
         work.place(kernels),
-        whatif=work.as_speedups(saving),
+        whatif=work.as_speedups(work.by_variant(work.time * saving)),
     )

@@ -8,7 +8,7 @@ from tracekit.analysis.findings.advice import Advice
 from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.kernels.occupancy import theoretical_occupancy
 from tracekit.core.arrays import Floats, Ints, largest, sum_by
-from tracekit.core.columns import numbers
+from tracekit.core.blocks import in_blocks
 from tracekit.core.intervals import RunningTotal, depth, touches, union
 from tracekit.core.units import counted, percent
 from tracekit.options.changes import Changes
@@ -33,11 +33,15 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     work, ops = evidence.kernel_work, evidence.ops
     if evidence.graphs_hide_kernels:
         return
-    long = np.flatnonzero(work.time > _FIXED_COST_NS)
-    blocks, threads = (_sizes(evidence, what, work.rows[long]) for what in ("grid", "block"))
     most_sms = work.gpu.get("sm_count") or _FEWEST_SMS
-    suspect = (blocks > 0) & (threads > 0) & ((blocks < most_sms) | (threads % _WARP > 0))
-    long, blocks, threads = long[suspect], blocks[suspect], threads[suspect]
+
+    def suspects(block: slice) -> Ints:
+        long = np.flatnonzero(work.time[block] > _FIXED_COST_NS) + block.start
+        blocks, threads = (ops.shape_size(what, work.rows[long], missing=0) for what in ("grid", "block"))
+        return long[(blocks > 0) & (threads > 0) & ((blocks < most_sms) | (threads % _WARP > 0))]
+
+    long = np.concatenate(in_blocks(suspects, len(work.rows)))
+    blocks, threads = (ops.shape_size(what, work.rows[long]) for what in ("grid", "block"))
     # A green context or a MIG slice has only some of the GPU's multiprocessors.
     sm_count = ops.column("sm_count", work.rows[long], missing=most_sms)
     idle_lanes = -threads % _WARP
@@ -48,14 +52,6 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         yield from _few_blocks(evidence, long[few_blocks], (blocks / sm_count)[few_blocks])
     if thin_blocks.any():
         yield _thin_blocks(evidence, long[thin_blocks], lanes_used[thin_blocks])
-
-
-def _sizes(evidence: Evidence, what: str, rows: Ints) -> Ints:
-    """Blocks in the `grid`, or threads in a `block`; 0 where the capture does not say."""
-    sizes = numbers(evidence.ops.table, f"{what}_x", missing=0)[rows].astype(np.int64)
-    for axis in "yz":
-        sizes *= numbers(evidence.ops.table, f"{what}_{axis}", missing=1)[rows]
-    return sizes
 
 
 class _Worst:

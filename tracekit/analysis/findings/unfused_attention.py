@@ -64,7 +64,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         f"{_FIXES.get(work.stack, _FIX)}. {_RISK}",
         removal_gain(evidence, members, saving, "a fused kernel takes as long as the two matmuls alone"),
         work.place(members),
-        whatif=work.as_speedups(saving),
+        whatif=work.as_speedups(work.by_variant(work.time * saving)),
     )
 
 

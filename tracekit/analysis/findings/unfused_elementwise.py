@@ -61,7 +61,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         # A pass can also vanish into the matrix product before it, so the bound takes in the lone ones.
         removal_gain(evidence, passes, saving, "fusion halves the time and the launches of each chain"),
         work.place(chained),
-        whatif=work.as_speedups(saving),
+        whatif=work.as_speedups(work.by_variant(work.time * saving)),
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.device.throughput import DeviceLoad
 from tracekit.analysis.host.occupation import Occupation, of_os_call
-from tracekit.core.arrays import BEFORE_ALL, Ints, take
+from tracekit.core.arrays import BEFORE_ALL, Ints, search, take
 from tracekit.core.intervals import Intervals, RunningTotal, concat, union
 from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, IdleCause, Kind
 from tracekit.trace.roles import BLOCKING, Role, has_role
@@ -46,7 +46,7 @@ def gpu_waits(analysis: Analysis, load: DeviceLoad) -> GpuWaits:
 def last_drained(load: DeviceLoad, times: Ints) -> Ints:
     """For each time, when the GPU last ran out of work."""
     ends = load.timeline.busy.end
-    return take(ends, np.searchsorted(ends, times, "right") - 1, BEFORE_ALL)
+    return take(ends, search(ends, times, "right") - 1, BEFORE_ALL)
 
 
 def _blocking_calls(analysis: Analysis, load: DeviceLoad) -> Ints:

@@ -45,7 +45,6 @@ class _Costs(NamedTuple):
 
 
 def offload_candidates(analysis: Analysis) -> list[OffloadCandidate]:
-    load = analysis.busiest
     owners = analysis.alignment.counted_owners
     if not len(analysis.activity.trace.samples) or not owners.any():
         return []
@@ -55,7 +54,7 @@ def offload_candidates(analysis: Analysis) -> list[OffloadCandidate]:
             *_on_threads(analysis, _holding(analysis), period), analysis.alignment.owners.spans[owners].total, "latency"
         )
     ]
-    if load:
+    if load := analysis.busiest:
         sets.append(_Caught(*_on_threads(analysis, _idling(analysis, load), period), load.span_ns, "throughput"))
         sets.append(_Caught(*_while_blocked(analysis, load, period), load.span_ns, "throughput", "other"))
     best: dict[tuple[str, str], OffloadCandidate] = {}

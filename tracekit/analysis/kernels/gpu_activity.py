@@ -16,8 +16,8 @@ _LEAST_SHARE_OF_A_TERM = 0.005
 
 
 def summarize_gpu_activity(analysis: Analysis) -> GpuActivity | None:
-    load, table = analysis.busiest, analysis.activity.trace.gpu_metrics
-    if load is None or not len(table):
+    table = analysis.activity.trace.gpu_metrics
+    if not len(table) or (load := analysis.busiest) is None:
         return None
     time, percent, metric = (numbers(table, column) for column in ("time_ns", "percent", "metric"))
     here = numbers(table, "device") == load.timeline.device

@@ -6,7 +6,7 @@ import numpy as np
 
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.ranges.report import summarize_range_tree
-from tracekit.core.arrays import Ints, Mask, sum_by
+from tracekit.core.arrays import Ints, Mask, count_by, sum_by
 from tracekit.schema.kernels import ClassTiming, Kernels, KernelTiming, RangeNode
 from tracekit.schema.records import LONGEST_NAME
 from tracekit.schema.vocabulary import KernelClass
@@ -64,7 +64,7 @@ def _by_variant(analysis: Analysis, chosen: Mask) -> tuple[Ints, Ints]:
     ops, classes = analysis.activity.ops, analysis.classes
     variant = np.where(chosen & ops.computes, classes.variant, len(classes))
     time = sum_by(variant, ops.own_spans.lengths, len(classes) + 1)
-    return time[:-1], np.bincount(variant, minlength=len(classes) + 1)[:-1]
+    return time[:-1], count_by(variant, len(classes) + 1)[:-1]
 
 
 def summarize_ranges(analysis: Analysis) -> list[RangeNode]:

@@ -10,8 +10,8 @@ from tracekit.align.alignment import Alignment
 from tracekit.align.events.activity import Operations
 from tracekit.analysis.device.device_time import Devices
 from tracekit.analysis.host.view import EventIndex
-from tracekit.core.arrays import Ints, Mask, median, prefix_sums, sum_by, take
-from tracekit.core.blocks import in_parallel
+from tracekit.core.arrays import Ints, Mask, count_by, median, prefix_sums, sum_by, take
+from tracekit.core.blocks import block_slices, in_parallel
 from tracekit.core.intervals import Intervals, enclosing, innermost, overlaps, union
 from tracekit.schema.vocabulary import Kind, Record
 
@@ -21,8 +21,11 @@ _TIMING = ("count", "total_ns", "min_ns", "p50_ns", "max_ns", "std_ns")
 def _by_name(names: Sequence[str], name: Ints, spans: Intervals, chosen: Mask, **extra: Ints) -> pl.DataFrame:
     """Timings of the chosen rows by name, beside `extra` columns that have one value for each name."""
     key = np.where(chosen, name, len(names)).astype(np.min_scalar_type(len(names)))
-    times = spans.lengths[np.argsort(key, kind="stable")]
-    edges = prefix_sums(np.bincount(key, minlength=len(names))[: len(names)])
+    times = np.argsort(key, kind="stable")
+    for block in block_slices(len(times)):
+        # Each row number gives way to its row's length, which spares a second array.
+        times[block] = spans[times[block]].lengths
+    edges = prefix_sums(count_by(key, len(names) + 1)[:-1])
     present = np.flatnonzero(np.diff(edges))
 
     def timing(code: int) -> tuple[int | None, ...]:

@@ -10,9 +10,9 @@ from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.device.throughput import DeviceLoad
 from tracekit.analysis.kernels.stack import Stack, stack_of
 from tracekit.analysis.ranges.tree import NO_RANGE_NODE
-from tracekit.core.arrays import Floats, Ints, Mask, largest, run_heads, sum_by, take
-from tracekit.core.blocks import by_blocks
-from tracekit.core.intervals import Intervals, union
+from tracekit.core.arrays import Floats, Ints, Mask, gather, largest, rows_where, run_heads, sum_by, take
+from tracekit.core.blocks import block_slices, by_blocks
+from tracekit.core.intervals import Intervals, Pieces, union
 from tracekit.core.units import percent
 from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, IdleCause, KernelClass, Kind
@@ -44,19 +44,25 @@ class KernelWork:
         if analysis.alignment.options.request:
             # Whoever asks about one range wants no advice on the kernels between its calls.
             computes &= analysis.counted_operations[load.rows]
-        self.rows: Ints = np.flatnonzero(computes).astype(np.int32) + load.rows.start
-        self.variant: Ints = self.classes.variant[self.rows]
+        self.rows: Ints = rows_where(computes) + load.rows.start
+        self.variant: Ints = gather(self.classes.variant, self.rows)
         self._own_spans = ops.own_spans
         self.time: Ints = by_blocks(lambda block: ops.own_spans[self.rows[block]].lengths, len(self.rows))
-        running = load.exclusive(Kind.KERNEL)
-        self.pace: Ints = self._by_kernel(running.row, running.spans.lengths)
+        pace = self._by_kernel(load.exclusive(Kind.KERNEL))
+        self.pace: Ints = self.time if np.array_equal(pace, self.time) else pace
         self.time_by_variant = sum_by(self.variant, self.time, len(self.classes))
         self.total_ns = int(self.time_by_variant.sum())
 
-    def _by_kernel(self, operation: Ints, time: Ints) -> Ints:
+    def _by_kernel(self, pieces: Pieces) -> Ints:
+        """The time of the pieces that concern each kernel."""
         on_device = self._load.timeline.rows
-        by_operation = sum_by(operation - on_device.start, time, on_device.stop - on_device.start)
-        return by_operation[self.rows - on_device.start]
+        # Other operations fall into a spare last entry.
+        position = np.full(on_device.stop - on_device.start, -1, np.int32)
+        position[self.rows - on_device.start] = np.arange(len(self.rows), dtype=np.int32)
+        times = np.zeros(len(self.rows) + 1, np.int64)
+        for block in block_slices(len(pieces.row)):
+            np.add.at(times, position.take(pieces.row[block] - on_device.start), pieces.spans[block].lengths)
+        return times[:-1]
 
     @cached_property
     def spans(self) -> Intervals:
@@ -73,8 +79,7 @@ class KernelWork:
     @cached_property
     def launch_gap(self) -> Ints:
         """The short idle time before each kernel, which goes when its launch does."""
-        idle = self._load.idle(IdleCause.LAUNCH, IdleCause.HOST_WORK)
-        gap = self._by_kernel(idle.row, idle.spans.lengths)
+        gap = self._by_kernel(self._load.idle(IdleCause.LAUNCH)) + self._by_kernel(self._load.idle(IdleCause.HOST_WORK))
         return np.where(gap <= LAUNCH_LIMIT_NS, gap, 0)
 
     @cached_property
@@ -103,8 +108,8 @@ class KernelWork:
 
     def bound_ns(self, kernels: Mask) -> int:
         """The most that a fix to these kernels could save: all the time in which any of them runs."""
-        time = int(self.time @ kernels)
-        overlaps_nothing = time == int(self.pace @ kernels)
+        time = int(self.time.sum(where=kernels))
+        overlaps_nothing = self.pace is self.time or time == int(self.pace.sum(where=kernels))
         return time if overlaps_nothing else self._load.time_in(union(self._own_spans[self.rows[kernels]]))
 
     def share(self, nanoseconds: int) -> str:
@@ -114,11 +119,19 @@ class KernelWork:
         """What the GPU's time loses if each kernel loses this share of its own."""
         return round(float(self.pace @ saving))
 
-    def as_speedups(self, saving: Floats) -> Changes | None:
-        """The speed-ups of whole classes that save as much as these shares of each kernel's time."""
-        kernel_class = self.classes.of_variant[self.variant]
-        time = np.bincount(kernel_class, self.time, len(KernelClass))
-        left = time - np.bincount(kernel_class, self.time * saving, len(KernelClass))
+    def kernels_of(self, variants: Mask) -> Mask:
+        return gather(variants, self.variant)
+
+    def by_variant(self, times: Floats) -> Floats:
+        """Sums a value of each kernel over each variant."""
+        return np.bincount(self.variant, times, len(self.classes))
+
+    def as_speedups(self, saved_by_variant: Floats) -> Changes | None:
+        """The speed-ups of whole classes that save as much of each variant's own time."""
+        variants = np.flatnonzero(self.time_by_variant)
+        kernel_class = self.classes.of_variant[variants]
+        time = np.bincount(kernel_class, self.time_by_variant[variants], len(KernelClass))
+        left = time - np.bincount(kernel_class, saved_by_variant[variants], len(KernelClass))
         factors = [
             (KernelClass(code).label, round(float(time[code] / max(left[code], time[code] / _MOST_SPEEDUP)), 2))
             for code in np.flatnonzero(time).tolist()
@@ -129,7 +142,7 @@ class KernelWork:
     def largest_names(self, kernels: Mask) -> str:
         """The few names with most time among these kernels, each with its share of all compute kernels' time."""
         names = self._analysis.activity.ops.names
-        by_variant = sum_by(self.variant, self.time * kernels, len(self.classes))
+        by_variant = sum_by(np.where(kernels, self.variant, -1), self.time, len(self.classes) + 1)[:-1]
         time = sum_by(self.classes.name, by_variant, len(names))
         codes = largest(time, _NAMES_IN_A_LINE)
         short = short_names([names[code] for code in codes], _NAME_LENGTH)

@@ -63,6 +63,8 @@ def _charge(waited: Intervals, waiting: Ints, held: Pieces, ops: Operations) -> 
         spans, op = held.where(block)
         near = meeting(waited, Intervals(spans.start[:1], spans.end[-1:]))
         shared = overlaps(waited[near], spans)
-        return sum_by(ops.name[op[shared.right]], shared.spans.lengths * waiting[near[shared.left]], len(ops.names))
+        return sum_by(
+            ops.name.take(op)[shared.right], shared.spans.lengths * waiting[near][shared.left], len(ops.names)
+        )
 
     return np.sum(in_blocks(charge, len(held.row)), axis=0)

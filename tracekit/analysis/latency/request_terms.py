@@ -58,7 +58,7 @@ class Direct:
     def weigher(self, chosen: Mask) -> Weigh:
         included = np.zeros(len(self._axis.extents), bool)
         included[self._owner[chosen]] = True
-        return lambda spans, owner: spans.lengths * included[owner]
+        return lambda spans, owner: spans.lengths * included.take(owner)
 
     def details(self, segments: Segments, chosen: Mask) -> list[Ints]:
         weigh = self.weigher(chosen)

@@ -9,6 +9,7 @@ from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.energy.account import Account
 from tracekit.analysis.latency.cadence import cycle_parts, cycles
 from tracekit.core.arrays import Ints, factorize, largest, nearest_rank
+from tracekit.core.blocks import block_slices
 from tracekit.core.intervals import Intervals, union
 from tracekit.schema.series import CycleSeries, OperationSeries, Series, WorkSeries
 from tracekit.schema.vocabulary import Kind, Term
@@ -80,12 +81,15 @@ def _work(analysis: Analysis, request_count: int) -> WorkSeries:
     # Operations outside the statistics fall into a spare last stretch.
     stretch = np.full(len(alignment.owners) + 1, count)
     stretch[owners] = step.astype(np.int64) * count // len(steps)
-    cell, cells = (stretch * len(ops.names))[alignment.owners.of_op] + ops.name, (count + 1) * len(ops.names)
-    copies = np.flatnonzero(~ops.computes)
-    calls, times, sizes = (
-        np.bincount(chosen, weights, cells).reshape(count + 1, -1)[:-1].astype(np.int64)
-        for chosen, weights in ((cell, None), (cell, ops.spans.lengths), (cell[copies], ops.sizes(copies)))
-    )
+    first_cell, cells = stretch * len(ops.names), (count + 1) * len(ops.names)
+    sums = np.zeros((3, cells), np.int64)
+    for block in block_slices(len(ops)):
+        cell = first_cell.take(alignment.owners.of_op[block]) + ops.name[block]
+        copies = np.flatnonzero(~ops.computes[block])
+        np.add.at(sums[0], cell, 1)
+        np.add.at(sums[1], cell, ops.spans[block].lengths)
+        np.add.at(sums[2], cell[copies], ops.sizes(copies + block.start))
+    calls, times, sizes = sums.reshape(3, count + 1, -1)[:, :-1]
     kind = np.zeros(len(ops.names), np.int8)
     kind[ops.name] = ops.kind
     listed = dict.fromkeys(

@@ -10,7 +10,7 @@ from tracekit.analysis.latency.host_terms import add_host_time
 from tracekit.analysis.latency.segments import Collector, Queueing, Segments, joined
 from tracekit.analysis.latency.waits import WaitClock, by_device
 from tracekit.core import blocks
-from tracekit.core.arrays import Ints, Mask, is_sorted, take
+from tracekit.core.arrays import Ints, Mask, gather, is_sorted, rows_where, take
 from tracekit.core.intervals import (
     Intervals,
     Lanes,
@@ -33,8 +33,8 @@ def sweep(
     """The segments of the `chosen` owners. `cuts` are positions on the axis that no packed wait may straddle."""
     ops, owners, details = alignment.activity.ops, alignment.owners, host.details
     name_base = details.base("operation", len(ops.names), ops.names.__getitem__)
-    rows = np.flatnonzero(take(chosen, owners.of_op, False)).astype(np.int32)
-    owner = owners.of_op[rows]
+    rows = rows_where(owners.ops_of(chosen))
+    owner = gather(owners.of_op, rows)
     if not is_sorted(owner):
         order = np.argsort(owner, kind="stable")
         rows, owner = rows[order], owner[order]
@@ -65,7 +65,7 @@ def sweep(
     queueing = Queueing(
         concat(part.spans for part in waits), *(np.concatenate([part[column] for part in waits]) for column in (1, 2))
     )
-    by_term = [joined([part for collector in collectors for part in collector.take(term)]) for term in Term]
+    by_term = blocks.in_parallel(lambda term: joined([part for each in collectors for part in each.take(term)]), Term)
     return Segments(axis, by_term, queueing, details)
 
 
@@ -75,7 +75,9 @@ class _DeviceRules:
     def __init__(self, alignment: Alignment, axis: Lanes, rows: Ints, name_base: int) -> None:
         self._alignment, self._axis, self._name_base = alignment, axis, name_base
         self._ops, self._owners = alignment.activity.ops, alignment.owners
-        self._rows, self._owner = rows, self._owners.of_op[rows]
+        # numpy indexes much faster by integers of its own width.
+        self._rows = rows.astype(np.intp)
+        self._owner = self._owners.of_op[self._rows].astype(np.intp)
         self.collected = Collector(axis)
         self.queueing: list[Queueing] = []
 
@@ -127,14 +129,16 @@ class _DeviceRules:
     ) -> None:
         cuts = np.concatenate([cuts, *(edge for cover in staging for edge in (cover.start, cover.end))])
         waits = split(waits, cuts).spans if len(cuts) else waits
-        owner = self._axis.lane_of(waits.start).astype(np.int32)
+        owner = self._axis.lane_of(waits.start)
         pieces, groups = by_device(waits, owner, pending, self._owner, self._ops.device[self._rows])
         for awaited, rows in groups:
             spans, of = pieces.spans[rows], owner[pieces.row[rows]]
             real = spans.shift(-self._axis.shift[of])
             times = WaitClock.over([clocks[device] for device in awaited], real).time(real)
             met = np.flatnonzero(times.queued)
-            self.queueing.append(Queueing(spans[met], of[met], np.full(len(met), awaited[0], np.int32)))
+            self.queueing.append(
+                Queueing(spans[met], of[met].astype(np.int32), np.full(len(met), awaited[0], np.int32))
+            )
             idle = Intervals(spans.start + times.queued, spans.end)
             between = idle.start[met] - times.background[met]
             self.collected.add(Term.QUEUE, Intervals(spans.start[met], between), of[met], Reason.OTHER_REQUESTS)

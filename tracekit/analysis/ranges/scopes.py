@@ -3,17 +3,19 @@
 A *scope* is one call of a range, or a stretch that tracekit adds: a backward pass, or the life of a loader's thread.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from tracekit.align.alignment import Alignment
-from tracekit.align.events.activity import Activity
+from tracekit.align.events.activity import Activity, HostEvents
 from tracekit.analysis.ranges.threads import ThreadRoles
-from tracekit.core.arrays import Ints, Mask, last_above, run_heads, search, take
+from tracekit.core.arrays import Ints, Mask, count_by, gather, last_above, mask_of, rows_where, run_heads, search, take
+from tracekit.core.blocks import block_slices
 from tracekit.core.columns import numbers
-from tracekit.core.intervals import Intervals, concat, enclosing
+from tracekit.core.intervals import Intervals, Pieces, concat, enclosing
 from tracekit.trace.roles import Category
 
 # What stands in `Scopes.family` for a scope that is no range.
@@ -30,8 +32,6 @@ _BACKWARD_OPERATOR = r"^autograd::engine::evaluate_function|^torch::autograd::|^
 class Scopes:
     """Sorted by thread and then start, outer ones first. Every array but `of_op` has one entry for each scope."""
 
-    # On the threads' axis.
-    spans: Intervals
     thread: Ints
     # A family of range names, or one of the three constants above.
     family: Ints
@@ -42,36 +42,55 @@ class Scopes:
     # For each operation, the innermost scope around its launch call; -1 for none.
     of_op: Ints
     roles: ThreadRoles
+    # The scopes that are no range: their spans on the threads' axis, and their rows.
+    added: Pieces
+    ranges: HostEvents
 
     def __len__(self) -> int:
-        return len(self.spans)
+        return len(self.thread)
+
+    def placed(self, rows: Ints) -> Intervals:
+        """Some scopes on the threads' axis. Keeping that for all of them would copy every range."""
+        range_row = self.range_row.take(rows)
+        added = np.flatnonzero(range_row < 0)
+        if len(added) == len(rows):
+            return self.added.spans[search(self.added.row, rows)]
+        spans = self.ranges.placed(range_row)
+        given = self.added.spans[search(self.added.row, rows[added])]
+        spans.start[added], spans.end[added] = given.start, given.end
+        return spans
 
     @cached_property
     def levels(self) -> list[Ints]:
         """The scopes at each depth, from the roots down."""
         depth = _depths(self.parent).astype(np.uint8)
-        return np.split(np.argsort(depth, kind="stable").astype(np.int32), np.cumsum(np.bincount(depth))[:-1])
+        counts = count_by(depth, int(depth.max(initial=0)) + 1)
+        return np.split(np.argsort(depth, kind="stable").astype(np.int32), np.cumsum(counts)[:-1])
 
-    def with_children(self, own: Ints) -> Ints:
-        """Each scope's own value plus those of all the scopes inside it."""
-        total = own.astype(np.int64)
-        for level in reversed(self.levels[1:]):
-            np.add.at(total, self.parent[level], total[level])
-        return total
+    def _children(self, upwards: bool) -> Iterator[tuple[Ints, Ints]]:
+        """Scopes with their parents, a block at a time, and level by level."""
+        for level in reversed(self.levels[1:]) if upwards else self.levels[1:]:
+            for block in block_slices(len(level)):
+                rows = level[block].astype(np.intp)
+                yield rows, self.parent.take(rows).astype(np.intp)
+
+    def add_children(self, times: Ints) -> None:
+        """Adds to each scope's own time those of all the scopes inside it."""
+        for rows, parents in self._children(upwards=True):
+            np.add.at(times, parents, times.take(rows))
 
     def around(self, scopes: Ints) -> Mask:
         """These scopes, among which -1 stands for none, and all the scopes around them."""
-        around = np.zeros(len(self) + 1, bool)
-        around[scopes] = True
-        for level in reversed(self.levels[1:]):
-            around[self.parent[level[around[level]]]] = True
-        return around[:-1]
+        around = mask_of(scopes, len(self))
+        for rows, parents in self._children(upwards=True):
+            around[parents[around.take(rows)]] = True
+        return around
 
     def inside(self, chosen: Mask) -> Mask:
         """The chosen scopes, and all the scopes inside them."""
         inside = chosen.copy()
-        for level in self.levels[1:]:
-            inside[level] |= inside[self.parent[level]]
+        for rows, parents in self._children(upwards=False):
+            inside[rows[inside.take(parents)]] = True
         return inside
 
 
@@ -84,21 +103,14 @@ def find_scopes(alignment: Alignment) -> Scopes:
     activity = alignment.activity
     threads, ranges = activity.threads, activity.ranges
     rows, spans, parent = _nested_ranges(activity)
-    thread, family = ranges.thread[rows], alignment.families.of_range[rows]
+    thread, family = _of_rows(ranges.thread, rows), _of_rows(alignment.families.of_range, rows)
 
-    is_launch = np.zeros(len(activity.calls) + 1, bool)
-    is_launch[activity.ops.call] = True
-    calls = np.flatnonzero(is_launch[:-1])
-    launch_thread = activity.calls.thread[calls]
-    launch_at = activity.calls.spans.start[calls] + threads.axis.shift[launch_thread]
-
-    is_backward = _backward_operators(alignment)[family]
-    roles = ThreadRoles(alignment, np.bincount(thread[is_backward], minlength=len(threads)) > 0)
-    plain = Scopes(spans, thread, family, rows, parent, rows[:0], roles)
-    added = [
-        _loader_threads(alignment, roles),
-        _backward_passes(alignment, plain, is_backward, launch_at, launch_thread),
-    ]
+    is_backward = gather(_backward_operators(alignment), family)
+    roles = ThreadRoles(alignment, mask_of(thread[is_backward], len(threads)))
+    none_added = Pieces(Intervals.of(), rows[:0])
+    plain = Scopes(thread, family, rows, parent, rows[:0], roles, none_added, ranges)
+    added = [_loader_threads(alignment, roles), _backward_passes(alignment, plain, spans, is_backward)]
+    del plain
     for extra_spans, extra_thread, extra_family in added:
         if len(extra_spans):
             at = _place_among(spans, extra_spans)
@@ -109,14 +121,43 @@ def find_scopes(alignment: Alignment) -> Scopes:
         parent = _containers(spans)
     _unnest_concurrent(parent, family, ~take(numbers(ranges.table, "pushed"), rows, True))
 
-    hanging = np.flatnonzero((parent < 0) & (roles.leader[thread] >= 0))
+    roots = np.flatnonzero(parent < 0)
+    hanging = roots[roles.leader[thread[roots]] >= 0]
     parent[hanging] = enclosing(spans, on_leader(alignment, roles, thread[hanging], spans.start[hanging]))
-    of_launch = enclosing(spans, launch_at)
-    bare = np.flatnonzero((of_launch < 0) & (roles.leader[launch_thread] >= 0))
-    of_launch[bare] = enclosing(spans, on_leader(alignment, roles, launch_thread[bare], launch_at[bare]))
-    of_call = np.full(len(is_launch), -1, np.int32)
-    of_call[calls] = of_launch
-    return Scopes(spans, thread, family, rows, parent, of_call[activity.ops.call], roles)
+    added_rows = np.flatnonzero(rows < 0)
+    of_op = _scope_of_operations(alignment, roles, spans)
+    return Scopes(thread, family, rows, parent, of_op, roles, Pieces(spans[added_rows], added_rows), ranges)
+
+
+def _of_rows(column: Ints, rows: Ints) -> Ints:
+    """`column[rows]` for rising rows, without a copy if that is all of them."""
+    return column if len(rows) == len(column) else gather(column, rows)
+
+
+def _launches(activity: Activity) -> Ints:
+    """The rows of the calls that launched something."""
+    return rows_where(mask_of(activity.ops.call, len(activity.calls)))
+
+
+def _starts_of(activity: Activity, calls: Ints) -> tuple[Ints, Ints]:
+    """When some calls began, on the threads' axis, and their threads."""
+    thread = gather(activity.calls.thread, calls)
+    return activity.threads.axis.place_times(thread, gather(activity.calls.spans.start, calls)), thread
+
+
+def _scope_of_operations(alignment: Alignment, roles: ThreadRoles, spans: Intervals) -> Ints:
+    """The innermost scope around each launch or, for a helper that is in none, the one that is open on its leader."""
+    activity = alignment.activity
+    calls = _launches(activity)
+    launch_at, thread = _starts_of(activity, calls)
+    scope = enclosing(spans, launch_at)
+    bare = np.flatnonzero(scope < 0)
+    bare = bare[roles.leader[thread[bare]] >= 0]
+    scope[bare] = enclosing(spans, on_leader(alignment, roles, thread[bare], launch_at[bare]))
+    del launch_at, thread
+    of_call = np.full(len(activity.calls) + 1, -1, np.int32)
+    of_call[calls] = scope
+    return gather(of_call, activity.ops.call)
 
 
 def on_leader(alignment: Alignment, roles: ThreadRoles, helper: Ints, placed: Ints) -> Ints:
@@ -128,8 +169,8 @@ def on_leader(alignment: Alignment, roles: ThreadRoles, helper: Ints, placed: In
 
 def _nested_ranges(activity: Activity) -> tuple[Ints, Intervals, Ints]:
     """The rows, spans and parents of the ranges that closed. An unclosed one would claim the rest of its thread."""
-    rows = np.flatnonzero(activity.range_closed).astype(np.int32)
-    spans = activity.ranges.placed(rows)
+    rows = rows_where(activity.range_closed)
+    spans = activity.ranges.placed(slice(None) if activity.range_closed.all() else rows)
     parent = _containers(spans)
     shallow = _depths(parent) < MOST_DEPTH
     if shallow.all():
@@ -148,19 +189,20 @@ def _containers(spans: Intervals) -> Ints:
     holders = np.flatnonzero(holds).astype(np.int32)
     before = np.cumsum(holds, dtype=np.int32) - holds - 1
     before[1:][spans.end[1:] > np.maximum.accumulate(spans.end)[:-1]] = -1
-    return take(holders, last_above(spans.end[holders], before, spans.end - 1), -1)
+    # Whole nanoseconds: an end that is no sooner than another is later than it once moved by one.
+    return take(holders, last_above(spans.end[holders] + 1, before, spans.end), -1)
 
 
 def _depths(parent: Ints) -> Ints:
-    """How many ancestors each scope has. Each round doubles the distance that a scope has climbed."""
+    """How many ancestors each scope has. Only the parents climb, and each round doubles how far they have come."""
     depth, ancestor = (parent >= 0).astype(np.int32), parent.copy()
-    active = np.flatnonzero(ancestor >= 0)
+    active = np.flatnonzero(mask_of(parent, len(parent)) & (parent >= 0))
     while len(active):
         reached = ancestor[active]
         depth[active] += depth[reached]
         ancestor[active] = ancestor[reached]
         active = active[ancestor[active] >= 0]
-    return depth
+    return take(depth, parent, -1) + 1
 
 
 def _unnest_concurrent(parent: Ints, family: Ints, may_overlap: Mask) -> None:
@@ -198,16 +240,17 @@ def _loader_threads(alignment: Alignment, roles: ThreadRoles) -> tuple[Intervals
 
 
 def _backward_passes(
-    alignment: Alignment, plain: Scopes, is_backward: Mask, launch_at: Ints, launch_thread: Ints
+    alignment: Alignment, plain: Scopes, spans: Intervals, is_backward: Mask
 ) -> tuple[Intervals, Ints, Ints]:
     """The spans, threads and families of the backward passes.
 
     A pass is made of the outermost backward operators, and of whatever else is outermost on autograd's thread.
     It lasts while they stay under one range and the step's own thread launches nothing else.
     """
-    roles, spans = plain.roles, plain.spans
+    roles = plain.roles
     if not (is_backward.any() or roles.runs_backward.any()):
-        return Intervals.of(), launch_at[:0], launch_at[:0]
+        return Intervals.of(), plain.thread[:0], plain.family[:0]
+    launch_at, launch_thread = _starts_of(alignment.activity, _launches(alignment.activity))
     in_backward = plain.inside(is_backward | roles.runs_backward[plain.thread])
     outermost = np.flatnonzero(in_backward & ~take(in_backward, plain.parent, False))
     launch_scope = enclosing(spans, launch_at)

@@ -6,7 +6,7 @@ import numpy as np
 
 from tracekit.align.alignment import Alignment
 from tracekit.align.events.activity import Activity
-from tracekit.core.arrays import Ints, Mask, find, take
+from tracekit.core.arrays import Ints, Mask, find, gather, mask_of, sum_by, take
 from tracekit.core.intervals import enclosing
 from tracekit.schema.vocabulary import Kind
 from tracekit.trace.kernel_classes import MATRIX_CLASSES, class_of, is_gradient
@@ -30,8 +30,8 @@ class ThreadRoles:
         self._unit_rows = np.flatnonzero(owners.range_row >= 0)
         self._owners = owners
 
-        opens_units = _among(len(threads), owners.thread[self._unit_rows])
-        owned_launches = np.bincount(ops.thread[(owners.of_op >= 0) & (ops.thread >= 0)], minlength=len(threads))
+        opens_units = mask_of(owners.thread[self._unit_rows], len(threads))
+        owned_launches = sum_by(ops.thread, owners.of_op >= 0, len(threads) + 1)[:-1]
         gradients = has_backward_operators | _launching(activity, [is_gradient(name) for name in ops.names])
         self.is_loader = _loaders(alignment, owned_launches > 0) & ~opens_units & ~gradients
 
@@ -58,18 +58,11 @@ class ThreadRoles:
         return np.where(open_unit >= 0, take(unit_thread[order], open_unit, -1), self.leader[helper])
 
 
-def _among(thread_count: int, threads: Ints) -> Mask:
-    """The threads that appear in a column, in which -1 stands for none."""
-    found = np.zeros(thread_count + 1, bool)
-    found[threads] = True
-    return found[:-1]
-
-
 def _launching(activity: Activity, chosen_names: list[bool]) -> Mask:
     """The threads that launch an operation with one of the chosen names."""
     if not any(chosen_names):
         return np.zeros(len(activity.threads), bool)
-    return _among(len(activity.threads), activity.ops.thread[np.array(chosen_names)[activity.ops.name]])
+    return mask_of(activity.ops.thread[gather(np.array(chosen_names), activity.ops.name)], len(activity.threads))
 
 
 def _loaders(alignment: Alignment, works_for_units: Mask) -> Mask:
@@ -81,7 +74,7 @@ def _loaders(alignment: Alignment, works_for_units: Mask) -> Mask:
     named = _launching(activity, [bool(_LOADER_KERNEL.match(name)) for name in ops.names])
     first_names = alignment.families.names.gather(ranges.name[first_range[with_ranges]])
     named[with_ranges] |= first_names.str.contains(_LOADER_RANGE).to_numpy()
-    uploads = _among(thread_count, ops.thread[ops.kind == Kind.TRANSFER_IN]) & ~works_for_units
+    uploads = mask_of(ops.thread[ops.kind == Kind.TRANSFER_IN], thread_count) & ~works_for_units
     if not (named | uploads).any():
         return named
     # A thread that also runs a model is more than a loader.

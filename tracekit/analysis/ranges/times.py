@@ -7,13 +7,24 @@ import numpy as np
 import polars as pl
 
 from tracekit.align.alignment import Alignment
+from tracekit.align.events.activity import Operations
 from tracekit.analysis.device.blame import split_at
 from tracekit.analysis.device.throughput import DeviceLoad
 from tracekit.analysis.ranges.scopes import LOADER_THREAD, Scopes, on_leader
 from tracekit.analysis.ranges.tree import NO_RANGE_NODE, RangeTree
-from tracekit.core.arrays import Ints, Mask, max_by, sum_by, take
-from tracekit.core.blocks import by_blocks
-from tracekit.core.intervals import Intervals, RunningTotal, concat, innermost, outside, overlaps, touches, union
+from tracekit.core.arrays import Ints, Mask, count_by, max_by, sum_by, take
+from tracekit.core.blocks import as_they_come, block_slices, by_blocks, in_blocks, in_parallel
+from tracekit.core.intervals import (
+    Intervals,
+    Pieces,
+    RunningTotal,
+    concat,
+    innermost,
+    outside,
+    overlaps,
+    touches,
+    union,
+)
 from tracekit.schema.vocabulary import IdleCause
 
 # No range of the program's causes these.
@@ -34,27 +45,25 @@ class RangeTimes:
         self.tree = tree
         self._shift = alignment.activity.threads.axis.shift
         scopes, ops = tree.scopes, alignment.activity.ops
-        # In these, the spare last entry is for what lies in no scope.
-        own_kernel = sum_by(scopes.of_op, ops.own_spans.lengths * (counted_ops & ops.computes), len(scopes) + 1)
-        own_idle = np.zeros(len(scopes) + 1, np.int64)
+        # By scope. In the first two, the spare last entry is for what lies in no scope.
+        self._kernel = _kernel_time(ops, scopes, counted_ops)
+        self._idle = np.zeros(len(scopes) + 1, np.int64)
         for load in loads:
             for scope, idle in _idle_by_scope(alignment, scopes, counted_ops, load):
-                np.add.at(own_idle, scope, idle)
-        host = _host_time(alignment, scopes, host_time)
-        counts = _counting_scopes(scopes, counted_ops, host)
-        own_idle[:-1] *= counts
+                np.add.at(self._idle, scope, idle)
+        self._host = _host_time(alignment, scopes, host_time)
+        counts = _counting_scopes(scopes, counted_ops, self._host)
+        self._idle[:-1] *= counts
 
-        # The scopes that count, each with its node.
-        self._rows = rows = np.flatnonzero(counts).astype(np.int32)
-        self._node = tree.of_scope[rows]
-        self._host = host[rows]
-        self._own_kernel = own_kernel[:-1]
-        self._own_idle = own_idle[:-1]
-        self.count = np.bincount(self._node, minlength=len(tree))
-        self.host_ns = sum_by(self._node, self._host, len(tree))
-        self.self_kernel_ns = sum_by(self._node, own_kernel[rows], len(tree))
-        self.self_idle_ns = sum_by(self._node, own_idle[rows], len(tree))
-        self.self_kernel_ns[NO_RANGE_NODE], self.self_idle_ns[NO_RANGE_NODE] = own_kernel[-1], own_idle[-1]
+        # The scopes that do not count fall into a spare last node.
+        self._node = np.where(counts, tree.of_scope, np.int32(len(tree)))
+        self.count = count_by(self._node, len(tree) + 1)[:-1]
+        self.host_ns, self.self_kernel_ns, self.self_idle_ns = (
+            sum_by(self._node, times, len(tree) + 1)[:-1] for times in (self._host, self._kernel[:-1], self._idle[:-1])
+        )
+        self.self_kernel_ns[NO_RANGE_NODE], self.self_idle_ns[NO_RANGE_NODE] = self._kernel[-1], self._idle[-1]
+        # From here on, a scope's times include those of the scopes inside it.
+        in_parallel(scopes.add_children, (self._kernel, self._idle))
         self.kernel_ns = tree.with_children(self.self_kernel_ns)
         self.idle_ns = tree.with_children(self.self_idle_ns)
         # A loader's thread lives all the time, and works only inside its ranges.
@@ -66,37 +75,46 @@ class RangeTimes:
         """The nodes that the counted units reach."""
         return (self.count > 0) | (self.kernel_ns > 0) | (self.idle_ns > 0)
 
-    @cached_property
-    def _kernel_by_scope(self) -> Ints:
-        return self.tree.scopes.with_children(self._own_kernel)[self._rows]
-
     def by_name(self, nodes: Mask) -> pl.DataFrame:
         """These nodes opened: a row for each `node` and position of a `name` that was folded into it."""
-        scopes = self.tree.scopes
-        chosen = nodes[self._node]
-        rows = self._rows[chosen]
-        calls = pl.DataFrame(
-            {
-                "node": self._node[chosen],
-                "name": self.tree.name_of_scope[rows],
-                "host_ns": self._host[chosen],
-                "kernel_ns": self._kernel_by_scope[chosen],
-                "idle_ns": scopes.with_children(self._own_idle)[rows],
-            }
-        )
-        return calls.group_by("node", "name").agg(pl.len().alias("count"), pl.all().sum())
+        is_wanted, name = np.append(nodes, False), self.tree.name_of_scope
+
+        def sums(block: slice) -> pl.DataFrame:
+            rows = np.flatnonzero(is_wanted.take(self._node[block])) + block.start
+            columns = {"node": self._node, "name": name}
+            columns |= {"host_ns": self._host, "kernel_ns": self._kernel, "idle_ns": self._idle}
+            calls = pl.DataFrame({key: values.take(rows) for key, values in columns.items()})
+            return calls.group_by("node", "name").agg(pl.len().alias("count"), pl.all().sum())
+
+        return pl.concat(in_blocks(sums, len(self._node))).group_by("node", "name").sum()
 
     @cached_property
     def examples(self) -> Intervals:
         """For each node, its call with most kernel time, or else its longest. Empty for a node with no call."""
-        scopes, node = self.tree.scopes, self._node
-        weight = np.where(self.kernel_ns[node] > 0, self._kernel_by_scope, self._host)
-        heaviest = np.flatnonzero(weight == max_by(node, weight, len(self.tree))[node])[::-1]
-        rows = self._rows[heaviest]
-        spans = scopes.spans[rows].shift(-self._shift[scopes.thread[rows]])
+        scopes, node, count = self.tree.scopes, self._node, len(self.tree) + 1
+        has_kernels = np.append(self.kernel_ns > 0, False)
+        most = np.where(has_kernels, max_by(node, self._kernel[:-1], count), max_by(node, self._host, count))
+        most[-1] = -1
+
+        def heaviest(block: slice) -> Ints:
+            nodes = node[block].astype(np.intp)
+            weight = np.where(has_kernels.take(nodes), self._kernel[block], self._host[block])
+            return np.flatnonzero(weight == most.take(nodes)) + block.start
+
+        # The earliest of equals is written last.
+        rows = np.concatenate(in_blocks(heaviest, len(node)))[::-1]
+        spans = scopes.placed(rows).shift(-self._shift[scopes.thread[rows]])
         start, end = np.zeros(len(self.tree), np.int64), np.zeros(len(self.tree), np.int64)
-        start[node[heaviest]], end[node[heaviest]] = spans.start, spans.end
+        start[node[rows]], end[node[rows]] = spans.start, spans.end
         return Intervals(start, np.where(self.tree.family == LOADER_THREAD, start, end))
+
+
+def _kernel_time(ops: Operations, scopes: Scopes, counted_ops: Mask) -> Ints:
+    """The time of the counted kernels that each scope launches itself, and last of those in no scope."""
+    times = np.zeros(len(scopes) + 1, np.int64)
+    for block in block_slices(len(ops)):
+        np.add.at(times, scopes.of_op[block], ops.own_spans[block].lengths * (counted_ops[block] & ops.computes[block]))
+    return times
 
 
 def _host_time(alignment: Alignment, scopes: Scopes, host_time: Intervals) -> Ints:
@@ -104,16 +122,18 @@ def _host_time(alignment: Alignment, scopes: Scopes, host_time: Intervals) -> In
     threads = alignment.activity.threads
     to_process = threads.process_axis.shift[threads.process] - threads.axis.shift
     counted = RunningTotal(host_time)
-    return by_blocks(
-        lambda rows: counted.within(scopes.spans[rows].shift(to_process[scopes.thread[rows]])), len(scopes)
-    )
+
+    def time_in(block: slice) -> Ints:
+        spans = scopes.placed(np.arange(block.start, block.stop))
+        return counted.within(spans.shift(to_process.take(scopes.thread[block])))
+
+    return by_blocks(time_in, len(scopes))
 
 
 def _counting_scopes(scopes: Scopes, counted_ops: Mask, host: Ints) -> Mask:
     """Those that launched counted work, and those that launched nothing at all during the counted units."""
-    counts = scopes.around(scopes.of_op[counted_ops])
-    launches_nothing = ~scopes.around(scopes.of_op)
-    return ~scopes.inside(~(counts | (launches_nothing & (host > 0))))
+    counts, launches = in_parallel(scopes.around, (scopes.of_op[counted_ops], scopes.of_op))
+    return ~scopes.inside(~(counts | (~launches & (host > 0))))
 
 
 def _idle_by_scope(
@@ -126,19 +146,23 @@ def _idle_by_scope(
     ops, shift = alignment.activity.ops, alignment.activity.threads.axis.shift
     waits: list[Intervals] = []
     threads = [ops.thread[:0]]
-    for cause in IdleCause:
-        if cause not in _BLAMELESS:
-            gaps = load.idle(cause)
-            gaps = gaps.where(counted_ops[gaps.row])
-            early, late = split_at(gaps, ops.submit[gaps.row])
-            yield scopes.of_op[late.row], late.spans.lengths
-            waits.append(early.spans)
-            threads.append(ops.thread[early.row])
+
+    def divide(gaps: Pieces) -> tuple[Pieces, Ints, Ints]:
+        gaps = gaps.where(counted_ops.take(gaps.row))
+        early, late = split_at(gaps, ops.submit.take(gaps.row))
+        return early, scopes.of_op.take(late.row), late.spans.lengths
+
+    causes = [load.idle(cause) for cause in IdleCause if cause not in _BLAMELESS]
+    blocks = [gaps.where(block) for gaps in causes for block in block_slices(len(gaps.row))]
+    for early, scope, late_ns in as_they_come(divide, blocks):
+        yield scope, late_ns
+        waits.append(early.spans)
+        threads.append(ops.thread[early.row])
     thread = np.concatenate(threads)
     left = concat(waits).shift(shift[thread])
     for on_helper in (True, False):
-        near = np.flatnonzero(touches(scopes.spans, union(left)))
-        cover, scope = innermost(scopes.spans[near])
+        near = _scopes_during(scopes, union(left))
+        cover, scope = innermost(scopes.placed(near))
         shared = overlaps(left, cover)
         yield near[scope[shared.right]], shared.spans.lengths
         left, row = outside(left, cover)
@@ -150,3 +174,11 @@ def _idle_by_scope(
             left = left[helping]
             left = left.shift(on_leader(alignment, scopes.roles, thread[helping], left.start) - left.start)
     yield np.array([-1]), np.array([left.total])
+
+
+def _scopes_during(scopes: Scopes, cover: Intervals) -> Ints:
+    def touching(block: slice) -> Ints:
+        rows = np.arange(block.start, block.stop)
+        return rows[touches(scopes.placed(rows), cover)]
+
+    return np.concatenate(in_blocks(touching, len(scopes) if len(cover) else 0))

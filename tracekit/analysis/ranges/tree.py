@@ -8,7 +8,8 @@ import polars as pl
 
 from tracekit.align.alignment import Alignment
 from tracekit.analysis.ranges.scopes import BACKWARD, INFERRED_BACKWARD, LOADER_THREAD, find_scopes
-from tracekit.core.arrays import Ints, Mask, factorize, take
+from tracekit.core.arrays import Ints, Mask, factorize, gather, max_by, min_by, take
+from tracekit.core.blocks import by_blocks
 from tracekit.schema.kernels import LOADER, NO_RANGE, PATH_SEPARATOR
 from tracekit.schema.records import LONGEST_NAME
 from tracekit.trace.kernel_names import short_range_name
@@ -38,8 +39,7 @@ class RangeTree:
         keys = [np.zeros(1, np.int64)]
         count = 1
         for level in scopes.levels:
-            above = take(self.of_scope, scopes.parent[level], -1).astype(np.int64)
-            distinct, code = factorize((above + 1) * width + (scopes.family[level] + _FAMILY_OFFSET))
+            distinct, code = factorize(self._keys(level, width))
             self.of_scope[level] = code + count
             keys.append(distinct)
             count += len(distinct)
@@ -48,6 +48,14 @@ class RangeTree:
         self.family: Ints = family - _FAMILY_OFFSET
         ends = np.cumsum([len(level) for level in keys])
         self.levels = np.split(np.arange(count), ends[1:-1])
+
+    def _keys(self, level: Ints, width: int) -> Ints:
+        def keys(block: slice) -> Ints:
+            rows = level[block].astype(np.intp)
+            above = take(self.of_scope, self.scopes.parent.take(rows), -1).astype(np.int64)
+            return (above + 1) * width + (self.scopes.family.take(rows) + _FAMILY_OFFSET)
+
+        return by_blocks(keys, len(level))
 
     def __len__(self) -> int:
         return len(self.parent)
@@ -72,7 +80,7 @@ class RangeTree:
     @cached_property
     def _stems(self) -> tuple[pl.Series, Ints]:
         encoded = self._families.stems.to_arrow().dictionary_encode()
-        of_range = encoded.indices.to_numpy()[self._ranges.name]
+        of_range = gather(encoded.indices.to_numpy(), self._ranges.name)
         return pl.Series(encoded.dictionary).cast(pl.String), take(of_range, self.scopes.range_row, -1)
 
     @property
@@ -87,16 +95,12 @@ class RangeTree:
 
     @cached_property
     def _some_name(self) -> Ints:
-        name = np.full(len(self), -1)
-        name[self.of_scope] = self.name_of_scope
-        return name
+        return max_by(self.of_scope, self.name_of_scope, len(self))
 
     @cached_property
     def folds(self) -> Mask:
         """The nodes that stand for more than one name."""
-        folds = np.zeros(len(self), bool)
-        folds[self.of_scope[self.name_of_scope != self._some_name[self.of_scope]]] = True
-        return folds
+        return min_by(self.of_scope, self.name_of_scope, len(self)) < self._some_name
 
     @cached_property
     def labels(self) -> list[str]:

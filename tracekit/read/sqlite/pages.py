@@ -44,6 +44,7 @@ _LEAST_ROW_BYTES = _POINTER_BYTES + 3
 _OVERFLOW_MARGIN_BYTES = 35
 # A ninth byte would be read differently, and is needed only by negative or huge row ids.
 _MOST_VARINT_BYTES = 8
+_WORD_BYTES = 8
 # SQLite's own limit. A deeper tree is damaged.
 _MOST_LEVELS = 20
 # Large enough to hide numpy's cost for each call, and small enough for the cache.
@@ -126,6 +127,23 @@ class _Pages:
         require(np.all(offsets >= np.repeat(pointers_end, counts)) and offsets.max(initial=0) < self.usable)
         return offsets + np.repeat(self.starts, counts), counts
 
+    def cell_heads(self, cells: Ints, exact_ids: bool) -> tuple[Ints, Ints, Ints]:
+        """Each leaf cell's record length, row id, and the offset of its record.
+
+        Nearly always all lengths take one byte, and all ids the same number. The ids' undecoded bytes then sort as the
+        ids do, and stand in for them unless `exact_ids`.
+        """
+        words = unaligned(self.bytes, "V8")[cells].view(">u8").astype(np.uint64)
+        head_bytes = int(self.varints(cells[:1] + 1)[1][0] - cells[0])
+        if not exact_ids and head_bytes < _WORD_BYTES:
+            heads = (words >> np.uint64(8 * (_WORD_BYTES - head_bytes))).view(np.int64)
+            goes_on = heads & int.from_bytes([VARINT_MORE] * head_bytes)
+            length = heads >> 8 * (head_bytes - 1)
+            if np.all(goes_on == goes_on[0]) and length[0] < VARINT_MORE:
+                return length, heads & (1 << 8 * (head_bytes - 1)) - 1, cells + head_bytes
+        length, after_length = self.varints(cells)
+        return length, *self.varints(after_length)
+
     def varints(self, at: Ints) -> tuple[Ints, Ints]:
         """The varint at each offset, and the offset after it."""
         byte = self.bytes.take(at)
@@ -149,8 +167,7 @@ def _decode(pages: _Pages, table: Table, types: Mapping[str, Any], keep: Keep | 
     cells, counts = pages.cells(_LEAF)
     if not len(cells):
         return {}
-    length, after_length = pages.varints(cells)
-    rowid, start = pages.varints(after_length)
+    length, rowid, start = pages.cell_heads(cells, exact_ids=table.rowid in types)
     require(length.max() <= pages.usable - _OVERFLOW_MARGIN_BYTES)
     require(np.all(start + length <= np.repeat(pages.starts + pages.usable, counts)))
     require(np.all(rowid[1:] > rowid[:-1]))

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tracekit.core.arrays import Ints, Mask, factorize, prefix_sums
+from tracekit.core.arrays import Ints, Mask, prefix_sums
 from tracekit.core.columns import null_of, nulls
 
 # One gather costs about the same at any width, so up to this much of each record is copied out at once.
@@ -138,11 +138,11 @@ class Records:
             return np.ndarray(count, big_endian, self._prefix, first, (width,)).astype(word)
         at = self._start + self._by_row(offset)
         if most_bytes > _MOST_SINGLE_BYTES:
-            return unaligned(self._data, big_endian.str)[at].astype(word)
-        words = np.zeros((count, word.itemsize), np.uint8)
-        for byte in range(most_bytes):
-            words[:, byte] = self._data[byte:].take(at)
-        return words.view(big_endian).ravel().astype(word)
+            return unaligned(self._data, f"V{word.itemsize}")[at].view(big_endian).astype(word)
+        words = np.left_shift(self._data.take(at), 8 * (word.itemsize - 1), dtype=word)
+        if most_bytes > 1:
+            words |= np.left_shift(self._data[1:].take(at), 8 * (word.itemsize - 2), dtype=word)
+        return words
 
     def _texts(self, place: int) -> pa.DictionaryArray:
         """A column's bytes, with null as empty text."""
@@ -188,8 +188,10 @@ def _find_layouts(prefix: Ints) -> tuple[Ints, Ints]:
     example = table.take(slot)
     collided = np.logical_or.reduce([word.take(example) != word for word in varying])
     example[collided] = rows[collided]
-    examples, layout = factorize(example)
-    return examples, layout.astype(np.intp)
+    examples = np.flatnonzero(example == rows)
+    # `rows` is used again, to number the examples.
+    rows[examples] = np.arange(len(examples))
+    return examples, rows.take(example)
 
 
 def _serial_types(records: Ints, column_count: int) -> Ints:
