@@ -47,7 +47,7 @@ def read(capture: str):
 def time_report(capture: str) -> dict[str, float]:
     causes = Stopwatch()
     # Side by side, each task's clock would also count the other's work.
-    build.together = lambda *tasks: [task() for task in tasks]
+    build.together = lambda *tasks, rows: [task() for task in tasks]
     Analysis.loads.func = causes.wrap(Analysis.loads.func)
     for name in ("summarize_device", "summarize_pipeline", "summarize_findings"):
         setattr(build, name, causes.wrap(getattr(build, name)))

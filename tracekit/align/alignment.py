@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tracekit.align.events.activity import Activity
+from tracekit.align.events.dependencies import Dependencies
 from tracekit.align.requests.logged import from_log
 from tracekit.align.requests.requests import Requests, from_batches, from_owners
 from tracekit.align.selection import Selection, on_devices, select, skip_first, within_phase
@@ -19,6 +20,7 @@ from tracekit.align.units.source import Source
 from tracekit.align.units.stretches import counted_stretches
 from tracekit.align.units.warm_up import warm_up
 from tracekit.core.arrays import Ints, Mask
+from tracekit.core.blocks import together
 from tracekit.core.intervals import Intervals
 from tracekit.options.options import Options
 from tracekit.schema.precedent import Precedent
@@ -32,6 +34,7 @@ class Alignment:
     """Operations belong to `owners`. Owners of several ranks form `steps`, and steps are or serve `requests`."""
 
     activity: Activity
+    dependencies: Dependencies
     families: Families
     options: Options
     damage: Damage
@@ -80,7 +83,8 @@ def align(trace: Trace, options: Options, log: RequestLog | None = None, like: P
     selection = select(activity, options)
     families = Families(activity.ranges)
     search = UnitSearch(activity, families, selection, options, served=log is not None, like=like)
-    marked = search.marking_ranges()
+    dependencies = Dependencies(activity)
+    marked, _ = together(search.marking_ranges, lambda: dependencies.event_edges, rows=len(activity.ops))
     damage = find_damage(activity, families, marked.owners if marked else None, clock_shift_ns)
     # Ranges that lost records must not pass for another phase.
     marked = marked._replace(owners=without_damaged(activity, marked.owners, damage)) if marked else None
@@ -116,6 +120,7 @@ def align(trace: Trace, options: Options, log: RequestLog | None = None, like: P
     requests, selection = skip_first(activity, owners, requests, selection, options.skip, source.unit)
     return Alignment(
         activity=activity,
+        dependencies=dependencies,
         families=families,
         options=options,
         damage=damage,

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from tracekit.align.alignment import Alignment
-from tracekit.align.events.dependencies import Dependencies
 from tracekit.align.logs.logs import Logs
 from tracekit.align.requests.requests import Requests
 from tracekit.analysis.device.device_time import Devices
@@ -31,7 +30,6 @@ from tracekit.analysis.serving.outcomes import Population, Traffic
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask, median
 from tracekit.core.blocks import is_large
 from tracekit.core.errors import UsageError
-from tracekit.core.heap import release_memory
 from tracekit.core.intervals import Intervals, Lanes, concat, gaps, intersect, union
 from tracekit.schema.vocabulary import Kind, Term, Truncation
 
@@ -43,6 +41,7 @@ class Analysis:
     def __init__(self, alignment: Alignment, logs: Logs | None = None) -> None:
         self.logs = logs or Logs()
         self.alignment, self.activity, self.requests = alignment, alignment.activity, alignment.requests
+        self.dependencies = alignment.dependencies
         self.details = Details()
         self.devices = Devices(alignment)
         self.host = HostView(alignment, self.details)
@@ -53,7 +52,6 @@ class Analysis:
         # Nanoseconds by owner and term, and by request and term.
         self.owner_terms = self.segments.totals
         self.terms = self.charging.terms(self.segments)
-        release_memory()
         self._details_by_group: dict[str, list[Ints]] = {}
         self._ahead_by_group: dict[str, Ints] = {}
         self.latency = self.requests.spans.lengths
@@ -65,7 +63,6 @@ class Analysis:
         if is_large(len(self.activity.ops)):
             for name in names:
                 vars(self).pop(name, None)
-            release_memory()
 
     @cached_property
     def segments(self) -> Segments:
@@ -130,10 +127,6 @@ class Analysis:
         first = int(np.where(owners.ops_of(self.alignment.counted_owners), ops.spans.start, AFTER_ALL).argmin())
         lead = Intervals.of((start, int(ops.spans.start[first]))).nonempty()
         return start + intersect(lead, self.devices.whole[int(ops.device[first])].busy).total
-
-    @cached_property
-    def dependencies(self) -> Dependencies:
-        return Dependencies(self.activity)
 
     @cached_property
     def loads(self) -> list[DeviceLoad]:

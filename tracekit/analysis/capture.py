@@ -35,5 +35,3 @@ def summarize_capture(analysis: Analysis) -> Capture:
         recorder=info.recorder.name,
         how_to_record={str(topic): advice for topic, advice in info.recorder.advice.items()},
     )
-
-

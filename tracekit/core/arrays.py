@@ -16,7 +16,7 @@ Mask: TypeAlias = npt.NDArray[np.bool_]
 BEFORE_ALL = -(2**62)
 AFTER_ALL = 2**62
 # So many wanted values are searched for at a time, within the stretch that they span.
-_SEARCH_BLOCK = 4096
+_SEARCH_BLOCK = 1 << 14
 # Where the wanted values outnumber those searched by this factor, it pays to search the other way round.
 _FAR_MORE_WANTED = 4
 # Rows of one group are combined ahead of the scatter where they come in runs of this length, on average.

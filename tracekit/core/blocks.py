@@ -49,10 +49,9 @@ def as_they_come(work: Callable[[Item], Output], items: Sequence[Item]) -> Itera
             yield pending.popleft().result()
 
 
-def together(*tasks: Callable[[], Any]) -> list[Any]:
-    """Runs unlike tasks at once, each on a thread of its own."""
-    with ThreadPoolExecutor(len(tasks) if _THREADS > 1 else 1) as pool:
-        return list(pool.map(lambda task: task(), tasks))
+def together(*tasks: Callable[[], Any], rows: int) -> list[Any]:
+    """Runs unlike tasks, side by side if they work on enough rows to repay threads."""
+    return in_parallel(lambda task: task(), tasks) if is_large(rows) else [task() for task in tasks]
 
 
 def block_slices(count: int) -> list[slice]:

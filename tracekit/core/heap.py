@@ -1,21 +1,20 @@
-"""Asks the C library's allocator to use less memory. Only glibc needs it."""
+"""Sets up the C library's allocator for large arrays on several threads. Only glibc needs it."""
 
 import ctypes
 import sys
 
-
-def _call_glibc(function: str, *arguments: int) -> None:
-    if sys.platform == "linux" and (call := getattr(ctypes.CDLL(None), function, None)):
-        call(*arguments)
-
-
-def release_memory() -> None:
-    """glibc keeps what threads have freed, where the next stage's large arrays cannot reuse it."""
-    _call_glibc("malloc_trim", 0)
+# glibc's numbers for its settings.
+_TRIM_THRESHOLD = -1
+_MMAP_THRESHOLD = -3
+_ARENA_MAX = -8
+# A whole column is mapped apart, so that it leaves no hole when it is freed. A block's temporaries reuse the heap.
+_LEAST_MAPPED_BYTES = 10 << 20
+_MOST_SPARE_BYTES = 256 << 20
 
 
 def share_one_heap() -> None:
     """Lets each thread reuse what the others have freed. It affects the whole process, so only commands call it."""
-    trim_threshold, mmap_threshold, arena_max = -1, -3, -8
-    for setting, value in ((arena_max, 1), (mmap_threshold, 1 << 25), (trim_threshold, 1 << 26)):
-        _call_glibc("mallopt", setting, value)
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_ARENA_MAX, 1)
+        mallopt(_MMAP_THRESHOLD, _LEAST_MAPPED_BYTES)
+        mallopt(_TRIM_THRESHOLD, _MOST_SPARE_BYTES)

@@ -18,14 +18,13 @@ from tracekit.schema.critical_path import CriticalPath
 # One replay of this much takes a few hundredths of a second.
 _MOST_OPERATIONS = 12_000
 # More requests than this add time, and nothing to the answer.
-_MOST_REQUESTS = 500
+_MOST_REQUESTS = 200
 
 
 class Forecast(NamedTuple):
-    """Changes as fractions of the observed, so -0.25 is a quarter less. `best` is the hopeful end of the range."""
+    """Changes as fractions of the observed, so -0.25 is a quarter less."""
 
     elapsed_change: float
-    best_elapsed_change: float
     mean_latency_change: float
 
 
@@ -47,8 +46,8 @@ class QuickReplays:
         unchanged = self._replay(Changes())
         return summarize_critical_path(unchanged) if unchanged else None
 
-    def _replay(self, changes: Changes, outlook: Outlook = Outlook.LIKELY) -> Replay | None:
-        return Replay(*self._built, changes, outlook) if self._built else None
+    def _replay(self, changes: Changes) -> Replay | None:
+        return Replay(*self._built, changes, Outlook.LIKELY) if self._built else None
 
     def forecast(self, changes: Changes) -> Forecast | None:
         """None if there is nothing to replay, or nothing that the changes name."""
@@ -58,9 +57,7 @@ class QuickReplays:
             return None
         if likely is None:
             return None
-        hopeful = self._replay(changes, Outlook.HOPEFUL) if likely.scenario.unknowns else None
         return Forecast(
             elapsed_change=likely.ratio - 1,
-            best_elapsed_change=min(likely.ratio, (hopeful or likely).ratio) - 1,
             mean_latency_change=likely.after.total / max(likely.before.total, 1) - 1,
         )

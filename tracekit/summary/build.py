@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -51,7 +52,8 @@ _MOST_BACKGROUND = 10
 def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Counted] = ()) -> Summary:
     options = analysis.alignment.options
     # Stages that share no analysis run side by side, and each pair frees what the next does not need.
-    requests, _ = together(lambda: summarize_requests(analysis), lambda: (analysis.kernels, analysis.calls))
+    side_by_side = partial(together, rows=len(analysis.activity.ops))
+    requests, _ = side_by_side(lambda: summarize_requests(analysis), lambda: (analysis.kernels, analysis.calls))
     outcomes = (
         summarize_outcomes(analysis.traffic, options, account)
         if analysis.logs.requests or options.hourly_cost
@@ -59,8 +61,8 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
     )
     gpu_activity, offload = summarize_gpu_activity(analysis), offload_candidates(analysis)
     analysis.forget("segments")
-    together(lambda: analysis.loads, lambda: (analysis.classes, analysis.counted_operations))
-    range_tree, (capture, series, kernels, run_phases, coverage) = together(
+    side_by_side(lambda: analysis.loads, lambda: (analysis.classes, analysis.counted_operations))
+    range_tree, (capture, series, kernels, run_phases, coverage) = side_by_side(
         lambda: summarize_ranges(analysis), lambda: _totals(analysis, account)
     )
     analysis.forget("range_times")
@@ -73,7 +75,6 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
     notices += [*analysis.logs.notices, *energy_notices]
     if capture.diagnosis:
         notices.insert(0, Notice("no_device_work", f"{capture.diagnosis.found} {capture.diagnosis.cause}"))
-    background = sorted(analysis.background.items(), key=lambda item: (-item[1], item[0]))[:_MOST_BACKGROUND]
     # Without the device's side, the host's terms would bind by default.
     decidable = requests.groups.all.latency_ns > 0 and np.any(
         analysis.alignment.owners.has_work & analysis.alignment.counted_owners
@@ -81,7 +82,11 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
     load = analysis.busiest
     replays = QuickReplays(analysis)
     evidence = Evidence(analysis, load) if load else None
-    findings, minor_findings = summarize_findings(evidence, replays) if evidence else ([], [])
+    (findings, minor_findings), (pipeline, *_) = side_by_side(
+        lambda: summarize_findings(evidence, replays) if evidence else ([], []),
+        lambda: (summarize_pipeline(analysis), analysis.copies, analysis.background),
+    )
+    background = sorted(analysis.background.items(), key=lambda item: (-item[1], item[0]))[:_MOST_BACKGROUND]
     roofline, roofline_warnings = report_roofline(analysis, profiled)
     return Summary(
         schema=SCHEMA,
@@ -110,7 +115,7 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
         copies=msgspec.convert(analysis.copies.to_dicts(), list[CopyTiming]),
         calls=msgspec.convert(_rows(analysis.calls, _MOST_CALLS), list[Timing]),
         background=shares((("range", name, time) for name, time in background), sum(analysis.background.values())),
-        pipeline=summarize_pipeline(analysis),
+        pipeline=pipeline,
         host_sites=[summarize_site(site) for site in evidence.sites] if evidence else [],
         findings=findings,
         minor_findings=minor_findings,

@@ -7,7 +7,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracekit.core.errors import InputError
-from tracekit.core.heap import release_memory
 from tracekit.core.units import counted
 from tracekit.schema.notices import Notice
 from tracekit.trace.logs import PowerLog
@@ -38,7 +37,6 @@ def build_trace(
     start, end = _start_and_end(trace)
     trace.info = replace(info, start_ns=start, end_ns=end, notices=notices)
     pa.default_memory_pool().release_unused()
-    release_memory()
     return trace
 
 

@@ -61,6 +61,7 @@ def attribute(activity: Activity, rows: Ints, scope: str, attribution: str) -> A
         lambda: work_bounds(activity, of_op, len(rows)),
         lambda: kernel_times(activity, of_op, len(rows)),
         lambda: _have_lost_launches(activity, host, thread, of_op),
+        rows=len(ops),
     )
     spans = Intervals(np.minimum(host.start, first_submit), np.maximum(host.end, work_end))
     truncation[lost & (truncation == Truncation.NONE)] = Truncation.CAPTURE_EDGE

@@ -13,7 +13,7 @@ from tracekit.schema.findings import RULES
 
 def find_all(evidence: Evidence) -> list[tuple[str, Advice]]:
     """The advice of every rule with that rule's id, greatest likely gain first."""
-    together(lambda: evidence.claims, lambda: evidence.kernel_work)
+    together(lambda: evidence.claims, lambda: evidence.kernel_work, rows=len(evidence.ops))
     found = [
         (rule, advice) for rule in RULES for advice in evidence.advice_of(import_module(f"{__name__}.{rule}").find)
     ]

@@ -37,6 +37,9 @@ def find(evidence: Evidence) -> Iterator[Advice]:
 
     def suspects(block: slice) -> Ints:
         long = np.flatnonzero(work.time[block] > _FIXED_COST_NS) + block.start
+        # The first axis alone clears most launches.
+        across, width = (ops.column(axis, work.rows[long]) for axis in ("grid_x", "block_x"))
+        long = long[(across < most_sms) | (width % _WARP > 0)]
         blocks, threads = (ops.shape_size(what, work.rows[long], missing=0) for what in ("grid", "block"))
         return long[(blocks > 0) & (threads > 0) & ((blocks < most_sms) | (threads % _WARP > 0))]
 

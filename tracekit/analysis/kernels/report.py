@@ -7,6 +7,7 @@ import numpy as np
 from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.ranges.report import summarize_range_tree
 from tracekit.core.arrays import Ints, Mask, count_by, sum_by
+from tracekit.core.blocks import block_slices
 from tracekit.schema.kernels import ClassTiming, Kernels, KernelTiming, RangeNode
 from tracekit.schema.records import LONGEST_NAME
 from tracekit.schema.vocabulary import KernelClass
@@ -75,7 +76,9 @@ def summarize_ranges(analysis: Analysis) -> list[RangeNode]:
 
 def _main_classes(analysis: Analysis) -> Ints:
     ops, tree = analysis.activity.ops, analysis.tree
-    kernels = analysis.counted_operations & ops.computes
-    cell = tree.of_op[kernels].astype(np.int64) * len(KernelClass) + analysis.classes.of(kernels)
-    own = sum_by(cell, ops.own_spans.lengths[kernels], len(tree) * len(KernelClass)).reshape(len(tree), -1)
+    own = np.zeros((len(tree), len(KernelClass)), np.int64)
+    for block in block_slices(len(ops)):
+        rows = np.flatnonzero(analysis.counted_operations[block] & ops.computes[block]) + block.start
+        cell = tree.of_op[rows].astype(np.int64) * len(KernelClass) + analysis.classes.of(rows)
+        np.add.at(own.ravel(), cell, ops.own_spans[rows].lengths)
     return tree.with_children(own).argmax(axis=1)

@@ -37,9 +37,9 @@ def _binned(spans: Intervals, edges: Ints, weights: Floats) -> Floats:
     for times, sign in ((spans.start, 1), (spans.end, -1)):
         times = np.clip(times, edges[0], edges[-1])
         place = np.minimum(np.searchsorted(edges, times, "right") - 1, count - 1)
-        for row, weight in enumerate(weights):
+        until_edge = edges[place + 1] - times
+        for row in np.flatnonzero(weights.any(axis=1)):
+            weight = np.ascontiguousarray(weights[row])
             begun = np.cumsum(np.bincount(place + 1, weight, count + 1))[:-1]
-            sums[row] += sign * (
-                begun * np.diff(edges) + np.bincount(place, weight * (edges[place + 1] - times), count)
-            )
+            sums[row] += sign * (begun * np.diff(edges) + np.bincount(place, weight * until_edge, count))
     return np.maximum(sums, 0)

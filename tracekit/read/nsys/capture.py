@@ -4,7 +4,6 @@ from functools import partial
 from pathlib import Path
 
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL
-from tracekit.core.blocks import in_parallel
 from tracekit.core.errors import UsageError
 from tracekit.core.units import duration
 from tracekit.options.options import Window
@@ -13,7 +12,7 @@ from tracekit.read.nsys.container import EXPORT_COMMAND, PlainFile
 from tracekit.read.nsys.diagnostics import read_diagnostics
 from tracekit.read.nsys.gpus import Gpus
 from tracekit.read.nsys.metrics import read_gpu_metrics
-from tracekit.read.nsys.nvtx import ranges_and_marks, read_nvtx_events
+from tracekit.read.nsys.nvtx import read_nvtx
 from tracekit.read.nsys.operations import read_operations
 from tracekit.read.nsys.power import read_power
 from tracekit.read.nsys.recorder import NSYS
@@ -50,11 +49,9 @@ def read_capture(path: Path, window: Window | None = None) -> Trace:
     source = Source(file, database, extent)
     session = read_session(source)
 
-    operations, calls, events = in_parallel(
-        lambda read: read(source), (read_operations, host.read_calls, read_nvtx_events)
-    )
+    operations, calls = read_operations(source), host.read_calls(source)
     last_event_ns = max(int(table["end_ns"].max(initial=0)) for table in (operations, calls))
-    nvtx = ranges_and_marks(source, events, session, last_event_ns)
+    nvtx = read_nvtx(source, session, last_event_ns)
     if extent and not any(len(table["start_ns"]) for table in (operations, calls, nvtx.ranges)):
         raise UsageError(
             f"{path}: --window holds no work. The capture lasts {duration(session.duration_ns)}; choose "

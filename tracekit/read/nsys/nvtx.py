@@ -44,12 +44,8 @@ class _Text(NamedTuple):
     texts: pa.Array
 
 
-def read_nvtx_events(source: Source) -> dict[str, Any]:
-    return source.events("NVTX_EVENTS", _COLUMNS, required=("start", "eventType"))
-
-
-def ranges_and_marks(source: Source, raw: dict[str, Any], session: Session, last_event_ns: int) -> Nvtx:
-    """`raw` is emptied on the way, to save memory."""
+def read_nvtx(source: Source, session: Session, last_event_ns: int) -> Nvtx:
+    raw = source.events("NVTX_EVENTS", _COLUMNS, required=("start", "eventType"))
     event_type, thread = raw.pop("eventType"), raw.pop("globalTid")
     raw["pid"], raw["tid"] = pid_of(thread), tid_of(thread)
     del thread
@@ -77,7 +73,6 @@ def ranges_and_marks(source: Source, raw: dict[str, Any], session: Session, last
     if dropped := int(np.count_nonzero(lost & is_range)):
         message = f"Left out {counted(dropped, 'NVTX range')} with timestamps far outside the capture."
         notices.append(Notice("ranges_off_clock", message))
-    raw.clear()
     return Nvtx(ranges, marks, notices)
 
 

@@ -48,7 +48,7 @@ _WORD_BYTES = 8
 # SQLite's own limit. A deeper tree is damaged.
 _MOST_LEVELS = 20
 # Large enough to hide numpy's cost for each call, and small enough for the cache.
-_CHUNK_BYTES = 1 << 21
+_CHUNK_BYTES = 5 << 20
 
 
 class Table(NamedTuple):
