@@ -30,6 +30,7 @@ from tracekit.analysis.serving.outcomes import Population, Traffic
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask, median
 from tracekit.core.blocks import is_large
 from tracekit.core.errors import UsageError
+from tracekit.core.heap import release_memory
 from tracekit.core.intervals import Intervals, Lanes, concat, gaps, intersect, union
 from tracekit.schema.vocabulary import Kind, Term, Truncation
 
@@ -63,6 +64,7 @@ class Analysis:
         if is_large(len(self.activity.ops)):
             for name in names:
                 vars(self).pop(name, None)
+            release_memory()
 
     @cached_property
     def segments(self) -> Segments:

@@ -54,9 +54,9 @@ def together(*tasks: Callable[[], Any], rows: int) -> list[Any]:
     return in_parallel(lambda task: task(), tasks) if is_large(rows) else [task() for task in tasks]
 
 
-def block_slices(count: int) -> list[slice]:
+def block_slices(stop: int, start: int = 0) -> list[slice]:
     """At least one, even for no rows."""
-    return [slice(first, min(first + BLOCK_ROWS, count)) for first in range(0, count or 1, BLOCK_ROWS)]
+    return [slice(first, min(first + BLOCK_ROWS, stop)) for first in range(start, max(stop, start + 1), BLOCK_ROWS)]
 
 
 def in_blocks(work: Callable[[slice], Output], count: int) -> list[Output]:

@@ -291,7 +291,8 @@ class RunningTotal:
 
     def __init__(self, cover: Intervals, weights: Ints | None = None) -> None:
         self._cover, self._weights = cover, weights
-        self._through = np.cumsum(cover.lengths if weights is None else cover.lengths * weights)
+        self._through = cover.lengths if weights is None else cover.lengths * weights
+        np.cumsum(self._through, out=self._through)
 
     def before(self, times: Ints) -> Ints:
         if not len(self._cover):

@@ -15,7 +15,8 @@ from tracekit.align.units.cuts import Loop
 from tracekit.align.units.launches import Scale, sequences
 from tracekit.align.units.loops import LEAST_WORK_SHARE, LoopFinder
 from tracekit.align.units.owners import Owners
-from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask, sum_by
+from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask
+from tracekit.core.blocks import block_slices
 from tracekit.core.intervals import Intervals, gaps, union
 
 # Work between two loops is a phase of its own if it takes this share of the elapsed time, even with few kernels.
@@ -96,7 +97,8 @@ class DeviceWork:
         ops = self.activity.ops
         profile = np.zeros(len(ops.names), np.int64)
         for rows in self.between(low, high):
-            profile += sum_by(ops.name[rows], self.scale.work(rows), len(ops.names))
+            for block in block_slices(rows.stop, rows.start):
+                np.add.at(profile, ops.name[block], self.scale.work(block))
         return profile
 
 

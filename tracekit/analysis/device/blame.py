@@ -15,14 +15,13 @@ class Blame(Generic[Cause]):
     """Pieces by cause. Each piece's row names the operation that it concerns."""
 
     def __init__(self, causes: type[Cause]) -> None:
-        nothing = Pieces(Intervals.of(), np.zeros(0, np.int32))
-        self._parts = {cause: [nothing] for cause in causes}
+        self._parts: dict[Cause, list[Pieces]] = {cause: [] for cause in causes}
 
     def __getitem__(self, cause: Cause) -> Pieces:
         parts = self._parts[cause]
         if len(parts) > 1:
             parts[:] = [merge(*parts)]
-        return parts[0]
+        return parts[0] if parts else Pieces(Intervals.of(), np.zeros(0, np.int32))
 
     def totals(self) -> dict[str, int]:
         return {cause.label: self[cause].spans.total for cause in self._parts}
@@ -31,11 +30,6 @@ class Blame(Generic[Cause]):
         if len(pieces.row):
             filled = pieces.spans.end > pieces.spans.start
             self._parts[cause].append(pieces if filled.all() else pieces.where(filled))
-
-    def take_over(self, later: "Blame[Cause]") -> None:
-        """Adds all that another has handed out."""
-        for cause in self._parts:
-            self.give(cause, later[cause])
 
     def give_where(self, cause: Cause, pieces: Pieces, chosen: Mask) -> Pieces:
         """Gives the chosen pieces whole, and returns the others."""

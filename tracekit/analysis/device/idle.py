@@ -26,9 +26,10 @@ def idle_causes(
     """
     loading = union(activity.threads.axis.place(loads[1], loads[0]))
     flushes = activity.trace.overhead.filter(holds(activity.trace.overhead, "cause", "flush"))
+    parts = in_parallel(lambda gaps: _causes(gaps(), activity, host, flushes, loading, no_request), device.idle())
     blame = Blame(IdleCause)
-    for part in in_parallel(lambda gaps: _causes(gaps(), activity, host, flushes, loading, no_request), device.idle()):
-        blame.take_over(part)
+    for cause in IdleCause:
+        blame.give(cause, merge(*(part[cause] for part in parts)))
     return blame
 
 

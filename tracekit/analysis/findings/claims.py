@@ -154,8 +154,9 @@ class IdleClaims:
             host.mpi_calls.during(where.cover).spans,
             host.off_cpu or Intervals.of(),
         )
-        held_ns = self._per_gap(long, RunningTotal(telling).within(self._placed(long)))
-        return is_long & (held_ns > self._late_ns - held_ns)
+        # Time that is held up counts for a gap, and other time against it.
+        held_ns = RunningTotal(telling).within(self._placed(long))
+        return self._per_gap(long, held_ns - (long.spans.lengths - held_ns)) > 0
 
     def _drains(self) -> tuple[Ints, Ints]:
         """The waits during which the GPU's queue ran empty, and the gap that each opened for its own thread."""

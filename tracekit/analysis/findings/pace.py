@@ -9,6 +9,7 @@ from tracekit.analysis.device.throughput import DeviceLoad
 from tracekit.analysis.host.gpu_waits import GpuWaits
 from tracekit.analysis.host.occupation import Occupation
 from tracekit.core.arrays import Ints, Mask
+from tracekit.core.blocks import by_blocks
 from tracekit.core.intervals import Intervals, intersect, subtract, union
 from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, IdleCause
 from tracekit.trace.roles import Role, has_role
@@ -52,7 +53,8 @@ class Pace:
         calls = activity.calls
         held = has_role(activity.call_role, Role.PAGEABLE_COPY, Role.FREE)
         # A launch is slow when the GPU's queue is full.
-        held |= has_role(activity.call_role, Role.LAUNCH, Role.ASYNC_MEMORY) & (calls.spans.lengths > LAUNCH_LIMIT_NS)
+        is_slow = by_blocks(lambda block: calls.spans[block].lengths > LAUNCH_LIMIT_NS, len(calls))
+        held |= has_role(activity.call_role, Role.LAUNCH, Role.ASYNC_MEMORY) & is_slow
         # A thread that launches work, unlike a watchdog, is waiting from one poll to the next.
         polls = np.flatnonzero(calls.named(_POLLS))
         again = polls[:-1][(np.diff(polls) == 1) & (np.diff(calls.thread[polls]) == 0)]
