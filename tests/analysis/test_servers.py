@@ -59,7 +59,7 @@ def test_the_demos_slow_requests_fall_in_four_bursts():
     tail = tracekit.analyze(
         samples / "orchid.sqlite", request_log=samples / "orchid.requests.csv"
     ).summary.requests.tail
-    assert "97 of the 97 fall in 4 bursts" in tail.patterns[0].text
+    assert "All 97 fall in 4 bursts" in tail.patterns[0].text
 
 
 def token_server(steps, requests):

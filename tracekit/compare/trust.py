@@ -57,7 +57,7 @@ def why_untrusted(run: Summary) -> str | None:
 def why_too_short(run: Summary) -> str | None:
     if run.requests.count >= LEAST_REQUESTS:
         return None
-    return (
-        f"{run.capture.file} has {counted(run.requests.count, run.requests.unit)}, and a verdict needs "
-        f"{LEAST_REQUESTS}. Record a longer run, or choose other ranges with --request."
-    )
+    units = f"has {counted(run.requests.count, run.requests.unit)}, and a verdict needs {LEAST_REQUESTS}"
+    if run.requests.source == "capture":
+        units = f"has no repeating steps, and a verdict needs {LEAST_REQUESTS}"
+    return f"{run.capture.file} {units}. Record a longer run, or choose other ranges with --request."

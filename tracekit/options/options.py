@@ -8,8 +8,7 @@ from tracekit.core.units import parse_bandwidth, parse_duration, positive
 from tracekit.options import choices, values
 from tracekit.options.counts import Declared, parse_counts, parse_peaks
 from tracekit.options.fields import Declarations, choice, option, parse_pattern, parse_texts
-from tracekit.options.values import Pairs
-from tracekit.options.values import Window as Window
+from tracekit.options.values import Pairs, Window
 
 
 def _time(help: str, group: str) -> Any:

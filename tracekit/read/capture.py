@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tracekit.core.errors import InputError
-from tracekit.options.options import Window
+from tracekit.options.values import Window
 from tracekit.read.kineto.capture import read_trace
 from tracekit.read.kineto.document import is_pytorch_trace
 from tracekit.read.nsys.capture import read_capture

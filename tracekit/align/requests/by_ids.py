@@ -13,8 +13,9 @@ import polars as pl
 
 from tracekit.align.requests.membership import Membership
 from tracekit.align.units.owners import Owners
-from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, expand, factorize, run_heads, run_tails, take
+from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, expand, factorize, run_heads, run_tails, search, take
 from tracekit.core.blocks import in_parallel
+from tracekit.core.columns import narrowed
 from tracekit.core.intervals import Intervals
 
 # Takes a slice of some batches, and gives every id that they list, each with its place in the slice.
@@ -35,7 +36,7 @@ def by_ids(requests: Intervals, ids: pl.Series, batches: Owners, rows: Ints, lis
     batch_of_entry = entries.astype(np.int32)
 
     def first_entry_from(times: Ints) -> Ints:
-        return np.searchsorted(entries, code << _BATCH_BITS | np.searchsorted(batches.host.start, times))
+        return search(entries, code << _BATCH_BITS | np.searchsorted(batches.host.start, times))
 
     # A batch that starts after its request has ended still belongs to it, until the id is used again.
     first = first_entry_from(requests.start)
@@ -61,11 +62,14 @@ def _packed_entries(known: pl.Enum, rows: Ints, listed_by: Lister) -> Ints:
 
     def pack(head: int) -> Ints:
         place, listed = listed_by(slice(head, head + _BATCHES_AT_ONCE))
-        packed = _codes(listed, known) << _BATCH_BITS | rows[head + place]
-        return packed[packed >= 0]
+        code = _codes(listed, known)
+        packed = (code << _BATCH_BITS | rows[head + place])[code >= 0]
+        # Neighbouring batches hold few ids, and numpy sorts narrow integers in linear time.
+        return packed[np.argsort(narrowed(factorize(code[code >= 0])[1]), kind="stable")]
 
     entries = np.concatenate(in_parallel(pack, range(0, max(len(rows), 1), _BATCHES_AT_ONCE)))
-    entries.sort()
+    # The stable sort merges the sorted parts.
+    entries.sort(kind="stable")
     distinct = run_heads(entries)
     return entries if distinct.all() else entries[distinct]
 

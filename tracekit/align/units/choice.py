@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from tracekit.align.events.activity import Activity
 from tracekit.align.units.candidates import MIN_REPEATS, Candidate, KernelTime, score_families
@@ -150,8 +151,16 @@ class Chooser:
     def _rows(self, names: Mask) -> Ints:
         return np.flatnonzero(names[self._activity.ranges.name]) if names.any() else np.zeros(0, np.int64)
 
+    @cached_property
+    def _known_names(self) -> Mask:
+        """The names that any built-in pattern matches. There may be millions of others, which are searched once."""
+        patterns = (OWN_REQUEST, OWN_BATCH, *(preset.pattern for preset in PRESETS))
+        return _match_in_full(self._families.names, "|".join(patterns))
+
     def _built_in(self, pattern: str) -> RangeSet:
-        return RangeSet(pattern, self._rows(self._families.names.str.contains(f"^(?:{pattern})$").to_numpy()))
+        matches = self._known_names.copy()
+        matches[matches] = _match_in_full(self._families.names.filter(matches), pattern)
+        return RangeSet(pattern, self._rows(matches))
 
     def _matching(self, pattern: str) -> RangeSet:
         return RangeSet(pattern, self._rows(self._families.matching(pattern)))
@@ -215,3 +224,7 @@ class Chooser:
     def _unit(self, requests: RangeSet) -> str:
         name = self._name(requests)
         return known.unit if (known := preset_of(name)) else unit_named(name)
+
+
+def _match_in_full(names: pl.Series, pattern: str) -> Mask:
+    return names.str.contains(f"^(?:{pattern})$").to_numpy()

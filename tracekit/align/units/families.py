@@ -65,7 +65,8 @@ class Families:
         if family not in self._labels:
             literals, slots = self._parts(family)
             filled = [next(iter(values)) if len(values) == 1 else "#" for values in slots]
-            self._labels[family] = _interleave(literals, filled) or "(unnamed)"
+            # `ProfilerStep#7` has its own # before the number.
+            self._labels[family] = _interleave(literals, filled).replace("##", "#") or "(unnamed)"
         return self._labels[family]
 
     def pattern(self, family: int) -> str:

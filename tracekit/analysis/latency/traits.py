@@ -106,7 +106,8 @@ def _bursts(tail: _Tail) -> TailPattern | None:
         return None
     times = ", ".join(duration(start) for start in tail.start[first])
     held = np.count_nonzero(inside & tail.is_slow)
-    return TailPattern("bursts", f"{held:,} of the {len(slow):,} fall in {len(first)} bursts, at {times}")
+    subject = f"All {held:,}" if held == len(slow) else f"{held:,} of the {len(slow):,}"
+    return TailPattern("bursts", f"{subject} fall in {len(first)} bursts, at {times}")
 
 
 def _of_batches(analysis: Analysis, tail: _Tail) -> Iterator[TailPattern]:

@@ -68,7 +68,9 @@ def _missing(usable: Sequence[Analysed], failures: Sequence[Failure]) -> Iterato
     if 0 < present < world_size:
         sentences.append(f"Only {present:,} of the job's {world_size:,} ranks {'is' if present == 1 else 'are'} here.")
     if sentences:
-        yield Notice("missing_ranks", f"Ranks are missing. {' '.join(sentences)} The slowest may be among them.")
+        yield Notice(
+            "missing_ranks", f"Ranks are missing. {' '.join(sentences)} The slowest rank may be one of those missing."
+        )
 
 
 def _warnings(summaries: Mapping[str, Summary]) -> Iterator[Notice]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from tracekit.core.errors import InputError
 from tracekit.core.units import counted
-from tracekit.options.options import Window
+from tracekit.options.values import Window
 from tracekit.read.kineto import device, host
 from tracekit.read.kineto.document import Document, read_document
 from tracekit.read.kineto.events import decode_events

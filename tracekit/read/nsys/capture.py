@@ -6,7 +6,7 @@ from pathlib import Path
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL
 from tracekit.core.errors import UsageError
 from tracekit.core.units import duration
-from tracekit.options.options import Window
+from tracekit.options.values import Window
 from tracekit.read.nsys import driver, host, mpi
 from tracekit.read.nsys.container import EXPORT_COMMAND, PlainFile
 from tracekit.read.nsys.diagnostics import read_diagnostics

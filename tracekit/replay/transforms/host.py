@@ -1,8 +1,9 @@
 """Makes chosen host work take less time."""
 
 import numpy as np
+import pyarrow as pa
 
-from tracekit.core.arrays import Floats, Ints, factorize, run_heads, take
+from tracekit.core.arrays import Floats, Ints, Mask, factorize, run_heads, take
 from tracekit.core.errors import UsageError
 from tracekit.core.intervals import Intervals, meeting, subtract, union
 from tracekit.replay.graph import Dependency, Graph
@@ -35,20 +36,23 @@ def shorten_leads(graph: Graph, shares: Floats, factor: float) -> Graph:
 def _named_time(workload: Workload, pattern: str) -> Intervals | None:
     """When threads are in matching ranges or calls or, if none matches, in matching functions."""
     activity, host = workload.activity, workload.analysis.host
+    # The ranges come last, since a capture may hold millions of their names.
     marked = (
-        (activity.ranges, host.ranges, workload.analysis.alignment.families.names.to_list()),
-        (activity.calls, host.calls, activity.calls.names),
-        (activity.os_calls, host.os_calls, activity.os_calls.names),
-        (activity.mpi_calls, host.mpi_calls, activity.mpi_calls.names),
+        (activity.calls, host.calls),
+        (activity.os_calls, host.os_calls),
+        (activity.mpi_calls, host.mpi_calls),
+        (activity.ranges, host.ranges),
     )
-    for tables in (marked, [(activity.python_frames, host.python_frames, activity.python_frames.names)]):
+    for tables in (marked, [(activity.python_frames, host.python_frames)]):
         parts = []
-        for events, index, names in tables:
+        for events, index in tables:
             during = index.during(workload.on_threads)
             present, code = factorize(events.name[during.row])
-            parts.append(during.spans[names_with(pattern, [names[name] for name in present.tolist()])[code]])
-        # A capture may hold millions of names, so all are searched only if the replayed stretch has no match.
-        if any(map(len, parts)) or any(names_with(pattern, names)[events.name].any() for events, _, names in tables):
+            parts.append(during.spans[_have_name(pattern, events.dictionary.take(present))[code]])
+        # All names are searched only if the replayed stretch has no match.
+        if any(map(len, parts)) or any(
+            _have_name(pattern, events.dictionary)[events.name].any() for events, _ in tables
+        ):
             return union(*parts)
     samples = host.samples
     if not len(samples.spans):
@@ -96,3 +100,7 @@ def _skip_waits(graph: Graph, scenario: Scenario, factor: float) -> Graph:
     skipped = np.zeros(len(tasks), bool)
     skipped[steps] = (turn + 1) // factor == turn // factor
     return graph.with_tasks(lead=np.where(skipped, 0, tasks.lead)).without(waits & skipped[edges.target])
+
+
+def _have_name(pattern: str, names: pa.Array) -> Mask:
+    return names_with(pattern, [name.strip() for name in names.to_pylist()])
