@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from tracekit.analysis.analysis import Analysis
-from tracekit.analysis.health import diagnose
+from tracekit.analysis.diagnosis import diagnose
 from tracekit.schema.capture import Capture, Counts
 from tracekit.schema.vocabulary import Record
 

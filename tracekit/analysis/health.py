@@ -1,4 +1,4 @@
-"""What a reader must know before trusting the figures, and why a capture may have none."""
+"""What a reader must know before trusting the figures."""
 
 import shlex
 from collections.abc import Iterator
@@ -12,12 +12,11 @@ from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.host.failures import describe_failures, failed_calls
 from tracekit.core.arrays import Mask
 from tracekit.core.columns import holds, numbers
+from tracekit.core.ratios import MOST
 from tracekit.core.units import counted, duration, percent, plural
-from tracekit.schema.capture import Diagnosis
 from tracekit.schema.notices import Notice
 from tracekit.schema.vocabulary import Truncation
 from tracekit.trace.recorder import Topic
-from tracekit.trace.roles import LAUNCHING, has_role
 
 # Units that are left out by design, such as a warm-up, are in the summary's `coverage`, and are no cause for a warning.
 _TRUNCATIONS = {
@@ -27,74 +26,8 @@ _TRUNCATIONS = {
     Truncation.UNSERVED: "that failed before any batch served them",
     Truncation.DAMAGED: "with damaged records",
 }
-# CUDA's error codes for a kernel that went wrong.
-_FAULTS = {
-    700: "illegal address",
-    702: "timeout",
-    710: "failed assertion",
-    714: "stack error",
-    715: "illegal instruction",
-    716: "misaligned address",
-    717: "invalid address space",
-    718: "invalid program counter",
-    719: "launch failure",
-}
-_FIND_THE_FAULT = "Find the fault with `compute-sanitizer YOUR_PROGRAM`, mend it, and capture the program again."
-_MOST = 0.5
 # Batches with no request may hold this share of the device's work before the membership is in doubt.
 _MEMBERLESS_SHARE = 1 / 3
-
-
-def diagnose(activity: Activity) -> Diagnosis | None:
-    """Why a capture has no device work, if it has none."""
-    if len(activity.ops):
-        return None
-    trace, recorder = activity.trace, activity.trace.info.recorder
-    nouns = {"calls": "CUDA call", "ranges": recorder.range_noun, "os_calls": "OS call", "samples": "CPU sample"}
-    present = [counted(count, noun) for table, noun in nouns.items() if (count := trace.row_count(table))]
-    found = f"The capture has no kernels or copies. It holds {', '.join(present) or 'no other events either'}."
-    topics = set(trace.diagnostics["topic"].to_pylist())
-    launches = counted(count := int(np.count_nonzero(has_role(activity.call_role, *LAUNCHING))), "launch")
-
-    def diagnosis(code: str, cause: str, topic: Topic, first: str = "") -> Diagnosis:
-        remedy = recorder.how_to_record(topic) or recorder.how_to_record(Topic.DEVICE_WORK) or "Record it again."
-        return Diagnosis(code, found, cause, f"{first} {remedy}".strip())
-
-    if count and (fault := _fault(activity)):
-        cause = (
-            f"The program crashed: a kernel faulted ({fault}), and the profiler stopped before any record came back."
-        )
-        return Diagnosis("device_rows_lost", found, cause, recorder.advise(_FIND_THE_FAULT, Topic.DEVICE_WORK))
-    if count and "dropped_at_stop" in topics:
-        cause = f"The program made {launches}, but the profiler stopped before their records came back."
-        return diagnosis("device_rows_lost", cause, Topic.DEVICE_WORK, recorder.how_to_record(Topic.LOST_RECORDS) or "")
-    if count:
-        cause = (
-            f"The program made {launches}, but the GPU's side was not recorded. That usually means WSL2, or a driver "
-            f"or GPU newer than {recorder.name}."
-        )
-        return diagnosis("device_rows_lost", cause, Topic.NEWER_DRIVER)
-    if topics & {"cupti_error", "driver_too_new"}:
-        cause = (
-            f"CUDA tracing failed to start. That usually means a driver newer than {recorder.name}, often under WSL2."
-        )
-        return diagnosis("cuda_tracing_failed", cause, Topic.NEWER_DRIVER)
-    if len(activity.calls):
-        cause = "The program used CUDA but launched nothing. The capture may have ended before the work began."
-        return diagnosis("nothing_launched", cause, Topic.DEVICE_WORK, "Capture a later or longer stretch.")
-    cause = (
-        f"Either the program used no GPU, or CUDA was left out of {recorder.tracing_option}, or the work ran in a "
-        "forked process."
-    )
-    return diagnosis("cuda_not_traced", cause, Topic.FORKED_PROCESSES, "If it does use a GPU, capture it again.")
-
-
-def _fault(activity: Activity) -> str | None:
-    """What the first call that reports a kernel's fault says. After one, the context is lost and every call fails."""
-    calls = activity.calls
-    result = numbers(calls.table, "result", missing=0)
-    rows = np.flatnonzero(np.isin(result, list(_FAULTS)))
-    return _FAULTS[int(result[rows[calls.spans.start[rows].argmin()]])] if len(rows) else None
 
 
 def _trust_notices(analysis: Analysis) -> Iterator[Notice]:
@@ -218,7 +151,7 @@ def _ownership_notices(analysis: Analysis) -> Iterator[Notice]:
     devices = analysis.devices.selected.values()
     busy = sum(device.busy.clip(low, high).total for device in devices)
     owned = busy - sum(device.background.clip(low, high).total for device in devices)
-    if owned < _MOST * busy:
+    if owned < MOST * busy:
         yield Notice(
             "low_ownership",
             f"The {plural(source.unit)} own only {percent(owned, busy)} of the device's busy time, so their terms "
@@ -246,7 +179,7 @@ def _unseen_notices(analysis: Analysis) -> Iterator[Notice]:
         yield Notice("inferred_dependencies", recorder.advise(message, Topic.EVENT_RECORDS))
     kernels = analysis.kernels
     graph_ns, kernel_ns = int(kernels.filter("graph")["total_ns"].sum()), int(kernels["total_ns"].sum())
-    if graph_ns > _MOST * kernel_ns:
+    if graph_ns > MOST * kernel_ns:
         message = (
             f"Whole-graph launches are {percent(graph_ns, kernel_ns)} of kernel time and hide what is inside them, so "
             "communication and kernel findings are unknown."
@@ -260,7 +193,7 @@ def _later_failures(analysis: Analysis) -> Iterator[Notice]:
     if log is None:
         return
     later = log.frame.filter(log.frame["start_ns"] > info.stop_ns)["completed"]
-    if (failed := int((~later).sum())) > _MOST * len(later):
+    if (failed := int((~later).sum())) > MOST * len(later):
         yield Notice(
             "failures_after_capture",
             f"{failed:,} of {counted(len(later), 'logged request')} after the capture's end failed, and no figure "

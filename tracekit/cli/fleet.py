@@ -14,7 +14,7 @@ from tracekit.cli import flags
     "--jobs",
     type=click.IntRange(1),
     metavar="N",
-    help="Local processes. Each needs about three times a capture's size in memory. [default: one a core]",
+    help="Local processes. Each needs two to three times a capture's size in memory. [default: one a core]",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, where the captures lie.")
 @flags.page_outputs("fleet.report.html")

@@ -54,7 +54,7 @@ class _Commands(click.Group):
         except TracekitError as error:
             problem = str(error)
         except MemoryError:
-            problem = "out of memory. A capture needs about three times its size: narrow it with --window."
+            problem = "out of memory. A capture needs two to three times its size: narrow it with --window."
         except OSError as error:
             problem = f"{error.filename or 'standard output'}: {error.strerror}. Check the path and the free space."
         except Exception:

@@ -1,5 +1,12 @@
 """Rates and ratios that may be unknown. Times are nanoseconds."""
 
+# The share that "most" means, wherever a rule goes by the majority.
+MOST = 0.5
+
+
+def is_most(part: float, whole: float) -> bool:
+    return part > MOST * whole
+
 
 def ratio(part: float | None, whole: float | None) -> float | None:
     """None where either is unknown, or the whole is zero."""

@@ -16,6 +16,8 @@ _TIME_PREFIXES = {"": "s", "m": "ms", "milli": "ms", "u": "us", "micro": "us", "
 _SPELLED_TIME_UNITS = {"millis": "ms", "micros": "us", "nanos": "ns"} | {
     prefix + stem: unit for prefix, unit in _TIME_PREFIXES.items() for stem in ("s", "sec", "secs", "second", "seconds")
 }
+_ROUNDS_TO_A_THOUSAND = 999.5
+_ROUNDS_TO_NO_PERCENT = 0.05
 _PREFIXES = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9, "T": 10**12, "P": 10**15}
 _BYTES = {f"{prefix}B": scale for prefix, scale in _PREFIXES.items()} | {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
 _BYTES_PER_S = {f"{unit}/s": scale for unit, scale in _BYTES.items()}
@@ -135,12 +137,14 @@ def significant(value: float) -> str:
     rounded = abs(float(f"{value:.3g}"))
     if rounded and rounded < 1:
         return f"{value:#.3g}"
-    return f"{value:,.{0 if rounded >= 100 or not rounded else 1 if rounded >= 10 else 2}f}"
+    if rounded >= 100 or not rounded:
+        return f"{value:,.0f}"
+    return f"{value:,.1f}" if rounded >= 10 else f"{value:,.2f}"
 
 
 def _scaled(value: float, units: Sequence[str]) -> str:
     step = 0
-    while abs(value) >= 999.5 and step < len(units) - 1:
+    while abs(value) >= _ROUNDS_TO_A_THOUSAND and step < len(units) - 1:
         value, step = value / 1000, step + 1
     return f"{significant(value) if step else round(value)} {units[step]}"
 
@@ -164,7 +168,9 @@ def figure(value: float | None, unit: str = "") -> str:
 def energy(joules: float | None) -> str:
     if joules is None:
         return "n/a"
-    return f"{significant(joules)} J" if abs(joules) < 999.5 else _scaled(joules, ("J", "kJ", "MJ", "GJ"))
+    return (
+        f"{significant(joules)} J" if abs(joules) < _ROUNDS_TO_A_THOUSAND else _scaled(joules, ("J", "kJ", "MJ", "GJ"))
+    )
 
 
 def bandwidth(byte_count: float, nanoseconds: float) -> str:
@@ -175,7 +181,7 @@ def percent(part: float, whole: float = 1) -> str:
     if not whole:
         return "n/a"
     share = 100 * float(part) / whole
-    if 0 < share < 0.05:
+    if 0 < share < _ROUNDS_TO_NO_PERCENT:
         return "<0.1%"
     return f"{share:.0f}%" if share in (0, 100) else f"{share:.1f}%"
 

@@ -10,6 +10,7 @@ from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.host.occupation import Occupation, of_os_call
 from tracekit.core.arrays import Floats, Ints, Mask, find, take
 from tracekit.core.intervals import Intervals, RunningTotal, union
+from tracekit.core.ratios import MOST
 from tracekit.replay.graph import Dependency, Graph
 from tracekit.replay.sampling import Sample
 
@@ -84,7 +85,7 @@ class Workload:
         return take(self.activity.ops.computes[self.rows], graph.tasks.operation, False)
 
     def mostly_in(self, cover: Intervals, thread: Ints, spans: Intervals) -> Mask:
-        return self.share_in(cover, thread, spans) > 1 / 2
+        return self.share_in(cover, thread, spans) > MOST
 
     def share_in(self, cover: Intervals, thread: Ints, spans: Intervals) -> Floats:
         """How much of each of the threads' spans lies in a cover of the threads' axis, from 0 to 1."""

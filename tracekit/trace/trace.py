@@ -1,6 +1,7 @@
 """A capture in memory, free of any file format."""
 
 import copy
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -17,6 +18,8 @@ from tracekit.trace.tables import Columns, TableError, build_table, widened
 
 # A user's `read` and `count` may know only the tables of the first release, so these must be given outright.
 _NEVER_ASKED_FOR = ("python_frames", "mpi_calls", "host_callbacks", "collectives")
+# Analyses that run side by side may ask for the same table, which must be read only once.
+_READING = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,7 @@ class Trace:
         given = [name for name in SCHEMAS if name in tables and not callable(tables[name])]
         if "calls" in given:
             self._stored("calls")
-        in_parallel(self._stored, given)
+        in_parallel(self._build, given)
 
     def row_count(self, table: str) -> int:
         """The length of a table, without reading it where the format allows."""
@@ -114,11 +117,16 @@ class Trace:
 
     def _stored(self, name: str) -> pa.Table:
         if name not in self._tables:
+            with _READING:
+                self._build(name)
+        return self._tables[name]
+
+    def _build(self, name: str) -> None:
+        if name not in self._tables:
             try:
                 self._tables[name] = build_table(name, self._fetch(name), lambda: self._stored("calls"))
             except TableError as error:
                 raise InputError(f"{self.info.path}: {error}.") from None
-        return self._tables[name]
 
     def _fetch(self, name: str) -> pa.Table | Columns:
         given = self._given.get(name)

@@ -12,6 +12,7 @@ from tracekit.align.units.owners import Owners
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask, factorize, find, max_by, median, sum_by
 from tracekit.core.columns import numbers
 from tracekit.core.intervals import Intervals, enclosing, gaps, union
+from tracekit.core.ratios import MOST
 from tracekit.schema.vocabulary import Metric
 from tracekit.trace.roles import BLOCKING, LAUNCHING, Role, has_role
 
@@ -23,7 +24,6 @@ _NOTABLE_SHARE = 0.1
 _NEARLY_ALWAYS = 0.9
 # Ranges that go on within this factor of their earlier length are still doing the same work.
 _SAME_PACE = 2
-_HALF = 0.5
 # The GPU is working if its multiprocessors are this active, in this many samples of one gap in the trace.
 _WORKING_PERCENT = 50
 _LEAST_SAMPLES = 10
@@ -181,7 +181,7 @@ def _units_go_on(activity: Activity, owners: Owners, silence: Silence) -> bool:
     if np.mean(helper_ns[before] > 0) < _NEARLY_ALWAYS or median(others[before]) != median(others[after]):
         return False
     saved_ns = median(np.diff(owners.spans.start[before])) - median(np.diff(owners.spans.start[after]))
-    return saved_ns < _HALF * median(helper_ns[before])
+    return saved_ns < MOST * median(helper_ns[before])
 
 
 def unrecorded_work(activity: Activity) -> Intervals:
@@ -199,7 +199,7 @@ def unrecorded_work(activity: Activity) -> Intervals:
     kernels = union(ops.spans[ops.computes])
     during_kernels = enclosing(kernels, time) >= 0
     agreement = np.bincount(code[working & during_kernels], minlength=len(devices))
-    if agreement.max() < max(_HALF * np.count_nonzero(during_kernels) / len(devices), 1):
+    if agreement.max() < max(MOST * np.count_nonzero(during_kernels) / len(devices), 1):
         return Intervals.of()
     own = code == agreement.argmax()
     busy = union(ops.spans)
@@ -207,5 +207,5 @@ def unrecorded_work(activity: Activity) -> Intervals:
     gap = enclosing(idle, time[own])
     samples = np.bincount(gap + 1, minlength=len(idle) + 1)[1:]
     active = np.bincount(gap[working[own]] + 1, minlength=len(idle) + 1)[1:]
-    unrecorded = idle[(active >= _LEAST_SAMPLES) & (active >= _HALF * samples)]
+    unrecorded = idle[(active >= _LEAST_SAMPLES) & (active >= MOST * samples)]
     return unrecorded if unrecorded.total > _STRAY_WORK_SHARE * kernels.total else Intervals.of()

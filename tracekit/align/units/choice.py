@@ -24,12 +24,12 @@ from tracekit.align.units.names import (
 )
 from tracekit.core.arrays import Ints, Mask, sum_by
 from tracekit.core.errors import UsageError
+from tracekit.core.ratios import MOST
 from tracekit.options.options import Options
 from tracekit.schema.precedent import Precedent
 from tracekit.trace.presets import OWN_BATCH, OWN_REQUEST, PRESETS, preset_of
 from tracekit.trace.recorder import Topic
 
-_MOST = 0.5
 # Ranges whose names say nothing are steps inside others only if they hold this share of those others' kernel time.
 _NEARLY_ALL = 0.9
 # Beyond this many ranges, ranking all families only to list them would slow a report that a preset decides.
@@ -132,7 +132,7 @@ class Chooser:
 
     def _are_steps_of(self, inner: Candidate, outer: Candidate) -> bool:
         """Whether the outer ranges are only epochs, or the like, around the inner ones."""
-        if inner.count <= outer.count or inner.kernel_ns < _MOST * outer.kernel_ns:
+        if inner.count <= outer.count or inner.kernel_ns < MOST * outer.kernel_ns:
             return False
         inner_name, outer_name = self._families.example(inner.family), self._families.example(outer.family)
         if names_many_steps(outer_name):
@@ -197,7 +197,7 @@ class Chooser:
         for candidate in self._ranked:
             name = self._families.example(candidate.family)
             is_own_step = names_a_step(name) and not name.startswith(_XLA_PREFIXES)
-            as_many = _MOST * len(launches.rows) < candidate.count <= len(launches.rows)
+            as_many = MOST * len(launches.rows) < candidate.count <= len(launches.rows)
             if candidate.qualifies and is_own_step and as_many:
                 yield self._from_family(candidate)
 
@@ -216,7 +216,7 @@ class Chooser:
         if not len(closed) or not self.kernel_time.total:
             return len(closed) > 0
         inside_ns = self.kernel_time.enclosed(closed).inside_ns
-        return inside_ns > 0 if len(closed) >= MIN_REPEATS else inside_ns >= _MOST * self.kernel_time.total
+        return inside_ns > 0 if len(closed) >= MIN_REPEATS else inside_ns >= MOST * self.kernel_time.total
 
     def _name(self, ranges: RangeSet) -> str:
         return self._families.names[int(self._activity.ranges.name[ranges.rows[0]])]

@@ -5,9 +5,9 @@ import numpy as np
 from tracekit.align.units.phases import DeviceWork, Phase
 from tracekit.align.units.variants import familiar_share
 from tracekit.core.intervals import Intervals, RunningTotal
+from tracekit.core.ratios import MOST
 from tracekit.schema.precedent import Precedent
 
-_MOST = 0.5
 _NEARLY_ALL = 0.9
 # Repeats with this share of the kernel time are preferred to a heavier start-up.
 _STEADY_SHARE = 0.25
@@ -50,7 +50,7 @@ def main_phase(work: DeviceWork, phases: list[Phase], low: int, high: int) -> in
     def is_steady_state(index: int) -> bool:
         phase, runs_again = phases[index], familiar_share(profiles[index], profiles[heaviest]) >= _NEARLY_ALL
         # Programs mark the steps that they measure, and leave the same steps unmarked while they warm up.
-        if len(phase.owners) and runs_again and familiar_share(profiles[heaviest], profiles[index]) >= _MOST:
+        if len(phase.owners) and runs_again and familiar_share(profiles[heaviest], profiles[index]) >= MOST:
             return True
         if phases[heaviest].repeats or weights[index] < _STEADY_SHARE * sum(weights):
             return False

@@ -14,11 +14,11 @@ from tracekit.align.units.phases import Phase
 from tracekit.align.units.source import Source, Units
 from tracekit.core.arrays import Mask, median
 from tracekit.core.intervals import Intervals, RunningTotal, touches, union
+from tracekit.core.ratios import MOST
 from tracekit.options.options import Options
 from tracekit.schema.vocabulary import Truncation
 from tracekit.trace.presets import preset_of
 
-_MOST = 0.5
 # Other ranges between two units are further stages if they take this share of the time of the units themselves.
 _OTHER_STAGES_SHARE = 0.25
 
@@ -52,13 +52,13 @@ class Marker:
         """Ranges that cover this phase but little of the run, as those of one variant in a benchmark do."""
         steps = sum(map(len, phase.loops))
         for choice in self.chooser.repeated():
-            if self.chooser.kernel_time.enclosed(choice.requests.rows).inside_ns < _MOST * kernel_ns or not kernel_ns:
+            if self.chooser.kernel_time.enclosed(choice.requests.rows).inside_ns < MOST * kernel_ns or not kernel_ns:
                 continue
             source, owners = self.units(choice)
             inside = phase.holds(owners)
             count = int(np.count_nonzero(inside))
             # Ranges that are far more or far fewer than the loop's steps are its layers or its epochs.
-            same_scale = not steps or _MOST * steps <= count <= steps / _MOST
+            same_scale = not steps or MOST * steps <= count <= steps / MOST
             if count >= MIN_REPEATS and same_scale and owners.kernel_ns[inside].sum() >= WHOLE_UNIT_SHARE * kernel_ns:
                 return Units(source, owners.leaving_out(~inside & owners.has_work, Truncation.OTHER_PHASE))
         return None
@@ -78,7 +78,7 @@ class Marker:
         enclosed = self.chooser.kernel_time.enclosed(closed)
         # A family has had to enclose most of the work to be proposed, and a preset has not.
         expected_ns = enclosed.first_to_last_ns if choice.stack else enclosed.inside_ns
-        return int(owners.kernel_ns.sum()) >= _MOST * expected_ns
+        return int(owners.kernel_ns.sum()) >= MOST * expected_ns
 
     def units(self, choice: Choice) -> Units:
         """Gives the operations to the chosen ranges."""
@@ -111,7 +111,7 @@ class Marker:
         others = ranges.spans[own]
         others = union(others[~touches(others, union(stages.host))])
         if RunningTotal(others).within(between).sum() < max(
-            _MOST * between.total, _OTHER_STAGES_SHARE * stages.host.total
+            MOST * between.total, _OTHER_STAGES_SHARE * stages.host.total
         ):
             return None
         # The last step has no next one, so it ends with the stages that follow it within the usual time.
@@ -132,4 +132,4 @@ def _runs_ahead(owners: Owners) -> bool:
     order = np.argsort(owners.thread, kind="stable")
     thread, host, work_end = owners.thread[order], owners.host[order], owners.work_end[order]
     ahead = (work_end[:-1] > host.end[1:]) & (host.end[:-1] <= host.start[1:]) & (thread[:-1] == thread[1:])
-    return int(np.count_nonzero(ahead)) > _MOST * len(owners)
+    return int(np.count_nonzero(ahead)) > MOST * len(owners)

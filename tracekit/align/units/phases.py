@@ -18,6 +18,7 @@ from tracekit.align.units.owners import Owners
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask
 from tracekit.core.blocks import block_slices
 from tracekit.core.intervals import Intervals, gaps, union
+from tracekit.core.ratios import MOST
 
 # Work between two loops is a phase of its own if it takes this share of the elapsed time, even with few kernels.
 _LEAST_ELAPSED_SHARE = 0.05
@@ -28,7 +29,6 @@ _CONVINCING_OPERATIONS = 100
 _CONVINCING_VARIETY = 10
 # A benchmark's loop keeps the GPU busy for at least this share of its time.
 _BUSY_SHARE = 0.1
-_MOST = 0.5
 _NEARLY_ALL = 0.9
 
 
@@ -140,7 +140,7 @@ def _side_by_side(loops: list[Loop]) -> list[Phase]:
         spans = loop.launches.activity.ops.spans[loop.launches.rows_of(loop.first, loop.stop)]
         start, end = int(spans.start.min()), int(spans.end.max())
         for index, phase in enumerate(phases):
-            if min(end, phase.end) - max(start, phase.start) > _MOST * min(end - start, phase.end - phase.start):
+            if min(end, phase.end) - max(start, phase.start) > MOST * min(end - start, phase.end - phase.start):
                 if all(known.launches is not loop.launches for known in phase.loops):
                     phases[index] = Phase(min(start, phase.start), max(end, phase.end), (*phase.loops, loop))
                 break
@@ -165,8 +165,8 @@ def _is_one_shot(work: DeviceWork, looping: list[Phase]) -> bool:
     all_busy = sum(spans[rows].total for rows in work.between(*extent))
     elapsed = sum(phase.end - phase.start for phase in looping)
     # A benchmark's loop is the run, however long the host prepares or checks around it.
-    is_benchmark = busy >= _MOST * all_busy and busy >= _BUSY_SHARE * elapsed
-    return not is_benchmark and elapsed < _MOST * (extent[1] - extent[0])
+    is_benchmark = busy >= MOST * all_busy and busy >= _BUSY_SHARE * elapsed
+    return not is_benchmark and elapsed < MOST * (extent[1] - extent[0])
 
 
 def _with_the_rest(work: DeviceWork, repeating: list[Phase]) -> list[Phase]:

@@ -19,6 +19,7 @@ from tracekit.align.units.candidates import MIN_REPEATS
 from tracekit.align.units.owners import Owners
 from tracekit.core.arrays import Ints, Mask, factorize, max_by, median, run_heads, sum_by, take
 from tracekit.core.intervals import touches, union
+from tracekit.core.ratios import MOST
 from tracekit.schema.vocabulary import Kind
 
 # The share of owners that must have a close partner. A few may stall on one rank alone.
@@ -33,7 +34,6 @@ _DRIFT_WITH_COMMUNICATION = 0.25
 _OFFSET_WITHOUT = 0.1
 # Between tied ranks, the offset scatters about as much over the run as from one step to the next.
 _WANDERING = 2
-_MOST = 0.5
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ class _Signs:
         self.communication_ns = sum_by(self._collective_owner, self._collectives.lengths, len(owners) + 1)[:-1]
 
     def in_lock_step(self, partners: _Partners) -> bool:
-        both_communicate = all(np.mean(self.communication_ns[side] > 0) >= _MOST for side in partners)
+        both_communicate = all(np.mean(self.communication_ns[side] > 0) >= MOST for side in partners)
         close = self._keep_their_distance(partners) if both_communicate else self._end_together(partners)
         return bool(close.mean() >= _PAIRED_SHARE)
 
@@ -152,7 +152,7 @@ class _Signs:
         # Two groups of ranks communicate too, but never with each other. Stages of a pipeline may not meet either,
         # yet they have the same names and do not wander apart.
         wanders = offsets.std() > _WANDERING * np.diff(offsets).std()
-        doubtful = wanders or self._same_name(partners).mean() < _MOST
+        doubtful = wanders or self._same_name(partners).mean() < MOST
         return steady & (not doubtful or self._collectives_meet(partners))
 
     def _end_together(self, partners: _Partners) -> Mask:
@@ -168,7 +168,7 @@ class _Signs:
     def _collectives_meet(self, partners: _Partners) -> bool:
         """Whether most collectives of one side run while one of the other's does."""
         mine, leaders = (self._collectives[np.isin(self._collective_owner, side)] for side in partners)
-        return bool(touches(mine, union(leaders)).mean() >= _MOST)
+        return bool(touches(mine, union(leaders)).mean() >= MOST)
 
     def _offsets(self, partners: _Partners) -> Ints:
         return self._owners.spans.end[partners.mine] - self._owners.spans.end[partners.leaders]

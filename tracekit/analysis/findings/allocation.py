@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from tracekit.analysis.findings.advice import Advice, longest
 from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.findings.phrases import calls_by_name, leading_names, location_lines, mpi_lines
-from tracekit.analysis.findings.shares import is_most
 from tracekit.analysis.host.sites import mpi_times
 from tracekit.analysis.host.whereabouts import Whereabouts
+from tracekit.core.ratios import is_most
 from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import IdleCause
 from tracekit.trace.roles import ALLOCATING, has_role

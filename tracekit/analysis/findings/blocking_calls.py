@@ -9,10 +9,10 @@ from tracekit.analysis.findings.claims import Claim
 from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.findings.overlap import LIKELY_HIDDEN_SHARE, exposed_copies, exposure_lines, replay_overlap
 from tracekit.analysis.findings.phrases import calls_by_name, function_lines, place_of
-from tracekit.analysis.findings.shares import is_most
 from tracekit.analysis.host.sites import host_sites, in_long_gaps
 from tracekit.analysis.host.whereabouts import Whereabouts
 from tracekit.core.intervals import Pieces, RunningTotal, merge, touches, union
+from tracekit.core.ratios import is_most
 from tracekit.core.units import counted, duration
 from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, CopyCause, Kind

@@ -11,7 +11,6 @@ from tracekit.analysis.findings.advice import Advice, Gain
 from tracekit.analysis.findings.claims import Claim, IdleClaims
 from tracekit.analysis.findings.lateness import FEEDERS, Lateness, explain_site
 from tracekit.analysis.findings.pace import Pace
-from tracekit.analysis.findings.shares import is_most
 from tracekit.analysis.findings.words import Words
 from tracekit.analysis.headline import runs_in_closed_loop
 from tracekit.analysis.host.cold_start import ColdStart, cold_start
@@ -20,6 +19,7 @@ from tracekit.analysis.host.sites import Site, host_sites, in_long_gaps, late_pi
 from tracekit.analysis.kernels.work import KernelWork
 from tracekit.core.arrays import Ints, Mask, mask_of
 from tracekit.core.intervals import Pieces
+from tracekit.core.ratios import is_most
 from tracekit.core.units import duration, percent
 from tracekit.schema.vocabulary import Kind, Record, Term
 from tracekit.trace.kernel_names import short_name

@@ -7,10 +7,10 @@ import numpy as np
 
 from tracekit.analysis.findings.advice import Advice
 from tracekit.analysis.findings.evidence import Evidence
-from tracekit.analysis.findings.shares import is_most
 from tracekit.analysis.kernels.stack import TOKEN_SERVERS, Stack, trains
 from tracekit.analysis.kernels.work import KernelWork
 from tracekit.core.arrays import Mask, sum_by
+from tracekit.core.ratios import is_most
 from tracekit.core.units import percent
 from tracekit.schema.vocabulary import KernelClass
 from tracekit.trace.kernel_classes import MATRIX_CLASSES, KernelFacts

@@ -9,12 +9,12 @@ from tracekit.analysis.findings.blocking_calls import wait_fix, waits_line
 from tracekit.analysis.findings.claims import Claim
 from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.findings.phrases import listed
-from tracekit.analysis.findings.shares import is_most
 from tracekit.analysis.host.sites import host_sites, in_long_gaps
 from tracekit.analysis.host.whereabouts import Whereabouts
 from tracekit.core.arrays import Ints, median, sum_by
 from tracekit.core.blocks import block_slices
 from tracekit.core.intervals import Pieces, touches, union
+from tracekit.core.ratios import is_most
 from tracekit.core.units import counted, duration
 from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, IdleCause

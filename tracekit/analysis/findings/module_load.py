@@ -8,8 +8,8 @@ import numpy as np
 from tracekit.analysis.findings.advice import Advice, Gain, longest
 from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.findings.phrases import location_lines
-from tracekit.analysis.findings.shares import is_most
 from tracekit.analysis.host.whereabouts import Whereabouts
+from tracekit.core.ratios import is_most
 from tracekit.core.units import counted
 from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import IdleCause

@@ -6,9 +6,9 @@ import numpy as np
 
 from tracekit.analysis.findings.advice import Gain
 from tracekit.analysis.findings.evidence import Evidence
-from tracekit.analysis.findings.shares import is_most
 from tracekit.core.arrays import BEFORE_ALL, max_by
 from tracekit.core.intervals import Intervals, Pieces, depth, overlaps
+from tracekit.core.ratios import is_most
 from tracekit.core.units import counted
 from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import TRANSFERS, CopyCause, Kind

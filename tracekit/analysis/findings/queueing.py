@@ -6,10 +6,10 @@ import numpy as np
 
 from tracekit.analysis.findings.advice import Advice
 from tracekit.analysis.findings.evidence import NAME_LENGTH, Evidence
-from tracekit.analysis.findings.shares import is_most
 from tracekit.analysis.headline import runs_in_closed_loop
 from tracekit.analysis.latency.details import Reason
 from tracekit.core.arrays import largest
+from tracekit.core.ratios import is_most
 from tracekit.core.units import duration, percent, plural
 from tracekit.schema.vocabulary import Term
 from tracekit.trace.kernel_names import short_name

@@ -7,9 +7,9 @@ import numpy as np
 from tracekit.analysis.findings.advice import Advice, longest
 from tracekit.analysis.findings.claims import Claim
 from tracekit.analysis.findings.evidence import Evidence
-from tracekit.analysis.findings.shares import is_most
 from tracekit.core.arrays import median
 from tracekit.core.intervals import merge
+from tracekit.core.ratios import is_most
 from tracekit.core.units import bandwidth, counted, size
 from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import TRANSFERS

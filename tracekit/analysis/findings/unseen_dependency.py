@@ -8,11 +8,11 @@ import numpy as np
 from tracekit.analysis.findings.advice import Advice, longest
 from tracekit.analysis.findings.evidence import NAME_LENGTH, Evidence
 from tracekit.analysis.findings.phrases import is_one_stall, location_lines, place_of
-from tracekit.analysis.findings.shares import is_most
 from tracekit.analysis.host.whereabouts import Whereabouts
 from tracekit.core.arrays import median
 from tracekit.core.columns import numbers
 from tracekit.core.intervals import Intervals, Pieces, RunningTotal, union
+from tracekit.core.ratios import is_most
 from tracekit.core.units import counted, duration
 from tracekit.schema.vocabulary import LAUNCH_LIMIT_NS, IdleCause
 from tracekit.trace.kernel_names import short_name

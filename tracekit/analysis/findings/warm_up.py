@@ -6,9 +6,9 @@ import numpy as np
 
 from tracekit.analysis.findings.advice import Advice, Gain, longest
 from tracekit.analysis.findings.evidence import Evidence
-from tracekit.analysis.findings.shares import is_most
 from tracekit.analysis.host.cold_start import ColdStart
 from tracekit.core.intervals import RunningTotal, union
+from tracekit.core.ratios import is_most
 from tracekit.core.units import counted, duration
 from tracekit.schema.vocabulary import IdleCause, Term
 

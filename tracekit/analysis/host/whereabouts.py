@@ -12,6 +12,7 @@ from tracekit.analysis.host.view import EventIndex
 from tracekit.core.arrays import Ints, Mask, factorize, largest, max_by, sum_by
 from tracekit.core.columns import dictionary, numbers
 from tracekit.core.intervals import Intervals, Pieces, RunningTotal, innermost, meeting, overlaps, union
+from tracekit.core.ratios import MOST
 from tracekit.trace.roles import Category
 
 # Names with their nanoseconds, longest first.
@@ -45,7 +46,7 @@ class Whereabouts:
         return self.cover.total
 
     def is_most(self, nanoseconds: Ints | int) -> Mask:
-        return np.greater(nanoseconds, self.time_ns / 2)
+        return np.greater(nanoseconds, MOST * self.time_ns)
 
     @cached_property
     def longest(self) -> tuple[int, int]:

@@ -35,7 +35,8 @@ _TEXTS = ("name", "uuid", "bus_id")
 # The older table counts these in MiB, kB/s and kHz.
 _OLD_UNITS = {"memory_bytes": 2**20, "memory_bytes_per_s": 1000, "clock_hz": 1000}
 # Larger values are garbage, and would overflow later.
-_MOST_COUNT, _MOST_AMOUNT = 2**31 - 1, 2**50
+_MOST_COUNT = 2**31 - 1
+_MOST_AMOUNT = 2**50
 
 
 class _Gpu(NamedTuple):

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from tracekit.core.arrays import Ints, median
 from tracekit.core.errors import InputError
+from tracekit.core.ratios import MOST
 from tracekit.core.units import SECOND_NS, counted
 from tracekit.options.options import Options
 from tracekit.read.power.counters import is_counter, power_from_counter
@@ -114,7 +115,7 @@ def _refuse_wrong_columns(path: Path, rows: pl.DataFrame, options: Options) -> N
         raise InputError(f"{path}: no row has both a time and a power reading. Name the columns with --columns.")
     if len(ids) > _MOST_SENSORS:
         raise InputError(f"{path}: the GPU column has {len(ids):,} different values. Name the columns with --columns.")
-    if ids.str.contains(r"^\d+[.,]\d+( ?m?W)?$").sum() > len(ids) / 2:
+    if ids.str.contains(r"^\d+[.,]\d+( ?m?W)?$").sum() > MOST * len(ids):
         raise InputError(f"{path}: GPU ids such as {ids[-1]} look like readings. Check the order in --columns.")
     if options.columns and not options.power_unit and rows["watts"].is_in(_GPU_INDEXES).fill_null(False).all():
         raise InputError(

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from tracekit.core.errors import InputError
+from tracekit.core.ratios import MOST
 from tracekit.core.units import TIME_UNITS, time_unit
 from tracekit.options.options import Options
 from tracekit.read.requests.outcomes import read_flags, read_outcomes
@@ -237,7 +238,7 @@ class _Table:
         waits = waits.set((waits < 0).fill_null(False), None)
         latencies = end - start
         after_the_end = (waits > _MOST_WAIT_OVER_LATENCY * latencies) & (latencies > 0)
-        if after_the_end.sum() > waits.count() / 2:
+        if after_the_end.sum() > MOST * waits.count():
             raise InputError(
                 f"{self._path}: most first tokens come after their request's end. Put each column's unit in its "
                 "name, as in ttft_ms for a length or first_token_s for a moment."
@@ -248,7 +249,7 @@ class _Table:
         """Dates are moments, and so are counts that are seldom less than their row's start."""
         cells, unit = self._cells["first_token"], self._unit("first_token")
         starts = start / TIME_UNITS[unit] if unit else as_floats(self._cells[self._lead])
-        return bool(cells.str.contains(":").any() or (as_floats(cells) >= starts).sum() > cells.count() / 2)
+        return bool(cells.str.contains(":").any() or (as_floats(cells) >= starts).sum() > MOST * cells.count())
 
     def _fallback(self) -> pl.Series:
         named = self._cells["path"].str.contains("(?i)cpu|fallback|backup|degraded").fill_null(False)

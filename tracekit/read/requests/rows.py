@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from tracekit.core.errors import InputError
+from tracekit.core.ratios import MOST
 from tracekit.core.units import counted
 from tracekit.schema.notices import Notice
 from tracekit.trace.logs import OWN, Clock, RequestLog
@@ -57,7 +58,7 @@ def finish(path: Path, requests: Requests) -> RequestLog:
         completed=pl.col("completed") & ~unended, end_ns=pl.when(unended).then(start).otherwise(end)
     )
     rows = rows.filter(end >= start).sort("start_ns", maintain_order=True)
-    if len(rows) <= len(requests.rows) / 2:
+    if len(rows) <= MOST * len(requests.rows):
         raise InputError(
             f"{path}: most rows have no start, or end before they start. Check the columns, or name them "
             "with --request-columns."

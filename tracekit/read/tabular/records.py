@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tracekit.core.errors import InputError
+from tracekit.core.ratios import MOST
 from tracekit.read.tabular.text import SNIFF_BYTES
 
 Record = dict[str, Any]
@@ -41,7 +42,7 @@ def json_records(path: Path, text: bytes) -> tuple[list[Record], int]:
     """The log's objects, and how many lines were not objects. Numbers stay text, so that no digit is lost."""
     found = [item for document in _documents(text) for item in (document if isinstance(document, list) else [document])]
     records = [record for record in found if isinstance(record, dict)]
-    if len(records) < len(found) / 2 or not records:
+    if len(records) < MOST * len(found) or not records:
         raise InputError(f"{path}: this is neither valid JSON nor JSON Lines. Check that the file is whole.")
     return records, len(found) - len(records)
 
