@@ -10,7 +10,7 @@ from tests import needs
     ("name", "said", "not_said"),
     [
         # Both producers take 35 us, on two streams at once.
-        ("captures/graph-node-gh200", "producer1Kernel and producer2Kernel run side by side", "before any other"),
+        ("captures/graph-node-gh200", "producer1Kernel and producer2Kernel run side by side", "One kernel"),
         # There is one call of cudaGraphInstantiate, and 7 us of kernels.
         ("captures/graph-small-scrubbed", "too little GPU work to judge", "Instantiate each graph once"),
         # OpenACC launched both loops as <<<1, 1>>>, so the user has no grid to change.
@@ -25,7 +25,17 @@ from tests import needs
         ("captures/gemm-a6000", "25.1 s, host-bound", "Model the first fix"),
         # The ranges of that name sum to 40.4% of the time from the first to the last, less what nests in them.
         ("captures/trt-centerformer-nvtxonly", "3D_backbone (40.4%)", "47.2%"),
-        ("field/omp-target", "The fastest is 'openmp_metadirective'", "pass --phase 9"),
+        # cuda_kernel takes 146 us, inside the range `cuda`. The best OpenMP kernels take 158 us.
+        ("field/omp-target", "The fastest is 'cuda'", "Model the first fix"),
+        # DALI's RunCPU ranges cover 90% of the run, and its copies run alone for 667 of 4,170 ms.
+        ("pairs/cosmo-5-fused", "bound by the data loader", "kernel-bound"),
+        ("pairs/cosmo-5-fused", "its late copies 16.0%", "kernel-bound"),
+        # With slower kernels the same loader keeps ahead.
+        ("pairs/cosmo-3-dali", "kernel-bound", "The loader is behind"),
+        # All 58 of its H2D copies are pinned.
+        ("pairs/cosmo-2-workers", "non_blocking=True", "computes: pin_memory"),
+        # Each GPU's thread calls cudaStreamSynchronize 30 times in all.
+        ("captures/multigpu-2x-pipeline", "cudaStreamSynchronize", "cudaStreamSynchronize \N{MULTIPLICATION SIGN} 34"),
         # One step stalls for 1.26 s, and the next slowest is 1.17 times the median.
         ("captures/windows-cuda", "One step takes", "uneven"),
     ],

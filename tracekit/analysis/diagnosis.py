@@ -34,7 +34,7 @@ def diagnose(activity: Activity) -> Diagnosis | None:
     found = f"The capture has no kernels or copies. It holds {', '.join(present) or 'no other events either'}."
     topics = set(trace.diagnostics["topic"].to_pylist())
     count = int(np.count_nonzero(has_role(activity.call_role, *LAUNCHING)))
-    launches = counted(count, "launch")
+    launches = f"{counted(count, 'call')} to launch kernels or copies"
 
     def diagnosis(code: str, cause: str, topic: Topic, first: str = "") -> Diagnosis:
         remedy = recorder.how_to_record(topic) or recorder.how_to_record(Topic.DEVICE_WORK) or "Record it again."

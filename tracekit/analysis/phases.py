@@ -8,7 +8,7 @@ from tracekit.align.units.periods import coinciding_layer
 from tracekit.align.units.phases import DeviceWork, Phase
 from tracekit.analysis.analysis import Analysis
 from tracekit.core.arrays import AFTER_ALL, Ints, largest
-from tracekit.core.intervals import Intervals, RunningTotal, gaps, intersect, subtract, union
+from tracekit.core.intervals import Intervals, RunningTotal, concat, gaps, intersect, subtract, union
 from tracekit.schema.capture import Coverage, RunPhase
 from tracekit.schema.records import LONGEST_NAME, Share
 from tracekit.schema.vocabulary import Truncation
@@ -76,13 +76,21 @@ def _range_names(alignment: Alignment, work: DeviceWork) -> list[str | None]:
     return list(map(name, phases, around))
 
 
+def _kernel_extent(work: DeviceWork, phase: Phase) -> tuple[int, int]:
+    """From the phase's first kernel to its last, and empty if it has none."""
+    ops = work.activity.ops
+    kernels = concat(ops.spans[rows][ops.computes[rows]] for rows in work.between(phase.start, phase.end))
+    return (int(kernels.start.min()), int(kernels.end.max())) if len(kernels) else (phase.start, phase.start)
+
+
 def _ranges_around(alignment: Alignment, work: DeviceWork) -> list[int]:
     """For each phase, the row of the longest range that spans it and no other phase with kernels, or -1."""
     activity, families, phases = alignment.activity, alignment.families, alignment.phases.each
     if len(phases) < 2:
         return [-1] * len(phases)
-    spans = Intervals.of(*((phase.start, phase.end) for phase in phases))
-    working = np.array([work.kernel_ns(phase.start, phase.end) > 0 for phase in phases])
+    # A phase may begin with slight work from long before its kernels, when another range was open.
+    spans = Intervals.of(*(_kernel_extent(work, phase) for phase in phases))
+    working = spans.lengths > 0
     lengths = activity.ranges.spans.lengths * (activity.range_closed & ~families.is_operator[families.of_range])
     rows = np.flatnonzero(lengths > _SPANNED_SHARE * spans.lengths[working].min(initial=AFTER_ALL))
     rows = rows[largest(lengths[rows], _MOST_RANGES_AROUND)]

@@ -26,6 +26,16 @@ class Verdict(Record):
     device: int | None
 
 
+class LoaderLimit(Record):
+    """A loader that runs beside the steps, has little time to spare, and keeps the GPU waiting. Times are per step."""
+
+    # The share of the time for which its busiest thread works.
+    busy_share: float
+    idle_ns: int
+    # Its own copies that come too late for a kernel to hide them.
+    copies_ns: int
+
+
 class UnitTime(Record):
     """The one time of a unit of work, as a mean, with parts that sum to it.
 
@@ -37,6 +47,7 @@ class UnitTime(Record):
     parts_ns: dict[str, int]
     # How many units the mean is over.
     count: int
+    loader_limit: LoaderLimit | None = None
 
 
 class Summary(Record):

@@ -18,6 +18,7 @@ from tracekit.analysis.energy.account import Account
 from tracekit.analysis.energy.report import summarize_energy
 from tracekit.analysis.figures import shares
 from tracekit.analysis.findings.evidence import Evidence
+from tracekit.analysis.findings.loader_limit import summarize_loader_limit
 from tracekit.analysis.headline import summarize_headline
 from tracekit.analysis.health import capture_notices, request_notices
 from tracekit.analysis.host.offload import offload_candidates
@@ -87,13 +88,16 @@ def summarize(analysis: Analysis, account: Account | None, profiled: Sequence[Co
         lambda: (summarize_pipeline(analysis), analysis.copies, analysis.background),
     )
     background = sorted(analysis.background.items(), key=lambda item: (-item[1], item[0]))[:_MOST_BACKGROUND]
+    headline = summarize_headline(analysis)
+    if headline and evidence and headline.kind == "step":
+        headline.loader_limit = summarize_loader_limit(evidence, headline.count)
     roofline, roofline_warnings = report_roofline(analysis, profiled)
     return Summary(
         schema=SCHEMA,
         tracekit_version=VERSION,
         command=report_command(analysis, options),
         method=METHOD,
-        headline=summarize_headline(analysis),
+        headline=headline,
         run_phases=run_phases,
         coverage=coverage,
         critical_path=replays.critical_path(),

@@ -8,7 +8,9 @@ from tracekit.analysis.findings.evidence import Evidence
 from tracekit.analysis.findings.phrases import calls_by_name, leading_names, location_lines, mpi_lines
 from tracekit.analysis.host.sites import mpi_times
 from tracekit.analysis.host.whereabouts import Whereabouts
+from tracekit.core.intervals import intersect, union
 from tracekit.core.ratios import is_most
+from tracekit.core.units import percent
 from tracekit.options.changes import Changes
 from tracekit.schema.vocabulary import IdleCause
 from tracekit.trace.roles import ALLOCATING, has_role
@@ -36,7 +38,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         title,
         [
             f"It idles for {evidence.share(idle_ns)} in {calls_by_name(evidence.activity.calls, rows)}.",
-            *(mpi_lines(evidence) if where.mpi_calls else ()),
+            *_inside_mpi(evidence, where),
             *location_lines(where),
         ],
         fix,
@@ -46,13 +48,20 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     )
 
 
+def _inside_mpi(evidence: Evidence, where: Whereabouts) -> Iterator[str]:
+    if where.mpi_calls:
+        in_mpi = intersect(where.cover, union(evidence.analysis.host.mpi_calls.during(where.cover).spans))
+        yield f"MPI calls hold {percent(in_mpi.total, where.time_ns)} of that."
+        yield from mpi_lines(evidence)
+
+
 def _advice(evidence: Evidence, where: Whereabouts, is_start_up: bool) -> tuple[str, str]:
     """The title and the fix."""
     mpi = mpi_times(where)
     call = where.calls[0][0]
     if where.is_most(sum(time for _, time in mpi)):
         return (
-            f"The GPU idles while MPI sets up its buffers, in {' and '.join(leading_names(mpi))}",
+            f"The GPU idles while buffers are set up, mostly by MPI in {' and '.join(leading_names(mpi))}",
             "MPI allocates and registers memory when it first uses a buffer. Do one exchange before the work that "
             "matters, and reuse the same buffers.",
         )

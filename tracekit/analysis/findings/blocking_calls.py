@@ -11,6 +11,7 @@ from tracekit.analysis.findings.overlap import LIKELY_HIDDEN_SHARE, exposed_copi
 from tracekit.analysis.findings.phrases import calls_by_name, function_lines, place_of
 from tracekit.analysis.host.sites import host_sites, in_long_gaps
 from tracekit.analysis.host.whereabouts import Whereabouts
+from tracekit.core.arrays import Ints, mask_of
 from tracekit.core.intervals import Pieces, RunningTotal, merge, touches, union
 from tracekit.core.ratios import is_most
 from tracekit.core.units import counted, duration
@@ -48,11 +49,10 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         "the host runs ahead through three quarters of these waits",
     )
     if is_about_copies:
-        hides_copies = evidence.load.running_ns[Kind.KERNEL] >= exposed.hideable_ns
-        held_back = "kernels" if hides_copies else "other work"
-        title = f"Blocking copies and waits keep {held_back} from overlapping the copies"
+        title = f"Blocking copies and waits keep {_what_could_overlap(evidence, exposed.hideable_ns)}"
         whatif = replay_overlap(evidence) or Changes(overlap=True)
-        yield Advice(title, lines, _copy_fix(evidence), gain, longest(exposed.pieces.spans), whatif=whatif)
+        fix = _copy_fix(evidence, exposed.pieces.row)
+        yield Advice(title, lines, fix, gain, longest(exposed.pieces.spans), whatif=whatif)
     elif _waits_for_other_gpu(evidence, returning, idle):
         title = "The host waits for another GPU, and leaves this one idle"
         fix = "Launch the work of every GPU before waiting for any, or give each GPU a host thread of its own."
@@ -62,10 +62,23 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         yield Advice(title, lines, wait_fix(evidence), gain, longest(idle.spans, waits.spans), whatif=_FEWER_WAITS)
 
 
+def _what_could_overlap(evidence: Evidence, hideable_ns: int) -> str:
+    running_ns = evidence.load.running_ns
+    if running_ns[Kind.KERNEL] >= hideable_ns:
+        return "kernels from overlapping the copies"
+    if min(running_ns[Kind.TRANSFER_IN], running_ns[Kind.TRANSFER_OUT]) > running_ns[Kind.KERNEL]:
+        return "H2D and D2H copies from overlapping"
+    return "other work from overlapping the copies"
+
+
 def waits_line(evidence: Evidence) -> str:
     """Names the waits in the scored time, or all if it has none, and where the costly ones are in the program."""
     activity, waits, draining = evidence.activity, evidence.waits, evidence.claims.draining_waits
     scored = touches(waits.spans, evidence.load.cover)
+    # A thread that launches only on other GPUs waits for those.
+    launches_here = mask_of(activity.ops.thread[evidence.load.timeline.rows], len(activity.threads))
+    launches_elsewhere = mask_of(activity.ops.thread, len(activity.threads)) & ~launches_here
+    scored &= ~launches_elsewhere[waits.thread]
     shown = scored if scored.any() else ~scored
     calls = calls_by_name(activity.calls, waits.calls[shown[: len(waits.calls)]])
     sleeps = calls_by_name(activity.os_calls, waits.os_calls) if len(waits.os_calls) else ""
@@ -101,11 +114,12 @@ def _waits_for_other_gpu(evidence: Evidence, returning: Pieces, idle: Pieces) ->
     return is_most(int(RunningTotal(elsewhere).within(long).sum()), idle.spans.total)
 
 
-def _copy_fix(evidence: Evidence) -> str:
+def _copy_fix(evidence: Evidence, copies: Ints) -> str:
+    pinning = "" if evidence.ops.pinned[copies].all() else "pin_memory=True, and "
     return evidence.words.choose(
         "Use cudaMemcpyAsync from pinned memory on a second stream, in chunks if need be, and order the work with "
         "events instead of waits.",
-        pytorch="Copy the next batch while this one computes: pin_memory=True, and .to(device, non_blocking=True) "
+        pytorch=f"Copy the next batch while this one computes: {pinning}.to(device, non_blocking=True) "
         "on a second torch.cuda.Stream.",
         jax="Put the next batch on the GPU with jax.device_put while this one computes.",
         directives="Make the updates asynchronous (async in OpenACC, nowait in OpenMP), in chunks if need be.",

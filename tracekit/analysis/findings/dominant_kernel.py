@@ -94,7 +94,7 @@ def _kernel_advice(evidence: Evidence, variants: Mask, name: str, facts: KernelF
         title = f"The time is spread over many kernels, of which {shown} is the largest"
         sentences.append(f"By class: {work.largest_classes(work.time_by_variant > 0)}.")
     elif is_own and any(shown in advice.title for advice in evidence.advice_of(small_grid.find)):
-        title = f"After its grid is fixed, {shown} is the kernel to tune"
+        title = f"After its launch shape is fixed, {shown} is the kernel to tune"
         change = "Change its grid and blocks first, since they hide any other limit."
     else:
         title = f"One kernel, {shown}, runs for {percent(running_ns, span_ns)} of the time"
@@ -224,7 +224,7 @@ def _what_to_change(work: KernelWork, facts: KernelFacts, name: str) -> str:
     if facts.library is None:
         if _is_own_matmul(work, facts):
             return f"Compare it with {'hipBLAS' if work.on_amd else 'cuBLAS'}, which few hand-written products beat."
-        return "Tune this kernel before any other, and check that its results stay the same."
+        return "Make this kernel faster, and check that its results stay the same."
     if kernel_class not in MATRIX_CLASSES:
         return f"It comes from {facts.library}, so call it less often or on less data."
     fix = f"It comes from {facts.library}, so change what it is given, not its code."

@@ -32,6 +32,7 @@ _FIRST_WITH_BF16 = 8
 _NO_TENSOR_CORES = re.compile(r"GTX|\bMX\d|\bT(400|500|550|600|1000|1200|2000)\b")
 # Where the capture does not describe its GPU, cuBLAS's and cuDNN's kernels name its generation.
 _OLD_GENERATION = re.compile(r"(kepler|maxwell|pascal)_")
+_NEW_GENERATION = re.compile(r"ampere_|sm(8\d|9\d|1\d\d)_")
 
 
 def find(evidence: Evidence) -> Iterator[Advice]:
@@ -99,7 +100,7 @@ def _what_runs(work: KernelWork, full: Mask) -> str:
 
 
 def _fix(work: KernelWork, *, training: bool, uses_tf32: bool) -> str:
-    modern = (work.gpu.get("compute_major") or 0) >= _FIRST_WITH_BF16 or uses_tf32
+    modern = (work.gpu.get("compute_major") or 0) >= _FIRST_WITH_BF16 or uses_tf32 or work.named(_NEW_GENERATION).any()
     dtype = "bfloat16" if modern or work.on_amd else "float16"
     offers_tf32 = modern and not uses_tf32 and not work.on_amd
     risk = "Check that the loss still converges." if training else "Check the accuracy of the outputs."

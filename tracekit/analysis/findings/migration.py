@@ -49,7 +49,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
             f"them. The short gaps before them take {evidence.share(faults_ns)}.",
         ],
         evidence.words.choose(
-            "The program prefetches some arrays, but these pages still move on demand. Find the arrays that the host "
+            "The program prefetches some arrays, but many pages still move on demand. Find the arrays that the host "
             "touches between kernels, and prefetch those too or keep the host off them."
             if prefetches
             else "Prefetch whole arrays with cudaMemPrefetchAsync, keep the host off data that the GPU is using, "

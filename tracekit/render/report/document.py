@@ -135,6 +135,11 @@ def _next_step(summary: Summary, advice: Sequence[Advice], capture: str) -> tupl
         return "See what the capture holds:", f"tracekit inspect {capture}"
     if steps.is_too_short(summary):
         return "Record a longer run, in which the work repeats.", ""
+    if steps.has_little_work(summary):
+        return "Warm up first, and record a problem of a realistic size.", ""
+    if "--phase" not in summary.selection and (fastest := phases.far_faster_variant(summary)):
+        compare = "Another variant is far faster. See what it does differently before you tune this one:"
+        return compare, f"tracekit report {capture} --phase {fastest}"
     if steps.is_mostly_host(summary):
         start = "Start with the host's time outside the GPU span: it is most of the run."
         return f"{start} Put ranges around the set-up, so that the next capture names its parts.", ""

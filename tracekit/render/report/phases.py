@@ -15,6 +15,7 @@ _NOTABLE_ELAPSED_SHARE = 1 / 3
 # Less time than this is not worth a line, however short the run.
 _NOTABLE_NS = 10_000_000
 _LEAST_VARIANTS = 3
+_FAR_FASTER = 2
 _BRIEF_PHASES = 8
 
 
@@ -26,10 +27,9 @@ def statements(summary: Summary) -> Iterator[Statement]:
     number, chosen = next((number, phase) for number, phase in enumerate(phases, 1) if phase.chosen)
     kernel_ns = sum(phase.kernel_ns for phase in phases)
     other_kernel_ns = kernel_ns - chosen.kernel_ns
-    # Ranges that a flag names are counted in every phase.
-    if "--phase" not in summary.selection:
-        other_kernel_ns = min(other_kernel_ns, coverage.outside_kernel_ns)
-    much_kernel_time = other_kernel_ns > _NOTABLE_KERNEL_SHARE * kernel_ns
+    # Ranges that a flag names are counted in every phase, and the chosen phase may have units that are not counted.
+    left_out_ns = other_kernel_ns if "--phase" in summary.selection else min(coverage.outside_kernel_ns, kernel_ns)
+    much_kernel_time = min(other_kernel_ns, left_out_ns) > _NOTABLE_KERNEL_SHARE * kernel_ns
     recorded_ns = summary.capture.end_ns - summary.capture.start_ns
     much_time = coverage.unaccounted_ns > max(_NOTABLE_ELAPSED_SHARE * recorded_ns, _NOTABLE_NS)
     # With one phase and nothing to name, the line would only say that programs take time to start.
@@ -40,7 +40,7 @@ def statements(summary: Summary) -> Iterator[Statement]:
     sentences = [*variants]
     left_out = [_unaccounted(coverage, recorded_ns)] if much_time else []
     if much_kernel_time:
-        left_out.insert(0, f"{percent(other_kernel_ns, kernel_ns)} of the kernel time")
+        left_out.insert(0, f"{percent(left_out_ns, kernel_ns)} of the kernel time")
     sentences.append(f"The figures leave out {' and '.join(left_out)}.")
     if len(phases) == 1:
         yield Statement("Scope", "Part of the recording", sentences[0])
@@ -56,18 +56,33 @@ def _unaccounted(coverage: Coverage, recorded_ns: int) -> str:
     return f"{duration(coverage.unaccounted_ns)} of the {duration(recorded_ns)} recorded{occupants(coverage)}"
 
 
+def _variants_by_time(phases: list[RunPhase]) -> dict[int, RunPhase]:
+    """Several phases with as many repeats as the chosen one are a benchmark's variants. The fastest comes first."""
+    repeats = next((phase.repeats for phase in phases if phase.chosen), 0)
+    variants = [(number, phase) for number, phase in enumerate(phases, 1) if phase.repeats == repeats > 0]
+    return dict(sorted(variants, key=lambda variant: variant[1].kernel_ns)) if len(variants) >= _LEAST_VARIANTS else {}
+
+
+def far_faster_variant(summary: Summary) -> int | None:
+    """The number of a benchmark's fastest phase, if it beats the chosen one by more than tuning would."""
+    variants = _variants_by_time(summary.run_phases)
+    if not variants:
+        return None
+    fastest = next(iter(variants))
+    chosen = next(phase for phase in variants.values() if phase.chosen)
+    return fastest if _FAR_FASTER * variants[fastest].kernel_ns < chosen.kernel_ns else None
+
+
 def _variants(phases: list[RunPhase], chosen: RunPhase) -> Iterator[str]:
-    """Several phases with the same number of repeats are a benchmark's variants."""
-    variants = {number: phase for number, phase in enumerate(phases, 1) if phase.repeats == chosen.repeats > 0}
-    if len(variants) < _LEAST_VARIANTS:
+    variants = _variants_by_time(phases)
+    if not variants:
         return
-    by_time = sorted(variants, key=lambda number: variants[number].kernel_ns)
-    fastest, slowest = variants[by_time[0]], variants[by_time[-1]]
+    fastest, *_, slowest = variants.values()
     rank = ", and this is the slowest" if chosen is slowest else ""
     least, most = (duration(phase.kernel_ns / phase.repeats) for phase in (fastest, slowest))
     yield f"The run is a benchmark of {len(variants)} variants, whose kernels take {least} to {most} a step{rank}."
     if fastest is not chosen and fastest.name:
-        yield f"The fastest is '{short_name(fastest.name, NAME_IN_A_SENTENCE)}' (--phase {by_time[0]})."
+        yield f"The fastest is '{short_name(fastest.name, NAME_IN_A_SENTENCE)}' (--phase {next(iter(variants))})."
 
 
 def _description(phases: list[RunPhase], number: int, chosen: RunPhase) -> str:

@@ -8,7 +8,7 @@ from tracekit.render.document import Cell, Listing, Part, Statement
 from tracekit.render.phrases import capitalized
 from tracekit.render.report.wording import busiest_device, gpu_name, occupants, unit_noun
 from tracekit.schema.capture import Coverage
-from tracekit.schema.summary import Summary, UnitTime
+from tracekit.schema.summary import LoaderLimit, Summary, UnitTime
 from tracekit.schema.vocabulary import TRANSFERS, IdleCause, Kind, word
 
 # Smaller parts of a step are left out of its table.
@@ -75,7 +75,12 @@ def _exposed_copying_ns(headline: UnitTime) -> int:
 def statement(summary: Summary, headline: UnitTime) -> Statement:
     bound = binding_part(summary, headline)
     noun = unit_noun(summary)
-    sentences = [_where_time_goes(summary, headline, bound)]
+    limit = headline.loader_limit
+    sentences = [_behind_the_loader(headline, limit) if limit else _where_time_goes(summary, headline, bound)]
+    if has_little_work(summary) and not is_too_short(summary):
+        sentences.append(
+            f"Its work takes only {duration(headline.time_ns - idle_ns(headline))}, so much of this is start-up."
+        )
     if noun == "run":
         label = "GPU span"
         lasts = duration(summary.capture.end_ns - summary.capture.start_ns)
@@ -87,17 +92,22 @@ def statement(summary: Summary, headline: UnitTime) -> Statement:
     time = duration(headline.time_ns)
     if summary.requests.count > 1:
         time += f" ({significant(1e9 / headline.time_ns)} {plural(noun)}/s)"
-    colour = "transfer_in" if bound == "transfer" else bound
+    colour = "blocked" if limit else {"transfer": "transfer_in"}.get(bound, bound)
     return Statement(label, f"{time}, {_verdict(summary, headline, bound)}", " ".join(sentences), colour)
 
 
-def is_too_short(summary: Summary) -> bool:
+def has_little_work(summary: Summary) -> bool:
     """A one-shot run with so little GPU work is nearly all first-use costs."""
     headline = summary.headline
-    is_one_shot = unit_noun(summary) == "run"
-    if headline is None or not is_one_shot:
+    if headline is None or unit_noun(summary) != "run":
         return False
-    return headline.time_ns < _LEAST_SPAN_TO_JUDGE_NS and headline.time_ns - idle_ns(headline) < _LEAST_WORK_TO_JUDGE_NS
+    return headline.time_ns - idle_ns(headline) < _LEAST_WORK_TO_JUDGE_NS
+
+
+def is_too_short(summary: Summary) -> bool:
+    """A run with little work, in which the host too does not do enough for a verdict."""
+    headline = summary.headline
+    return headline is not None and has_little_work(summary) and headline.time_ns < _LEAST_SPAN_TO_JUDGE_NS
 
 
 def is_mostly_host(summary: Summary) -> bool:
@@ -123,9 +133,21 @@ def whole_run(summary: Summary, headline: UnitTime, coverage: Coverage) -> State
 def _verdict(summary: Summary, headline: UnitTime, bound: str) -> str:
     if is_too_short(summary):
         return "with too little GPU work to judge"
+    if headline.loader_limit:
+        return "bound by the data loader"
     if bound == "kernel" and headline.parts_ns["kernel"] < _LEAST_BINDING_SHARE * headline.time_ns:
         return "with no single bottleneck"
     return glossary.BOUNDS[bound]
+
+
+def _behind_the_loader(headline: UnitTime, limit: LoaderLimit) -> str:
+    whole = headline.time_ns
+    copies = f", and its late copies {percent(limit.copies_ns, whole)}" if limit.copies_ns else ""
+    return (
+        f"Its busiest thread works {percent(limit.busy_share)} of the time, so faster kernels gain little. "
+        f"Kernels run {percent(headline.parts_ns['kernel'], whole)} of the time. "
+        f"Waiting for a batch takes {percent(limit.idle_ns, whole)}{copies}."
+    )
 
 
 def _where_time_goes(summary: Summary, headline: UnitTime, bound: str) -> str:
