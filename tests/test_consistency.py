@@ -14,6 +14,8 @@ from tracekit.schema.vocabulary import IdleCause
 FOLDERS = ("captures", "field", "pairs", "server", "kineto")
 FILES = sorted(f"{folder}/{path.name}" for folder in FOLDERS for path in (needs.SHARED / "data" / folder).glob("*.gz"))
 # These rules offer nothing but idle time back.
+# A command stays on one line, so that it can be pasted.
+COMMANDS = ("  tracekit ", "  nsys ")
 IDLE_RULES = {"late_host", "launch_bound", "allocation", "module_load", "unseen_dependency", "profiler_overhead"}
 
 
@@ -75,5 +77,5 @@ def test_a_report_agrees_with_itself(name, monkeypatch):
     # A word that is wider than any line is folded, at another place on each.
     unfolded = "".join(narrow.split())
     assert [word for word in words - set(narrow.split()) if len(word) < 10 or word not in unfolded] == []
-    assert [line for line in narrow.splitlines() if len(line) > 80 and not line.startswith("  tracekit ")] == []
+    assert [line for line in narrow.splitlines() if len(line) > 80 and not line.startswith(COMMANDS)] == []
     assert len(printed(result, io.StringIO(), full=False).splitlines()) <= 45

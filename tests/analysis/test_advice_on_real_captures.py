@@ -1,5 +1,7 @@
 """Advice that plain SQL on each capture bears out."""
 
+import io
+
 import pytest
 
 import tracekit
@@ -34,14 +36,16 @@ from tests import needs
         ("pairs/cosmo-3-dali", "kernel-bound", "The loader is behind"),
         # All 58 of its H2D copies are pinned.
         ("pairs/cosmo-2-workers", "non_blocking=True", "computes: pin_memory"),
-        # Each GPU's thread calls cudaStreamSynchronize 30 times in all.
-        ("captures/multigpu-2x-pipeline", "cudaStreamSynchronize", "cudaStreamSynchronize \N{MULTIPLICATION SIGN} 34"),
+        # Each GPU's thread calls cudaStreamSynchronize 3 times in each of the 9 steps.
+        ("captures/multigpu-2x-pipeline", "\N{MULTIPLICATION SIGN} 27 (", "\N{MULTIPLICATION SIGN} 34 ("),
         # One step stalls for 1.26 s, and the next slowest is 1.17 times the median.
         ("captures/windows-cuda", "One step takes", "uneven"),
     ],
 )
 def test_the_report_says_what_the_capture_shows(name, said, not_said):
-    text = tracekit.analyze(needs.real_file(f"{name}.sqlite.gz")).to_markdown().replace("\\", "")
+    screen = io.StringIO()
+    tracekit.analyze(needs.real_file(f"{name}.sqlite.gz")).show(screen, full=True)
+    text = " ".join(screen.getvalue().split())
     assert said in text and not_said not in text
 
 

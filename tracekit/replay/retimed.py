@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from tracekit.align.events.activity import Activity
+from tracekit.align.events.dependencies import Dependencies
 from tracekit.align.selection import Selection
 from tracekit.align.units.families import Families
 from tracekit.align.units.owners import work_bounds
@@ -42,6 +43,7 @@ def analyze_replay(replay: Replay) -> Analysis:
     retimed = replace(
         alignment,
         activity=activity,
+        dependencies=Dependencies(activity),
         families=Families(activity.ranges),
         owners=owners,
         requests=requests,

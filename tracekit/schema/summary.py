@@ -29,7 +29,7 @@ class Verdict(Record):
 class LoaderLimit(Record):
     """A loader that runs beside the steps, has little time to spare, and keeps the GPU waiting. Times are per step."""
 
-    # The share of the time for which its busiest thread works.
+    # The share of the time for which its busiest stage is running, as its own ranges mark it.
     busy_share: float
     idle_ns: int
     # Its own copies that come too late for a kernel to hide them.

@@ -100,7 +100,8 @@ def _what_runs(work: KernelWork, full: Mask) -> str:
 
 
 def _fix(work: KernelWork, *, training: bool, uses_tf32: bool) -> str:
-    modern = (work.gpu.get("compute_major") or 0) >= _FIRST_WITH_BF16 or uses_tf32 or work.named(_NEW_GENERATION).any()
+    major = work.gpu.get("compute_major")
+    modern = uses_tf32 or (major >= _FIRST_WITH_BF16 if major else work.named(_NEW_GENERATION).any())
     dtype = "bfloat16" if modern or work.on_amd else "float16"
     offers_tf32 = modern and not uses_tf32 and not work.on_amd
     risk = "Check that the loss still converges." if training else "Check the accuracy of the outputs."

@@ -70,7 +70,7 @@ def find(evidence: Evidence) -> Iterator[Advice]:
     else:
         outlook = "even with perfect overlap" if load.overlap_can_help else "and overlap cannot help"
         if not load.overlap_can_help and already_overlaps(evidence):
-            outlook = "although other work overlaps them already"
+            outlook = "and more overlap cannot help"
         title = f"{_DIRECTIONS[stage]} are the bottleneck, {outlook}"
         factor, assumes = _NARROWER_FACTOR, "half as many bytes are copied"
         fix = (

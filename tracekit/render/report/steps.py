@@ -144,7 +144,7 @@ def _behind_the_loader(headline: UnitTime, limit: LoaderLimit) -> str:
     whole = headline.time_ns
     copies = f", and its late copies {percent(limit.copies_ns, whole)}" if limit.copies_ns else ""
     return (
-        f"Its busiest thread works {percent(limit.busy_share)} of the time, so faster kernels gain little. "
+        f"One of its stages is running {percent(limit.busy_share)} of the time, so faster kernels gain little. "
         f"Kernels run {percent(headline.parts_ns['kernel'], whole)} of the time. "
         f"Waiting for a batch takes {percent(limit.idle_ns, whole)}{copies}."
     )
