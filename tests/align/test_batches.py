@@ -29,6 +29,13 @@ def test_ids_tie_requests_to_batches_across_processes():
     assert (result.summary.requests.batches.membership, result.requests["batch_size"].to_list()) == ("ids", [2, 1, 2])
 
 
+@pytest.mark.parametrize("name", ["b 9,7", "b 7 9 7", "b ('7'; '9')", "b ,5,7,,9,10,", "b {9|7}"])
+def test_a_list_of_ids_may_have_any_separator_and_unknown_or_repeated_ids(name):
+    sketch = served([name, "b 8", "b "], [("r 7", 50, 400), ("r 8", 60, 400), ("r 9", 90, 400)])
+    result = sketch.analyze(request=r"r (?P<id>\d+)", batch="b ?(?P<ids>.*)")
+    assert result.requests["dwell_ns"].to_list() == [50, 140, 10]
+
+
 def test_replicas_that_number_their_requests_alike_stay_apart():
     sketch = Sketch()
     for pid, cycle in ((1, 100), (2, 130)):

@@ -27,11 +27,11 @@ while True:
     time.sleep(0.1)
 """
 PROGRAM = """
-import nvtx, sys, time
+import nvtx, os, sys, time
 for step in range(5):
     with nvtx.annotate(f"step {step}"):
         time.sleep(0.02)
-print("the program's own output", flush=True)
+print("the program's own output, with BLAS threads:", os.environ.get("OPENBLAS_NUM_THREADS"), flush=True)
 open("started", "w").close()
 time.sleep(float(sys.argv[2]))
 sys.exit(int(sys.argv[1]))
@@ -47,6 +47,7 @@ def start(tmp_path):
     stand_in.chmod(0o755)
     environment = os.environ | {"PATH": f"{stand_in.parent}{os.pathsep}{os.environ['PATH']}"}
     environment["TRACEKIT_NSYS"] = needs.nsys()
+    environment.pop("OPENBLAS_NUM_THREADS", None)
 
     def start(*flags, status=0, wait=0):
         program = [sys.executable, "-c", PROGRAM, str(status), str(wait)]
@@ -73,7 +74,7 @@ def test_records_logs_power_and_reports(start, tmp_path):
     run = start("-o", "v1.5", "--json", "summary.json", "--label", "commit=abc123")
     output, errors = run.communicate()
     assert run.returncode == 0, errors
-    assert "the program's own output" in output and logger_has_ended(tmp_path)
+    assert "the program's own output, with BLAS threads: None" in output and logger_has_ended(tmp_path)
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert (summary["requests"]["count"], summary["labels"]) == (5, {"commit": "abc123"})
     assert summary["energy"]["mean_w"] == pytest.approx(200)

@@ -150,6 +150,17 @@ def test_files_of_one_sensor_are_joined_but_not_counted_twice(read):
         read(CLEAN, CLEAN)
 
 
+def test_two_files_that_cover_one_time_are_two_sensors_even_if_a_name_is_no_valid_text(tmp_path):
+    logs = [tmp_path / "a.csv", tmp_path / "b\udcff.csv"]
+    for log, watts in zip(logs, (100, 300), strict=True):
+        log.write_text(
+            "timestamp, power.draw [W]\n" + "".join(f"2026/01/13 10:00:0{at}, {watts} W\n" for at in range(3))
+        )
+    result = tracekit.analyze_power(*logs)
+    assert joules(result) == {"0": 200, "b?.csv:0": 600}
+    assert "sensor_in_two_logs" in {notice.code for notice in result.summary.warnings}
+
+
 def test_rails_that_contain_one_another_are_not_added(read):
     energy = read("RAM 1/2MB VDD_IN 5000mW/1mW VDD_SOC 2000mW/1mW\n" * 3, interval="1s").summary.energy
     assert (energy.total_j, energy.boundary) == (10, "module")

@@ -8,7 +8,8 @@ from tracekit.align.units.periods import coinciding_layer
 from tracekit.align.units.phases import DeviceWork, Phase
 from tracekit.analysis.analysis import Analysis
 from tracekit.core.arrays import AFTER_ALL, Ints, largest
-from tracekit.core.intervals import Intervals, RunningTotal, concat, gaps, intersect, subtract, union
+from tracekit.core.blocks import by_blocks
+from tracekit.core.intervals import Intervals, RunningTotal, concat, gaps, intersect, subtract, touches, union
 from tracekit.schema.capture import Coverage, RunPhase
 from tracekit.schema.records import LONGEST_NAME, Share
 from tracekit.schema.vocabulary import Truncation
@@ -147,7 +148,9 @@ def _long_events_inside(alignment: Alignment, stretches: Intervals) -> dict[tupl
     least_ns = max(_LEAST_EVENT_SHARE * stretches.total, 1)
 
     def long_inside(spans: Intervals) -> Ints:
-        rows = np.flatnonzero(spans.lengths >= least_ns) if len(stretches) else np.zeros(0, np.int64)
+        rows = np.flatnonzero(
+            by_blocks(lambda block: (spans[block].lengths >= least_ns) & touches(spans[block], stretches), len(spans))
+        )
         return rows[RunningTotal(stretches).within(spans[rows]) >= _INSIDE_SHARE * spans[rows].lengths]
 
     ranges, calls = activity.ranges, activity.calls

@@ -89,13 +89,18 @@ def _drop_output() -> None:
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(VERSION, prog_name="tracekit")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Says where a GPU program's time and energy went, from an Nsight Systems capture or a PyTorch trace."""
     from tracekit.core.heap import share_one_heap
 
     share_one_heap()
+    # numpy would start a spinning thread on each core, for matrix products that tracekit does not make.
+    # A recorded program must get its environment as it was.
+    if context.invoked_subcommand != "record":
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Loading the libraries makes many objects and no garbage.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     # Nor is there any need to look for some on the way out.
     atexit.register(gc.freeze)
     if threading.current_thread() is threading.main_thread():

@@ -11,6 +11,7 @@ from tracekit.align.logs.clocks import Reference, Span, place
 from tracekit.align.logs.plausibility import check_readings
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL
 from tracekit.core.errors import InputError, UsageError
+from tracekit.core.text import utf8
 from tracekit.core.units import DAY_NS, counted, duration
 from tracekit.options.options import Options
 from tracekit.options.values import Window
@@ -156,7 +157,7 @@ def _add(tracks: list[Track], new: Track, notices: list[Notice]) -> None:
                 "they are the same, give one. If one contains the other, say so with --boundary LOG=system."
             )
             notices.append(Notice("sensor_in_two_logs", message))
-        new = replace(new, sensor=replace(new.sensor, id=f"{new.file}:{new.sensor.id}"))
+        new = replace(new, sensor=replace(new.sensor, id=f"{utf8(new.file).decode()}:{new.sensor.id}"))
     tracks.append(new)
 
 

@@ -11,15 +11,28 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
+from tracekit.align.requests.ids import Listed
 from tracekit.align.requests.membership import Membership
 from tracekit.align.units.owners import Owners
-from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, expand, factorize, run_heads, run_tails, search, take
-from tracekit.core.blocks import in_parallel
+from tracekit.core.arrays import (
+    AFTER_ALL,
+    BEFORE_ALL,
+    Ints,
+    expand,
+    factorize,
+    gather,
+    mask_of,
+    run_heads,
+    run_tails,
+    search,
+    take,
+)
+from tracekit.core.blocks import by_blocks, in_parallel
 from tracekit.core.columns import narrowed
 from tracekit.core.intervals import Intervals
 
-# Takes a slice of some batches, and gives every id that they list, each with its place in the slice.
-Lister = Callable[[slice], tuple[Ints, pl.Series]]
+# Takes a slice of some batches, and gives every id that they list.
+Lister = Callable[[slice], Listed]
 
 _BATCHES_AT_ONCE = 1000
 # A packed entry has the id's code above these bits, and the batch's row in them.
@@ -33,7 +46,7 @@ def by_ids(requests: Intervals, ids: pl.Series, batches: Owners, rows: Ints, lis
     known = pl.Enum(ids.drop_nulls().unique(maintain_order=True))
     code = _codes(ids, known)
     entries = _packed_entries(known, rows, listed_by)
-    batch_of_entry = entries.astype(np.int32)
+    batch_of_entry = by_blocks(lambda block: entries[block].astype(np.int32), len(entries))
 
     def first_entry_from(times: Ints) -> Ints:
         return search(entries, code << _BATCH_BITS | np.searchsorted(batches.host.start, times))
@@ -61,11 +74,13 @@ def _packed_entries(known: pl.Enum, rows: Ints, listed_by: Lister) -> Ints:
     """Each listed id with its batch, sorted and distinct. Integers sort several times faster than rows do."""
 
     def pack(head: int) -> Ints:
-        place, listed = listed_by(slice(head, head + _BATCHES_AT_ONCE))
-        code = _codes(listed, known)
-        packed = (code << _BATCH_BITS | rows[head + place])[code >= 0]
+        listed = listed_by(slice(head, head + _BATCHES_AT_ONCE))
+        code = _codes(listed.texts, known)
         # Neighbouring batches hold few ids, and numpy sorts narrow integers in linear time.
-        return packed[np.argsort(narrowed(factorize(code[code >= 0])[1]), kind="stable")]
+        order = np.argsort(narrowed(factorize(code)[1]).take(listed.code), kind="stable")
+        packed = ((code << _BATCH_BITS).take(listed.code) | rows[head:].take(listed.batch)).take(order)
+        # Unknown ids are negative, and so come first.
+        return packed[np.count_nonzero(packed < 0) :]
 
     entries = np.concatenate(in_parallel(pack, range(0, max(len(rows), 1), _BATCHES_AT_ONCE)))
     # The stable sort merges the sorted parts.
@@ -85,9 +100,7 @@ def _next_use(code: Ints, start: Ints) -> Ints:
 
 def _membership(runs: Intervals, batch_of_entry: Ints, batches: Owners) -> Membership:
     """`runs` gives each request's entries. Where they are consecutive batches of one process, the chain holds them."""
-    is_listed = np.zeros(len(batches), bool)
-    is_listed[batch_of_entry] = True
-    chain = np.flatnonzero(is_listed)
+    chain = np.flatnonzero(mask_of(batch_of_entry, len(batches)))
     chain = chain[np.argsort(batches.pid[chain], kind="stable")]
     lane = factorize(batches.pid[chain])[1]
 
@@ -100,7 +113,7 @@ def _membership(runs: Intervals, batch_of_entry: Ints, batches: Owners) -> Membe
 
     place_of_batch = np.zeros(len(batches), np.int32)
     place_of_batch[chain] = np.arange(len(chain))
-    place = place_of_batch[batch_of_entry]
+    place = gather(place_of_batch, batch_of_entry)
     chained = _unbroken(runs, place, lane)
     between = Intervals(np.zeros(len(runs), np.int64), np.zeros(len(runs), np.int64))
     between.start[chained] = place[runs.start[chained]] + 1
@@ -119,6 +132,6 @@ def _unbroken(runs: Intervals, place: Ints, lane: Ints) -> Ints:
     """The requests with many batches that skip none of their lane. `place` is each entry's position in the chain."""
     long = np.flatnonzero(runs.lengths > _PAIRED_BATCHES)
     first, last = runs.start[long], runs.end[long] - 1
-    jumps = np.flatnonzero(np.diff(place) != 1)
+    jumps = np.flatnonzero(by_blocks(lambda block: place[1:][block] - place[block] != 1, len(place) - 1))
     has_no_jump = np.searchsorted(jumps, first) == np.searchsorted(jumps, last)
     return long[has_no_jump & (lane[place[first]] == lane[place[last]])]

@@ -9,7 +9,15 @@ import polars as pl
 from tracekit.align.events.activity import Activity
 from tracekit.align.requests.by_ids import by_ids
 from tracekit.align.requests.by_time import by_time
-from tracekit.align.requests.ids import group_values, listed_ids, own_ids
+from tracekit.align.requests.ids import (
+    Listed,
+    group_values,
+    in_process,
+    listed_ids,
+    listed_in_process,
+    own_ids,
+    single_ids,
+)
 from tracekit.align.requests.membership import Membership
 from tracekit.align.units.attribution import range_spans
 from tracekit.align.units.choice import RangeSet
@@ -161,18 +169,15 @@ def tie_by_ids(
     pid: Ints,
 ) -> Membership | None:
     rows = np.flatnonzero(kept)
+    # Replicas number their requests alike, so an id counts only within its process.
     replicas = len(np.unique(pid)) > 1 and np.isin(pid, batches.pid[rows]).all()
 
-    def qualified(pids: Ints, texts: pl.Series) -> pl.Series:
-        """Replicas number their requests alike, so an id counts only within its process."""
-        return pl.Series(pids).cast(pl.String) + " " + texts if replicas else texts
+    def tie(texts: pl.Series, split: Callable[[pl.Series], Listed]) -> Membership:
+        def listed_by(block: slice) -> Listed:
+            listed = split(texts[block])
+            return listed_in_process(batches.pid[rows[block]], listed) if replicas else listed
 
-    def tie(texts: pl.Series, split: Callable[[pl.Series], tuple[Ints, pl.Series]]) -> Membership:
-        def listed_by(block: slice) -> tuple[Ints, pl.Series]:
-            place, listed = split(texts[block])
-            return place, qualified(batches.pid[rows[block]][place], listed)
-
-        return by_ids(spans, qualified(pid, ids), batches, rows, listed_by)
+        return by_ids(spans, in_process(pid, ids) if replicas else ids, batches, rows, listed_by)
 
     lists = group_values(activity, families, ranges, batches.range_row[rows], "ids")
     if lists is not None:
@@ -181,6 +186,6 @@ def tie_by_ids(
     tags = own_ids(activity, families, ranges, batches.range_row[rows])
     if tags is None:
         return None
-    membership = tie(tags, lambda texts: (np.arange(len(texts)), texts))
+    membership = tie(tags, single_ids)
     during = batches.spans.start[membership.batch] < spans.end[membership.request]
     return membership if len(np.unique(membership.request[during])) >= _TAGGED_SHARE * len(spans) else None

@@ -19,6 +19,7 @@ from tracekit.core.arrays import (
     min_by,
     run_heads,
     run_tails,
+    search,
     sort_order,
     take,
 )
@@ -106,7 +107,7 @@ def _only_open(activity: Activity, host: Intervals, thread: Ints, asker: Ints, t
     placed = threads.process_axis.place(threads.process[thread], host)
     order = np.argsort(placed.start, kind="stable")
     placed, points = placed[order], times + threads.process_axis.shift[threads.process[asker]]
-    open_count = np.searchsorted(placed.start, points, "right") - np.searchsorted(np.sort(placed.end), points, "right")
+    open_count = search(placed.start, points, "right") - search(np.sort(placed.end), points, "right")
     return np.where(open_count == 1, take(order, enclosing(placed, points), -1), -1)
 
 

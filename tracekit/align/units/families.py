@@ -85,7 +85,7 @@ class Families:
         members = np.flatnonzero(self.of_name == family)
         stride = -(-len(members) // _SAMPLE)
         stems = self.stems.gather(members[::stride]).to_list()
-        values = zip(*(re.findall(_VARIABLE, stem) for stem in stems), strict=False)
+        values = zip(*(re.findall(_VARIABLE, stem) for stem in set(stems)), strict=False)
         return re.split(_VARIABLE, stems[0]), [set(slot) for slot in values]
 
 

@@ -1,6 +1,8 @@
 """The report's page: its document, with the parts that only a page can have."""
 
+import msgspec
 import polars as pl
+from jinja2.utils import htmlsafe_json_dumps
 
 from tracekit.analysis.energy.account import Account
 from tracekit.analysis.timeline.timeline import Timeline
@@ -66,6 +68,8 @@ def report_page(
         links=tree.links() | looks.links(),
         heavy=bars > _LIGHT_BARS,
         data=data,
+        # Several times as fast as the `tojson` filter, on megabytes of numbers.
+        data_json=htmlsafe_json_dumps(data, dumps=lambda value: msgspec.json.encode(value).decode()),
         tree=tree,
         units=units,
         places=timeline.places,
