@@ -161,6 +161,24 @@ def test_two_files_that_cover_one_time_are_two_sensors_even_if_a_name_is_no_vali
     assert "sensor_in_two_logs" in {notice.code for notice in result.summary.warnings}
 
 
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("#Entity   POWER\nID\n", "GPU 0     250.000"),
+        ("Busy%\tPkgWatt\n", "40.1\t250.00"),
+        ("", "GPU[0]\t\t: Average Graphics Package Power (W): 250.0"),
+    ],
+    ids=["dcgmi", "turbostat", "rocm-smi"],
+)
+def test_a_screen_that_stops_inside_its_last_number_loses_that_line_and_says_so(read, header, row):
+    whole = header + "\n".join([row] * 4)
+    assert read(whole, interval="1s").power["watts"].to_list()[-4:] == [250] * 4
+    for kept in ("2", "25"):
+        cut = read(whole[: whole.rindex("250")] + kept, interval="1s")
+        assert set(cut.power["watts"].drop_nulls()) == {250}
+        assert any("1 row" in notice.message for notice in cut.summary.warnings)
+
+
 def test_rails_that_contain_one_another_are_not_added(read):
     energy = read("RAM 1/2MB VDD_IN 5000mW/1mW VDD_SOC 2000mW/1mW\n" * 3, interval="1s").summary.energy
     assert (energy.total_j, energy.boundary) == (10, "module")

@@ -10,6 +10,7 @@ from tracekit.read.power import amd, host, nvidia
 from tracekit.read.power.columns import read_columns
 from tracekit.read.power.prometheus import is_prometheus, prometheus_sheet
 from tracekit.read.power.readings import Readings, finish
+from tracekit.read.power.screens import ends_inside_a_number
 from tracekit.read.tabular.delimited import open_sheet
 from tracekit.read.tabular.records import is_json, json_records
 from tracekit.read.tabular.sheet import read_log, records_sheet
@@ -67,7 +68,11 @@ def _parse(path: Path, text: bytes, options: Options, stated: Collection[str]) -
     head = text[:_SNIFF_BYTES].decode(errors="ignore")
     for pattern, parse in _SCREENS:
         if re.search(pattern, head):
-            return parse(path, text.decode().split("\n"), options)
+            lines = text.decode().split("\n")
+            is_cut = ends_inside_a_number(lines)
+            readings = parse(path, lines[:-1] if is_cut else lines, options)
+            readings.skipped += is_cut
+            return readings
     if not is_json(text):
         return read_columns(path, open_sheet(path, text), options, stated)
     records, skipped = json_records(path, text)

@@ -11,6 +11,7 @@ import polars as pl
 from tracekit.options.options import Options
 from tracekit.read.power.readings import ROW_LEFT_OUT, Readings
 from tracekit.read.tabular.cells import read_numbers, unreadable_notices
+from tracekit.read.tabular.delimited import looks_whole
 from tracekit.read.tabular.stamps import read_stamps
 
 # One reading: `time`, and any of the columns of `Readings.rows`, as text.
@@ -22,6 +23,17 @@ _DATE_LINE = re.compile(
     r"1\d{9}(?:\d{3}|\.\d+)?|\d{4}[-/]\d\d[-/]\d\d[ T][\d:.,]+(?:Z|[-+][\d:]+)?|"
     r"[A-Z][a-z]{2} (?:[A-Z][a-z]{2} +\d+|\d+ [A-Z][a-z]{2} \d{4}) [\d:]{8}[ \w]*\w)\W*"
 )
+# A last line is compared with this many lines above it.
+_LINES_COMPARED = 200
+
+
+def ends_inside_a_number(lines: list[str]) -> bool:
+    """Whether the last line stops in a number unlike those above it, as when the logger was killed."""
+    if not re.search(r"\d\.?$", lines[-1]):
+        return False
+    *earlier, last = (re.split(r"[\s,]+", line.strip()) for line in lines[-_LINES_COMPARED:])
+    above = [cells[-1] for cells in earlier if len(cells) == len(last) and cells[-1][:1].isdigit()]
+    return bool(above) and not looks_whole(last[-1], above)
 
 
 def dated_lines(lines: list[str]) -> Iterator[tuple[Row, str]]:

@@ -148,12 +148,12 @@ def _without_half_line(body: memoryview, delimiter: str) -> tuple[memoryview, in
     if not any(last) or not earlier:
         return body, 0
 
-    if _looks_whole(last[-1], [row[-1] for row in earlier if len(row) == len(last)]):
+    if looks_whole(last[-1], [row[-1] for row in earlier if len(row) == len(last)]):
         return body, 0
     return body[: len(body) - len(tail) + tail.rfind(b"\n") + 1], 1
 
 
-def _looks_whole(cell: str, above: list[str]) -> bool:
+def looks_whole(cell: str, above: list[str]) -> bool:
     """Whether a file's last cell is like those above it in its column."""
     if cell.isdigit() and len(above) >= _ROWS_THAT_SHOW_A_LENGTH:
         lengths = set(map(len, above))
