@@ -60,6 +60,14 @@ def test_a_closed_pipe_is_quiet_and_is_not_a_regression(tmp_path, flags):
     assert (run.returncode, run.stderr) == (141, b"")
 
 
+def test_a_library_that_does_not_load_is_named_with_its_remedy(tmp_path):
+    # A stand-in for pyarrow 26 beside numpy 1, with its message.
+    (tmp_path / "pyarrow.py").write_text("raise ImportError('pyarrow requires NumPy 2.0 or newer, found 1.26.4')")
+    run = subprocess.run([sys.executable, "-m", "tracekit", "demo"], cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode == 2 and "Traceback" not in run.stderr
+    assert "requires NumPy 2.0" in run.stderr and "pip install 'pyarrow<26'" in run.stderr
+
+
 def test_a_read_only_folder_is_named(cli, tmp_path, monkeypatch):
     def refuse(path, content):
         raise PermissionError(13, "Permission denied")

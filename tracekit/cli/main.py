@@ -34,6 +34,10 @@ BAD_INPUT = 2
 OUR_FAULT = 70
 INTERRUPTED = 130
 PIPE_CLOSED = 141
+# Newer pyarrow needs numpy 2 and does not tell pip, which therefore pairs it with numpy 1.
+_HOW_TO_REINSTALL = (
+    "Beside numpy 1, run: pip install 'pyarrow<26'. Otherwise install tracekit again, such as with pipx."
+)
 
 
 class _Commands(click.Group):
@@ -55,6 +59,8 @@ class _Commands(click.Group):
             problem = str(error)
         except MemoryError:
             problem = "out of memory. A capture needs two to three times its size: narrow it with --window."
+        except ImportError as error:
+            problem = f"a library does not load: {error}. {_HOW_TO_REINSTALL}"
         except OSError as error:
             problem = f"{error.filename or 'standard output'}: {error.strerror}. Check the path and the free space."
         except Exception:
