@@ -66,6 +66,8 @@ def test_a_selection_keeps_its_keys_whole_and_agrees_with_the_summary(real, tmp_
     result = real(name, **options)
     result.export(path := tmp_path / "run.sqlite", to="sqlite")
     with closing(sqlite3.connect(path)) as database:
+        links = database.execute("""SELECT "from", "table", "to" FROM pragma_foreign_key_list('segments')""")
+        assert ("owner", "owners", "owner") in links.fetchall()
         assert database.execute("PRAGMA foreign_key_check").fetchall() == []
         terms = database.execute(
             "SELECT term, sum(end_ns - segments.start_ns) FROM requests JOIN segments USING (owner) WHERE "

@@ -1,12 +1,11 @@
 """Writes a simulated recording in the schema of `nsys export --type sqlite`, labelled as simulated."""
 
+import sqlite3
 import tempfile
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
-
-import sqlite_utils
 
 from tracekit.schema.vocabulary import Kind
 from tracekit.simulate.recording import Call, Operation, Range, Recording, Wait
@@ -36,7 +35,7 @@ _COPY_LABELS = {
 
 def write_capture(recording: Recording, path: Path) -> None:
     """`path` must not exist yet."""
-    with closing(sqlite_utils.Database(path)) as database:
+    with closing(sqlite3.connect(path)) as database:
         database.execute("PRAGMA synchronous = OFF")
         writer = _Writer(recording, database)
         writer.target()
@@ -87,7 +86,7 @@ def _range_row(number: int, made: Range) -> tuple[Any, ...]:
 
 
 class _Writer:
-    def __init__(self, recording: Recording, database: sqlite_utils.Database) -> None:
+    def __init__(self, recording: Recording, database: sqlite3.Connection) -> None:
         self._recording, self._database = recording, database
         self.strings: dict[str, int] = {}
 
@@ -96,10 +95,13 @@ class _Writer:
         listed = list(rows)
         if listed or always:
             texts = _TEXT_COLUMNS | {"value"} if "name value" in columns or name == "StringIds" else _TEXT_COLUMNS
-            types = {column: str if column in texts else int for column in columns.split()}
-            self._database.create_table(name, types, pk="id" if name == "StringIds" else None)
-            with self._database.conn:
-                self._database.conn.executemany(f"INSERT INTO {name} VALUES ({', '.join('?' * len(types))})", listed)
+            types = {column: "TEXT" if column in texts else "INTEGER" for column in columns.split()}
+            if name == "StringIds":
+                types["id"] += " PRIMARY KEY"
+            declared = ", ".join(f'"{column}" {kind}' for column, kind in types.items())
+            with self._database:
+                self._database.execute(f"CREATE TABLE {name} ({declared})")
+                self._database.executemany(f"INSERT INTO {name} VALUES ({', '.join('?' * len(types))})", listed)
 
     def _string(self, text: str) -> int:
         return self.strings.setdefault(text, len(self.strings))

@@ -67,29 +67,28 @@ def _write_table(to: str, frame: pl.DataFrame, path: Path) -> None:
 
 
 def _write_sqlite(tables: Tables, path: Path) -> None:
-    import sqlite_utils
-
     with closing(sqlite3.connect(path)) as connection:
         # The file takes its name only when it is whole, so it needs no journal.
         connection.executescript(
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; "
             f"PRAGMA application_id = {files.EXPORT_APPLICATION_ID}; PRAGMA user_version = {_VERSION}"
         )
-        database = sqlite_utils.Database(connection)
         for name in dict.fromkeys([*_REFERRED_TO, *tables]):
             frame = tables[name]
-            types = {
-                column: float if kind.is_float() else int if kind.is_integer() or kind == pl.Boolean else str
-                for column, kind in frame.schema.items()
-            }
-            links = [(column, KEYS[column], column) for column in types if KEYS.get(column, name) != name]
-            key = next((column for column in types if KEYS.get(column) == name), None)
-            table = database.table(name).create(types, pk=key, foreign_keys=links)
+            columns = ", ".join(_column_definition(name, column, kind) for column, kind in frame.schema.items())
+            connection.execute(f'CREATE TABLE "{name}" ({columns})')
             with connection:
-                # sqlite-utils inserts dictionaries, which is several times slower.
                 connection.executemany(
                     f'INSERT INTO "{name}" VALUES ({",".join("?" * frame.width)})', frame.iter_rows()
                 )
-            for column in types:
-                if column != key and (column in KEYS or column in _INDEXED):
-                    table.create_index([column])
+            for column in frame.columns:
+                if KEYS.get(column) != name and (column in KEYS or column in _INDEXED):
+                    connection.execute(f'CREATE INDEX "idx_{name}_{column}" ON "{name}" ("{column}")')
+
+
+def _column_definition(table: str, column: str, kind: pl.DataType) -> str:
+    stored = "REAL" if kind.is_float() else "INTEGER" if kind.is_integer() or kind == pl.Boolean else "TEXT"
+    if column not in KEYS:
+        return f'"{column}" {stored}'
+    key = "PRIMARY KEY" if KEYS[column] == table else f'REFERENCES "{KEYS[column]}" ("{column}")'
+    return f'"{column}" {stored} {key}'
