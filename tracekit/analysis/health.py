@@ -12,7 +12,7 @@ from tracekit.analysis.analysis import Analysis
 from tracekit.analysis.host.failures import describe_failures, failed_calls
 from tracekit.core.arrays import Mask
 from tracekit.core.columns import holds, numbers
-from tracekit.core.ratios import MOST
+from tracekit.core.ratios import MOST, is_most
 from tracekit.core.units import counted, duration, percent, plural
 from tracekit.schema.notices import Notice
 from tracekit.schema.vocabulary import Truncation
@@ -179,7 +179,7 @@ def _unseen_notices(analysis: Analysis) -> Iterator[Notice]:
         yield Notice("inferred_dependencies", recorder.advise(message, Topic.EVENT_RECORDS))
     kernels = analysis.kernels
     graph_ns, kernel_ns = int(kernels.filter("graph")["total_ns"].sum()), int(kernels["total_ns"].sum())
-    if graph_ns > MOST * kernel_ns:
+    if is_most(graph_ns, kernel_ns):
         message = (
             f"Whole-graph launches are {percent(graph_ns, kernel_ns)} of kernel time and hide what is inside them, so "
             "communication and kernel findings are unknown."
@@ -193,7 +193,7 @@ def _later_failures(analysis: Analysis) -> Iterator[Notice]:
     if log is None:
         return
     later = log.frame.filter(log.frame["start_ns"] > info.stop_ns)["completed"]
-    if (failed := int((~later).sum())) > MOST * len(later):
+    if is_most(failed := int((~later).sum()), len(later)):
         yield Notice(
             "failures_after_capture",
             f"{failed:,} of {counted(len(later), 'logged request')} after the capture's end failed, and no figure "

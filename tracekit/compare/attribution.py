@@ -6,6 +6,7 @@ from statistics import mean
 
 from tracekit.compare.cycle import middle_parts
 from tracekit.compare.likeness import Runs, parts_split_differently
+from tracekit.core.ratios import MOST
 from tracekit.schema.diff import Cause, Diff
 from tracekit.schema.summary import Summary
 from tracekit.schema.vocabulary import HOST_LABELS, Kind
@@ -14,8 +15,6 @@ from tracekit.schema.vocabulary import HOST_LABELS, Kind
 _WAITS = ("queue", "dwell")
 # A queue near saturation can grow twenty times as much as the work that feeds it.
 _LEAST_WORK_PER_WAIT = 0.05
-# A narrower name replaces a wider one when it holds this much of the move.
-_MOSTLY = 0.5
 
 
 def _moves(base: Runs, new: Runs, parts: Callable[[Summary], Mapping[str, float]]) -> dict[str, int]:
@@ -69,7 +68,8 @@ def find_cause(base: Runs, new: Runs, diff: Diff, figure: str) -> Cause | None:
     difference = parts[term]
     if term == "host":
         inside = max(HOST_LABELS, key=lambda name: sign * terms.get(name, 0))
-        if sign * terms.get(inside, 0) >= _MOSTLY * sign * difference:
+        # A narrower name replaces a wider one when it holds most of the move.
+        if sign * terms.get(inside, 0) >= MOST * sign * difference:
             term = inside
     moving = {name: time for name, time in parts.items() if time}
     return Cause(figure, term, difference, _detail(base, new, diff, term, sign), moving)
@@ -97,4 +97,4 @@ def _detail(base: Runs, new: Runs, diff: Diff, term: str, sign: int) -> str | No
         return None
     name = max(moved, key=lambda name: sign * moved[name], default="")
     whole = sign * sum(moved.values())
-    return name if name and whole > 0 and sign * moved[name] >= _MOSTLY * whole else None
+    return name if name and whole > 0 and sign * moved[name] >= MOST * whole else None

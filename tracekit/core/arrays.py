@@ -97,11 +97,9 @@ def _search(ordered: Ints, wanted: Ints, side: Literal["left", "right"]) -> Ints
             # The answer goes up by one at each place where the wanted values pass an ordered one.
             steps = np.searchsorted(wanted, ordered[low:high], "left" if side == "right" else "right")
             return np.repeat(np.arange(low, high + 1), np.diff(steps, prepend=0, append=len(wanted)))
-    return (
-        np.searchsorted(ordered, wanted, side)
-        if len(ordered) <= _SEARCH_BLOCK
-        else _search_nearby(ordered, wanted, side)
-    )
+    if len(ordered) <= _SEARCH_BLOCK:
+        return np.searchsorted(ordered, wanted, side)
+    return _search_nearby(ordered, wanted, side)
 
 
 def _search_nearby(ordered: Ints, wanted: Ints, side: Literal["left", "right"]) -> Ints:

@@ -12,6 +12,7 @@ from tracekit.render.glossary import PART_MEANINGS, TERM_MEANINGS
 from tracekit.render.phrases import capitalized
 from tracekit.schema.diff import Cause, Change, Diff, Headline, OperationChange, Run
 from tracekit.schema.vocabulary import Kind, word
+from tracekit.trace.copies import copy_name
 from tracekit.trace.kernel_names import short_name
 
 _COLOURS = {"regression": "bad", "improvement": "good", "inconclusive": "unsure"}
@@ -21,7 +22,7 @@ _MOST_OPERATIONS = 100
 _BRIEF_ROWS = 4
 # People suspect kernels first, so it is worth saying when they hold less than this share of a change.
 _KERNELS_CLEARED_SHARE = 0.2
-_PLAIN_COPIES = ("memcpy host to device", "memcpy device to host")
+_PLAIN_COPIES = (copy_name("host to device"), copy_name("device to host"))
 _ARROW = "\N{RIGHTWARDS ARROW}"
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from statistics import median
 
+from tracekit.core.ratios import MOST
 from tracekit.core.units import counted, duration, percent
 from tracekit.render import moved
 from tracekit.render.document import Document, Listing, Section, Statement, name_cell
@@ -12,8 +13,6 @@ from tracekit.schema.vocabulary import word
 
 _MOST_ROWS = 16
 _NAMED_STRAGGLERS = 3
-# A late rank's host is to blame when it had not yet launched the collective for this share of the wait.
-_MOSTLY = 0.5
 
 
 def _excess(term: str, excess_ns: int) -> str:
@@ -90,7 +89,8 @@ def _meanwhile(late: LateRank, late_ns: int) -> str:
         return " and ".join(f"{moved.shortened(share.name)} ({percent(share.time_ns, late_ns)})" for share in shares)
 
     operations, ranges = named("operation"), named("range")
-    if late.host_late_ns < _MOSTLY * late_ns:
+    # The host is to blame only if it had not yet launched the collective for most of the wait.
+    if late.host_late_ns < MOST * late_ns:
         return f"Meanwhile its GPU is still running {operations or 'earlier work'}."
     sentence = f"For {percent(late.host_late_ns, late_ns)} of that, its host has not yet launched the collective"
     sentence += f", and is in {ranges}." if ranges else "."

@@ -14,7 +14,7 @@ from tracekit.align.units.phases import Phase
 from tracekit.align.units.source import Source, Units
 from tracekit.core.arrays import Mask, median
 from tracekit.core.intervals import Intervals, RunningTotal, touches, union
-from tracekit.core.ratios import MOST
+from tracekit.core.ratios import MOST, is_most
 from tracekit.options.options import Options
 from tracekit.schema.vocabulary import Truncation
 from tracekit.trace.presets import preset_of
@@ -132,4 +132,4 @@ def _runs_ahead(owners: Owners) -> bool:
     order = np.argsort(owners.thread, kind="stable")
     thread, host, work_end = owners.thread[order], owners.host[order], owners.work_end[order]
     ahead = (work_end[:-1] > host.end[1:]) & (host.end[:-1] <= host.start[1:]) & (thread[:-1] == thread[1:])
-    return int(np.count_nonzero(ahead)) > MOST * len(owners)
+    return is_most(int(np.count_nonzero(ahead)), len(owners))

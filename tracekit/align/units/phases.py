@@ -18,7 +18,7 @@ from tracekit.align.units.owners import Owners
 from tracekit.core.arrays import AFTER_ALL, BEFORE_ALL, Ints, Mask
 from tracekit.core.blocks import block_slices
 from tracekit.core.intervals import Intervals, gaps, union
-from tracekit.core.ratios import MOST
+from tracekit.core.ratios import MOST, is_most
 
 # Work between two loops is a phase of its own if it takes this share of the elapsed time, even with few kernels.
 _LEAST_ELAPSED_SHARE = 0.05
@@ -140,7 +140,7 @@ def _side_by_side(loops: list[Loop]) -> list[Phase]:
         spans = loop.launches.activity.ops.spans[loop.launches.rows_of(loop.first, loop.stop)]
         start, end = int(spans.start.min()), int(spans.end.max())
         for index, phase in enumerate(phases):
-            if min(end, phase.end) - max(start, phase.start) > MOST * min(end - start, phase.end - phase.start):
+            if is_most(min(end, phase.end) - max(start, phase.start), min(end - start, phase.end - phase.start)):
                 if all(known.launches is not loop.launches for known in phase.loops):
                     phases[index] = Phase(min(start, phase.start), max(end, phase.end), (*phase.loops, loop))
                 break

@@ -16,7 +16,7 @@ from tracekit.analysis.findings import (
 )
 from tracekit.analysis.findings.advice import WORTH_SHOWING, Advice, Gain
 from tracekit.analysis.findings.evidence import Evidence
-from tracekit.analysis.kernels.occupancy import theoretical_occupancy
+from tracekit.analysis.kernels.occupancy import WARP, theoretical_occupancy
 from tracekit.analysis.kernels.stack import TOKEN_SERVERS, Stack
 from tracekit.analysis.kernels.work import KernelWork
 from tracekit.core.arrays import Ints, Mask, sum_by
@@ -41,7 +41,6 @@ _SPEEDUP_OF_NEWER_ATTENTION = 1.7
 _MOSTLY_BESIDE = 0.5
 # A grid with threads for less than this share of the GPU's slots cannot hide the latency of memory.
 _FEW_THREADS = 0.25
-_WARP = 32
 # Below this, too few warps are resident to hide the latency of memory.
 _LOW_OCCUPANCY = 0.25
 # Kernels whose summed time shrinks below this share on the GPU's clock overlap enough to say so.
@@ -209,7 +208,7 @@ def _occupancy_lines(evidence: Evidence, op: int) -> list[str]:
     registers, shared_bytes = (int(ops.column(column, row)[0]) for column in ("registers", "shared_bytes"))
     threads = int(ops.shape_size("block", row)[0])
     gpu = evidence.kernel_work.gpu
-    slots = (gpu.get("sm_count") or 0) * (gpu.get("warps_per_sm") or 0) * _WARP
+    slots = (gpu.get("sm_count") or 0) * (gpu.get("warps_per_sm") or 0) * WARP
     launched = threads * int(ops.shape_size("grid", row)[0])
     if 0 < launched < _FEW_THREADS * slots and ops.column("sm_count", row)[0] < 0:
         return [f"Its {launched:,} threads fill only {percent(launched, slots)} of those that the GPU can hold."]

@@ -6,7 +6,7 @@ import numpy as np
 
 from tracekit.analysis.findings.advice import Advice
 from tracekit.analysis.findings.evidence import Evidence
-from tracekit.analysis.kernels.occupancy import theoretical_occupancy
+from tracekit.analysis.kernels.occupancy import WARP, theoretical_occupancy
 from tracekit.core.arrays import Floats, Ints, largest, sum_by
 from tracekit.core.blocks import in_blocks
 from tracekit.core.intervals import RunningTotal, depth, touches, union
@@ -19,7 +19,6 @@ _FEWEST_SMS = 14
 # A kernel this short is all fixed cost, and another shape would not shorten it.
 _FIXED_COST_NS = 10_000
 # AMD's wavefronts have 32 or 64 threads, so this is safe there too.
-_WARP = 32
 # A grid is small if it has blocks for less than this share of the multiprocessors.
 _LEAST_SHARE_OF_SMS = 0.5
 # A block wastes its warps if it fills no more than this share of them, as 16 or 33 threads do.
@@ -39,15 +38,15 @@ def find(evidence: Evidence) -> Iterator[Advice]:
         long = np.flatnonzero(work.time[block] > _FIXED_COST_NS) + block.start
         # The first axis alone clears most launches.
         across, width = (ops.column(axis, work.rows[long]) for axis in ("grid_x", "block_x"))
-        long = long[(across < most_sms) | (width % _WARP > 0)]
+        long = long[(across < most_sms) | (width % WARP > 0)]
         blocks, threads = (ops.shape_size(what, work.rows[long], missing=0) for what in ("grid", "block"))
-        return long[(blocks > 0) & (threads > 0) & ((blocks < most_sms) | (threads % _WARP > 0))]
+        return long[(blocks > 0) & (threads > 0) & ((blocks < most_sms) | (threads % WARP > 0))]
 
     long = np.concatenate(in_blocks(suspects, len(work.rows)))
     blocks, threads = (ops.shape_size(what, work.rows[long]) for what in ("grid", "block"))
     # A green context or a MIG slice has only some of the GPU's multiprocessors.
     sm_count = ops.column("sm_count", work.rows[long], missing=most_sms)
-    idle_lanes = -threads % _WARP
+    idle_lanes = -threads % WARP
     lanes_used = threads / (threads + idle_lanes)
     few_blocks = blocks < _LEAST_SHARE_OF_SMS * sm_count
     thin_blocks = ~few_blocks & (lanes_used <= _LEAST_SHARE_OF_LANES)
@@ -114,7 +113,7 @@ def _few_blocks(evidence: Evidence, kernels: Ints, filled: Floats) -> Iterator[A
         )
         resources = (int(ops.column(column, worst.row)[0]) for column in ("registers", "shared_bytes"))
         occupancy = theoretical_occupancy(work.gpu, worst.threads, *resources)
-        if occupancy and worst.threads >= _WARP:
+        if occupancy and worst.threads >= WARP:
             lines.append(
                 f"With enough blocks its theoretical occupancy would be {percent(occupancy.share)}, limited by "
                 f"{occupancy.limiter}."
@@ -151,7 +150,7 @@ def _thin_blocks(evidence: Evidence, kernels: Ints, lanes_used: Floats) -> Advic
     work = evidence.kernel_work
     saved = work.pace[kernels] * (1 - lanes_used)
     worst = _Worst(evidence, kernels, saved)
-    idle_lanes = -worst.threads % _WARP
+    idle_lanes = -worst.threads % WARP
     warp = "wavefront" if work.on_amd else "warp"
     x, y, z = (evidence.ops.column(f"block_{axis}", worst.row)[0] for axis in "xyz")
     shape = "\N{MULTIPLICATION SIGN}".join(map(str, [x, *(size for size in (y, z) if size > 1)]))

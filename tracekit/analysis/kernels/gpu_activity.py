@@ -6,7 +6,7 @@ from tracekit.analysis.analysis import Analysis
 from tracekit.core.arrays import largest, median, sum_by
 from tracekit.core.columns import numbers
 from tracekit.core.intervals import Intervals, RunningTotal, union
-from tracekit.core.ratios import MOST
+from tracekit.core.ratios import is_most
 from tracekit.schema.kernels import Activity, GpuActivity
 from tracekit.schema.records import LONGEST_NAME
 from tracekit.schema.vocabulary import Kind, Metric, Term
@@ -36,7 +36,7 @@ def summarize_gpu_activity(analysis: Analysis) -> GpuActivity | None:
             weights = np.diff(running.before(time[rows]))
             if weights.any():
                 shares[label] = round(float(np.average(percent[rows[:-1]], weights=weights)) / 100, 4)
-        blurred = int(cover.lengths[cover.lengths < period].sum()) > MOST * cover.total
+        blurred = is_most(int(cover.lengths[cover.lengths < period].sum()), cover.total)
         return Activity(name[:LONGEST_NAME], category, cover.total, blurred, shares)
 
     ops, segments, counted = analysis.activity.ops, analysis.segments, analysis.alignment.counted_owners

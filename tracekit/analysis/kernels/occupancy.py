@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-_WARP = 32
+WARP = 32
 # A warp's registers come in units of this many, from one of the multiprocessor's sub-partitions.
 _REGISTER_UNIT = 256
 _SUB_PARTITIONS = 4
@@ -33,11 +33,11 @@ def theoretical_occupancy(
         return None
     most_warps, most_blocks, most_registers, most_shared = (int(limit or 0) for limit in limits)
     major, minor = device.get("compute_major") or 0, device.get("compute_minor") or 0
-    warps = _rounded_up(threads, _WARP) // _WARP
+    warps = _rounded_up(threads, WARP) // WARP
     blocks = {"the warps that a multiprocessor holds": most_warps // warps, "its block size": most_blocks}
     if registers > 0:
         partitions = _SUB_PARTITIONS_OF_GP100 if (major, minor) == (6, 0) else _SUB_PARTITIONS
-        warps_each = most_registers // partitions // _rounded_up(registers * _WARP, _REGISTER_UNIT)
+        warps_each = most_registers // partitions // _rounded_up(registers * WARP, _REGISTER_UNIT)
         blocks["registers"] = warps_each * partitions // warps
     if shared_bytes > 0:
         unit, reserved = (_SHARED_UNIT, _RESERVED_SHARED_BYTES) if major >= 8 else (_SHARED_UNIT_BEFORE_8, 0)

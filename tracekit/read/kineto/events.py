@@ -85,14 +85,14 @@ class _Group(NamedTuple):
 
 
 _ON_STREAM = ("device", "stream", "correlation")
-_INPUTS = ("shapes", "input_types", "arguments")
+INPUTS = ("shapes", "input_types", "arguments")
 _GROUPS = {
     "kernels": _Group(("kernel", "Kernel"), (*_ON_STREAM, "registers", "shared_bytes"), ("grid", "block")),
     "copies": _Group(("gpu_memcpy", "Memcpy"), (*_ON_STREAM, "bytes")),
     "memsets": _Group(("gpu_memset", "Memset"), (*_ON_STREAM, "bytes")),
     "calls": _Group(("cuda_runtime", "cuda_driver", "Runtime"), ("correlation",)),
-    "annotations": _Group(("user_annotation",), ("finished", "sequence"), _INPUTS),
-    "operators": _Group(("cpu_op", "Operator"), ("finished", "sequence"), (*_INPUTS, "call_stack")),
+    "annotations": _Group(("user_annotation",), ("finished", "sequence"), INPUTS),
+    "operators": _Group(("cpu_op", "Operator"), ("finished", "sequence"), (*INPUTS, "call_stack")),
     "python": _Group(("python_function",)),
     "syncs": _Group(("cuda_sync",), (*_ON_STREAM, "event", "recorded_on", "recorded_by")),
     "overhead": _Group(("overhead",)),

@@ -8,13 +8,12 @@ import numpy as np
 from tracekit.core.arrays import take
 from tracekit.core.columns import coded, concatenate
 from tracekit.core.intervals import Intervals, enclosing
-from tracekit.read.kineto.events import NULL, Events
+from tracekit.read.kineto.events import INPUTS, NULL, Events
 from tracekit.read.kineto.frames import MODULE_PREFIX
 from tracekit.read.kineto.source import Source, parsed, texts
 from tracekit.trace.roles import API_SUFFIXES, Category, overhead_cause
 from tracekit.trace.tables import Columns
 
-_INPUTS = ("shapes", "input_types", "arguments")
 # Until 2022, annotations had the operators' category. These are the names that mark an operator there.
 _OLD_OPERATOR = re.compile(r"::|Backward\w*$|^(detach_?|record_param_comms)$")
 _STEP = "ProfilerStep#"
@@ -35,7 +34,7 @@ def read_ranges(source: Source) -> Columns:
         (operators, _operator_categories(operators.values("name"))),
     ]
     parts = []
-    known: dict[str, list[str | None]] = {column: [] for column in ("name", "operator", *_INPUTS)}
+    known: dict[str, list[str | None]] = {column: [] for column in ("name", "operator", *INPUTS)}
     for events, categories in kinds:
         category = np.array(categories, np.int8)[events["name"]]
         part = source.spans(events) | source.threads(events)
@@ -51,7 +50,7 @@ def read_ranges(source: Source) -> Columns:
         else:
             part["end_ns"][events["finished"] == 0] = NULL
             part["sequence"] = np.where(events["sequence"] < 0, NULL, events["sequence"])
-            for column in _INPUTS:
+            for column in INPUTS:
                 part[column] = events[column] + len(known[column])
                 known[column] += map(_compact_list, events.values(column))
         parts.append(part)

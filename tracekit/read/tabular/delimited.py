@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from tracekit.core.errors import InputError
-from tracekit.core.ratios import MOST
+from tracekit.core.ratios import is_most
 from tracekit.read.tabular.cells import Writing
 from tracekit.read.tabular.sheet import SAMPLE_LINES, Sheet, check_width
 
@@ -58,12 +58,12 @@ def _filled_cells(cells: list[str]) -> int:
 def _delimiter(lines: list[str]) -> str:
     filled = [line for line in lines if line.strip()][-_TYPICAL_ROWS:]
     for delimiter in "\t;|,":
-        if sum(delimiter in line for line in filled) > MOST * len(filled):
+        if is_most(sum(delimiter in line for line in filled), len(filled)):
             # One column of decimal commas is not two columns.
             lone = delimiter == "," and "," not in next(line for line in lines if line.strip())
             return ";" if lone and all(re.fullmatch(r"\d+,\d+ [a-zA-Z]+", line) for line in filled[1:]) else delimiter
     spaced = sum(len(cells := line.split()) > 1 and all(cell[-1].isdigit() for cell in cells) for line in filled)
-    return " " if spaced > MOST * len(filled) else ","
+    return " " if is_most(spaced, len(filled)) else ","
 
 
 def _delimited(path: Path, text: bytes) -> Sheet:
@@ -111,7 +111,7 @@ def _past_legend(rows: list[list[str]], first: int, width: int) -> int:
     """The first row of numbers, where a table of words as wide stands before them, such as a list of counters."""
 
     def is_numeric(row: list[str]) -> bool:
-        return sum(bool(_VALUE.fullmatch(cell)) for cell in row) > MOST * len(row)
+        return is_most(sum(bool(_VALUE.fullmatch(cell)) for cell in row), len(row))
 
     numeric = next((number for number in range(first, len(rows)) if is_numeric(rows[number])), first)
     header = rows[numeric - 1]

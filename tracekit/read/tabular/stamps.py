@@ -9,7 +9,7 @@ import polars as pl
 
 from tracekit.core.arrays import AFTER_ALL
 from tracekit.core.errors import InputError
-from tracekit.core.ratios import MOST
+from tracekit.core.ratios import MOST, is_most
 from tracekit.core.units import DAY_NS, SECOND_NS, TIME_UNITS, time_unit
 from tracekit.options.options import Options
 from tracekit.trace.logs import Clock
@@ -60,7 +60,7 @@ def read_stamps(path: Path, cells: pl.Series, options: Options, unit: str | None
         raise InputError(
             f"{path}: the time column holds no times. Name the columns with --columns or --request-columns."
         )
-    if sum(bool(_COUNT.fullmatch(text)) for text in sample) > MOST * len(sample):
+    if is_most(sum(bool(_COUNT.fullmatch(text)) for text in sample), len(sample)):
         return _counts(path, cells, unit if _is_epoch_seconds(sample) else options.time_unit or unit)
     stamps = _dates(path, cells, sample[len(sample) // 2], options)
     if stamps is None or stamps.nanoseconds.count() < MOST * cells.count():

@@ -8,7 +8,7 @@ import numpy as np
 from tracekit.analysis.host.occupation import Occupation
 from tracekit.core.arrays import Ints, Mask, latest_by_key, run_heads, take
 from tracekit.core.intervals import Intervals, touches, union
-from tracekit.core.ratios import MOST
+from tracekit.core.ratios import is_most
 from tracekit.replay.builder.steps import Jobs
 from tracekit.replay.builder.threads import Pauses
 from tracekit.replay.builder.waits import WAKE_UP_NS
@@ -66,7 +66,7 @@ class BackgroundEdges:
         edges = []
         for jobs in self._jobs.values():
             woken = self._pauses.ended_by(closes, jobs.ends[self._pauses.are_long[jobs.ends]])
-            if len(woken) > MOST * len(jobs.ends):
+            if is_most(len(woken), len(jobs.ends)):
                 edges.append(woken)
         return Edges.join(*edges)
 

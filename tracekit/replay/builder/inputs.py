@@ -8,6 +8,7 @@ import numpy as np
 from tracekit.analysis.host.occupation import Occupation, of_range
 from tracekit.core.arrays import Floats, Ints, Mask, run_heads, take
 from tracekit.core.intervals import Intervals, touches, union
+from tracekit.core.ratios import MOST
 from tracekit.replay.graph import Graph, Stalls, Step
 from tracekit.replay.workload import Workload
 from tracekit.schema.vocabulary import Kind
@@ -27,8 +28,6 @@ _FREQUENT_SHARE = 1 / 3
 # Stalls for less of the time than these may only be the cost of taking over batches that were ready.
 _SUGGESTIVE_SHARE = 0.05
 _CONVINCING_SHARE = 0.2
-# Ranges say what the stalls are for if they cover more than this share of them.
-_MOSTLY = 0.5
 
 
 def find_input(graph: Graph, workload: Workload) -> Graph:
@@ -107,8 +106,9 @@ def _stalls(graph: Graph, workload: Workload, input_share: Floats, named_share: 
     by_unit = np.bincount(tasks.owner + 1, waited, len(workload.owners) + 1)[units + 1]
     bursty = np.count_nonzero(by_unit < _READY_SHARE * np.median(waited[stalls])) >= _LEAST_STALLS
     frequent = len(stalls) >= _FREQUENT_SHARE * len(units)
-    named = named_share[stalls].mean() > _MOSTLY
-    with_workers = _share_in_ranges(graph, workload, lambda name: _WORKER_RANGE in name)[stalls].mean() > _MOSTLY
+    # Ranges say what the stalls are for if they cover most of them.
+    named = named_share[stalls].mean() > MOST
+    with_workers = _share_in_ranges(graph, workload, lambda name: _WORKER_RANGE in name)[stalls].mean() > MOST
     waits = with_workers or bursty or recorded[stalls].all()
     # Between requests a server waits for its clients, and they for it.
     serves = analysis.alignment.source.unit == "request" or analysis.alignment.source.continuous
